@@ -1,0 +1,1 @@
+"""The categorical IR: typed values, morphisms with nested bodies, rewrites and analyses."""

@@ -1,0 +1,229 @@
+"""The morphisms of the category.
+
+A region composes nodes in order, and that order is the order of traps and effects. A region may
+read any value defined before it in an enclosing region. Every value is defined once and never
+changes. Nodes, regions and values compare by identity, so they can key a plan.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mapal.ir.forms import Form
+from mapal.ir.poly import Poly
+from mapal.ir.types import Scalar, Type
+
+
+@dataclass(frozen=True, slots=True, order=True)
+class Span:
+    """A position in the source, counted from 1. Line 0 is no position."""
+
+    line: int = 0
+    column: int = 0
+
+
+@dataclass(slots=True, eq=False)
+class Value:
+    """The result of a node, or the parameter of a region."""
+
+    type: Type
+    name: str = ""  # what the source calls it, if anything; it carries no meaning
+
+    @property
+    def is_array(self) -> bool:
+        return bool(self.type.shape)
+
+
+class Constant(Value):
+    """A scalar that needs no node, and is in scope everywhere. Equal bits make equal constants."""
+
+    __slots__ = ("number",)
+
+    def __init__(self, scalar: Scalar, number: Any) -> None:
+        super().__init__(Type(scalar))
+        self.number: Any = scalar.dtype.type(number)
+
+    def __eq__(self, other: object) -> bool:
+        return (
+            isinstance(other, Constant)
+            and self.type == other.type
+            and self.number.tobytes() == other.number.tobytes()
+        )
+
+    def __hash__(self) -> int:
+        return hash(self.number.tobytes())
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Region:
+    """A morphism from `params` to `results`."""
+
+    params: tuple[Value, ...]
+    nodes: tuple[Node, ...]
+    results: tuple[Value, ...]
+
+    def walk(self) -> Iterator[Node]:
+        """Every node at any depth, in the order written, each before those that it holds."""
+        pending = list(reversed(self.nodes))
+        while pending:
+            node = pending.pop()
+            yield node
+            for region in reversed(node.regions):
+                pending += reversed(region.nodes)
+
+
+@dataclass(frozen=True, slots=True, eq=False, kw_only=True)
+class Node:
+    """What all morphisms share. Each subclass names the parts that it uses."""
+
+    inputs: tuple[Value, ...] = ()
+    sizes: tuple[Poly, ...] = ()
+    regions: tuple[Region, ...] = ()
+    results: tuple[Value, ...] = ()
+    span: Span = Span()
+
+    @property
+    def result(self) -> Value:
+        (result,) = self.results
+        return result
+
+    @property
+    def extent(self) -> Poly:
+        (extent,) = self.sizes
+        return extent
+
+    @property
+    def body(self) -> Region:
+        (body,) = self.regions
+        return body
+
+
+@dataclass(frozen=True, slots=True, eq=False, kw_only=True)
+class Prim(Node):
+    """A row of the scalar table. It never traps: a divisor has passed `CheckDivisor`."""
+
+    op: str
+
+
+class Size(Node):
+    """The dimension `extent` as an `i32`."""
+
+
+class CheckIndex(Node):
+    """Traps with `index_oob` unless its integer input is in `0..extent`; gives it as an `i32`."""
+
+
+class CheckDivisor(Node):
+    """Traps with `div_zero` if its integer input is zero; gives it unchanged."""
+
+
+@dataclass(frozen=True, slots=True, eq=False, kw_only=True)
+class Table(Node):
+    """An array of constants."""
+
+    data: NDArray[np.generic]
+
+
+class Pack(Node):
+    """The array whose elements are the inputs."""
+
+
+class Blank(Node):
+    """An array for a path that needs one and never reads it. The oracle fills it with zeros."""
+
+
+class Copy(Node):
+    """The identity on an array, into storage of its own."""
+
+
+class Index(Node):
+    """`array[i][j]...`, a scalar or a subarray. The indices are `i32` values in range."""
+
+    @property
+    def array(self) -> Value:
+        return self.inputs[0]
+
+    @property
+    def indices(self) -> tuple[Value, ...]:
+        return self.inputs[1:]
+
+
+class Update(Node):
+    """`array` with `array[i][j]...` replaced by `value`. The indices are `i32` values in range."""
+
+    @property
+    def array(self) -> Value:
+        return self.inputs[0]
+
+    @property
+    def indices(self) -> tuple[Value, ...]:
+        return self.inputs[1:-1]
+
+    @property
+    def value(self) -> Value:
+        return self.inputs[-1]
+
+
+class Map(Node):
+    """The array functor: one array for each result of `body(i)`, for `i` rising in `0..extent`."""
+
+
+class Fold(Node):
+    """`carried = body(i, *carried)` for `i` rising in `0..extent`, starting from the inputs."""
+
+
+class Reduce(Node):
+    """`combine(*inputs, *tree)`, or just the inputs if `extent` is 0.
+
+    `tree` combines neighbouring values of `element(i)`, level by level, and carries an odd last
+    one over. All elements are computed first, by rising `i`. `combine` cannot trap or diverge.
+    """
+
+    @property
+    def element(self) -> Region:
+        return self.regions[0]
+
+    @property
+    def combine(self) -> Region:
+        return self.regions[1]
+
+
+@dataclass(frozen=True, slots=True, eq=False, kw_only=True)
+class Switch(Node):
+    """A copair: runs the region whose label equals the input, or else the last, which has none.
+
+    On a `bool` the labels are always `(1,)`, so the regions are "then" and "else".
+    """
+
+    labels: tuple[int, ...]
+
+    @property
+    def selector(self) -> Value:
+        return self.inputs[0]
+
+
+class Loop(Node):
+    """A trace: `again, *carried = body(*carried)`, from the inputs, until `again` is false."""
+
+
+@dataclass(frozen=True, slots=True, eq=False, kw_only=True)
+class Call(Node):
+    """The function named `callee`, with `sizes` for its size parameters."""
+
+    callee: str
+
+
+@dataclass(frozen=True, slots=True, eq=False, kw_only=True)
+class Print(Node):
+    """Writes the inputs to standard output, laid out as `form`."""
+
+    form: Form
+
+
+class Time(Node):
+    """Milliseconds on a clock that never goes back. No work moves across it."""

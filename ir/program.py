@@ -1,0 +1,72 @@
+"""Functions, the entry points that the outside world calls, and the program that holds both."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import networkx as nx
+
+from mapal.ir.forms import Form
+from mapal.ir.nodes import Call, Region, Span
+from mapal.ir.poly import Poly, Symbol
+from mapal.ir.types import Type
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Function:
+    """A named morphism, polymorphic in its sizes. It reads nothing but its parameters."""
+
+    name: str  # any text, unique in the program
+    sizes: tuple[Symbol, ...]
+    body: Region
+    span: Span = field(default_factory=Span)
+
+
+@dataclass(frozen=True, slots=True)
+class Port:
+    """One split argument or result of an entry point, such as `x`, `bodies.mass` or `result.0`."""
+
+    name: str
+    type: Type
+    is_size: bool = False  # a `size` parameter: it gives the size `name`, and is not a value
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """`main` or a `pub fn`, as its callers see it."""
+
+    name: str
+    function: str  # takes the sizes that are not pinned, and the arguments that are not sizes
+    sizes: tuple[Symbol, ...] = ()  # those in `<...>`, then the `size` parameters
+    pinned: Mapping[Symbol, int] = field(default_factory=dict)
+    arguments: tuple[Port, ...] = ()  # their types mention pinned sizes by name
+    results: tuple[Port, ...] = ()
+    form: Form | None = None  # how the results print
+    # A call is refused unless each of these is in 0..MAX_DIMENSION. They cover the callees too.
+    dimensions: Mapping[Poly, Span] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Program:
+    functions: Mapping[str, Function]
+    entries: tuple[Entry, ...]
+    path: str = "program.mapal"  # as traps name it
+    lines: tuple[str, ...] = ()  # the source text, to quote beside emitted code
+
+    def call_graph(self) -> nx.MultiDiGraph[str]:
+        """An edge from caller to callee for each call."""
+        graph: nx.MultiDiGraph[str] = nx.MultiDiGraph()
+        graph.add_nodes_from(self.functions)
+        for name, function in self.functions.items():
+            for node in function.body.walk():
+                if isinstance(node, Call):
+                    graph.add_edge(name, node.callee)
+        return graph
+
+    def callees_first(self) -> list[Function]:
+        """The functions that an entry point can reach, each after all that it calls."""
+        graph = self.call_graph()
+        graph.add_edges_from(("", entry.function) for entry in self.entries)
+        graph.add_node("")
+        return [self.functions[name] for name in nx.dfs_postorder_nodes(graph, "") if name]

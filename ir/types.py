@@ -1,0 +1,102 @@
+"""The objects of the category: scalars, and rectangular arrays of one scalar type.
+
+There are no tuples or structs. Lowering splits a product into one value for each field, and an
+array of products into one array for each field.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import Enum
+from typing import Any
+
+import numpy as np
+
+from mapal.ir.poly import Poly, Symbol
+
+MAX_DIMENSION = 2**31 - 1
+
+
+class Scalar(Enum):
+    BOOL = "bool"
+    I8 = "i8"
+    I16 = "i16"
+    I32 = "i32"
+    I64 = "i64"
+    U8 = "u8"
+    U16 = "u16"
+    U32 = "u32"
+    U64 = "u64"
+    F32 = "f32"
+    F64 = "f64"
+
+    def __str__(self) -> str:
+        return self.value
+
+    @property
+    def is_float(self) -> bool:
+        return self.value[0] == "f"
+
+    @property
+    def is_integer(self) -> bool:
+        return self.value[0] in "iu"
+
+    @property
+    def is_signed(self) -> bool:
+        """Whether this is a signed integer type."""
+        return self.value[0] == "i"
+
+    @property
+    def bytes(self) -> int:
+        return 1 if self is Scalar.BOOL else int(self.value[1:]) // 8
+
+    @property
+    def limits(self) -> tuple[int, int]:
+        """The least and greatest value of an integer type or of `bool`."""
+        if self is Scalar.BOOL:
+            return 0, 1
+        count = 1 << 8 * self.bytes
+        return (-count // 2, count // 2 - 1) if self.is_signed else (0, count - 1)
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return np.dtype("bool" if self is Scalar.BOOL else f"{self.value[0]}{self.bytes}")
+
+    @property
+    def cxx(self) -> str:
+        if self.is_integer:
+            return f"{'' if self.is_signed else 'u'}int{8 * self.bytes}_t"
+        return {"bool": "bool", "f32": "float", "f64": "double"}[self.value]
+
+
+@dataclass(frozen=True, slots=True)
+class Type:
+    """A row-major array of `scalar`, outermost dimension first; with no dimensions, a scalar."""
+
+    scalar: Scalar
+    shape: tuple[Poly, ...] = ()
+
+    @property
+    def count(self) -> Poly:
+        """How many scalars a value holds."""
+        return Poly.product(self.shape)
+
+    def repeated(self, extent: Poly) -> Type:
+        return Type(self.scalar, (extent, *self.shape))
+
+    def indexed(self, depth: int = 1) -> Type:
+        return Type(self.scalar, self.shape[depth:])
+
+    def substitute(self, sizes: Mapping[Symbol, Poly]) -> Type:
+        if not (sizes and self.shape):
+            return self
+        return Type(self.scalar, tuple(extent.substitute(sizes) for extent in self.shape))
+
+    def __str__(self) -> str:
+        return f"[{self.indexed()}; {self.shape[0]}]" if self.shape else str(self.scalar)
+
+
+BOOL = Type(Scalar.BOOL)
+I32 = Type(Scalar.I32)
+F64 = Type(Scalar.F64)

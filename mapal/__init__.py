@@ -1,0 +1,1 @@
+"""The Mapal compiler. Its submodules are private and may change in any release."""
