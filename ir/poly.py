@@ -150,7 +150,7 @@ class Poly:
         return tuple(found)
 
     def linear_in(self, atom: Atom) -> tuple[Poly, Poly] | None:
-        """`(slope, rest)` with `self == slope * atom + rest`, unless `atom` is raised to a power."""
+        """`(slope, rest)` with `self == slope * atom + rest`, unless `atom` has a power."""
         if any(monomial.count(atom) > 1 for monomial, _ in self.terms):
             return None
         slope = Poly.sum(

@@ -1,4 +1,4 @@
-"""The scalar operations. Typing, constant folding, the oracle and the emitter all read this table."""
+"""The one table of scalar operations, read by typing, folding, the oracle and the emitter."""
 
 from __future__ import annotations
 

@@ -1,0 +1,236 @@
+"""The imperative form that host code, twins and kernels share, and its one printer.
+
+Statements are data. Expressions are finished C++ text, in which every operator that could bind
+too loosely already has its parentheses.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import TypeAlias
+
+WIDTH = 100
+_STRING = re.compile(r'"(?:[^"\\]|\\.)*"')
+IDENTIFIER = re.compile(r"(?<![\w.])[A-Za-z_]\w*")
+
+
+@dataclass(frozen=True, slots=True)
+class Comment:
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Let:
+    """A constant without side effects, which is left out if nothing reads it."""
+
+    type: str
+    name: str
+    value: str
+
+
+@dataclass(frozen=True, slots=True)
+class Declare:
+    """A variable that always stays. `suffix` holds the extents of an array."""
+
+    type: str
+    name: str
+    value: str = ""
+    suffix: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Assign:
+    target: str
+    value: str
+
+
+@dataclass(frozen=True, slots=True)
+class Do:
+    """Any other one-line statement, without its semicolon."""
+
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Block:
+    """`head { body }tail`: a branch, a loop or a lambda. `else` joins the block before it."""
+
+    head: str
+    body: list[Statement]
+    tail: str = ""
+    unroll: bool = False
+
+
+Statement: TypeAlias = Comment | Let | Declare | Assign | Do | Block
+
+
+@dataclass(frozen=True, slots=True)
+class Parameter:
+    type: str
+    name: str
+
+
+@dataclass(frozen=True, slots=True)
+class Definition:
+    """A C++ function. `head` is all that stands before its name."""
+
+    head: str
+    name: str
+    parameters: tuple[Parameter, ...]
+    body: list[Statement]
+    comments: tuple[str, ...] = ()
+
+
+@dataclass(slots=True)
+class Writer:
+    """Appends statements to the innermost open block."""
+
+    statements: list[Statement] = field(default_factory=list)
+
+    def add(self, *statements: Statement) -> None:
+        self.statements.extend(statements)
+
+    def do(self, text: str) -> None:
+        self.add(Do(text))
+
+    @contextmanager
+    def block(self, head: str, tail: str = "", unroll: bool = False) -> Iterator[None]:
+        outer, self.statements = self.statements, []
+        yield
+        outer.append(Block(head, self.statements, tail, unroll))
+        self.statements = outer
+
+
+def call(function: str, *arguments: str) -> str:
+    return f"{function}({', '.join(map(bare, arguments))})"
+
+
+def bare(expression: str) -> str:
+    """`expression` without parentheses that enclose all of it."""
+    if not expression.startswith("("):
+        return expression
+    depth = 0
+    for at, character in enumerate(expression):
+        depth += (character == "(") - (character == ")")
+        if depth == 0:
+            return expression[1:-1] if at == len(expression) - 1 else expression
+    return expression
+
+
+def identifiers(text: str) -> list[str]:
+    """The names in a piece of code, without members or the words in its strings."""
+    return IDENTIFIER.findall(_STRING.sub("", text))
+
+
+def string_literal(text: str) -> str:
+    """Any text as a C++ literal of its UTF-8 bytes. It is plain ASCII and holds no trigraph."""
+    named = {"\n": "\\n", "\t": "\\t", '"': '\\"', "\\": "\\\\"}
+    spelt = "".join(
+        named.get(chr(byte), chr(byte) if 32 <= byte < 127 else f"\\{byte:03o}")
+        for byte in text.encode("utf-8", "surrogateescape")
+    )
+    return '"' + re.sub(r"(?<=\?)\?", r"\\?", spelt) + '"'
+
+
+def comment_line(text: str) -> str:
+    """Any text as one `//` line that can neither end early nor continue on the next."""
+    plain = "".join(c if c.isprintable() else " " for c in text)
+    return f"// {re.sub(r'[?]{2,}', '?', plain)}".rstrip("\\ ")
+
+
+def print_definition(definition: Definition) -> str:
+    read: set[str] = set()
+    written: set[str] = set()
+    body = _without_unread(definition.body, read, written)
+    read.update(p.name for p in definition.parameters if p.name in written and p.type[-1] in "*&_")
+    parameters = [
+        f"{'' if p.name in read else '[[maybe_unused]] '}{p.type} {p.name}"
+        for p in definition.parameters
+    ]
+    lines = [comment_line(text) for text in definition.comments]
+    lines += _wrapped(f"{definition.head} {definition.name}({', '.join(parameters)}) {{", "")
+    return "\n".join([*lines, *_lines(body, "  "), "}"])
+
+
+def names_used(statements: list[Statement]) -> set[str]:
+    """The names that the statements mention, apart from those only in unread constants."""
+    read: set[str] = set()
+    _without_unread(statements, read, read)
+    return read
+
+
+def _without_unread(
+    statements: list[Statement], read: set[str], written: set[str]
+) -> list[Statement]:
+    """Drops unread constants and marks unread variables, working back from the end."""
+    kept: list[Statement] = []
+    for statement in reversed(statements):
+        match statement:
+            case Let(_, name, value):
+                if name not in read and name not in written:
+                    continue
+                read.update(identifiers(value))
+            case Declare(type_, name, value, suffix):
+                if name not in read:
+                    statement = Declare(f"[[maybe_unused]] {type_}", name, value, suffix)
+                read.update(identifiers(value))
+            case Assign(target, value):
+                base, *subscripts = identifiers(target)
+                read.update(subscripts, identifiers(value))
+                written.add(base)
+            case Do(text):
+                read.update(identifiers(text))
+            case Block(head, body, tail, unroll):
+                read.update(identifiers(f"{head} {tail}"))
+                statement = Block(head, _without_unread(body, read, written), tail, unroll)
+        kept.append(statement)
+    return kept[::-1]
+
+
+def _lines(statements: Iterable[Statement], indent: str) -> list[str]:
+    lines: list[str] = []
+    for statement in statements:
+        if isinstance(statement, Comment):
+            lines.append(indent + comment_line(statement.text))
+        elif not isinstance(statement, Block):
+            lines += _wrapped(_one_line(statement), indent)
+        elif statement.head.startswith("else") and not statement.body:
+            continue
+        else:
+            head = statement.head
+            if head.startswith("else"):
+                head = f"{lines.pop().strip()} {head}"
+            lines += [f"{indent}#pragma unroll"] * statement.unroll
+            lines += _wrapped(f"{head} {{".lstrip(), indent)
+            lines += _lines(statement.body, indent + "  ")
+            lines += _wrapped(f"}}{statement.tail}", indent)
+    return lines
+
+
+def _one_line(statement: Let | Declare | Assign | Do) -> str:
+    match statement:
+        case Let(type_, name, value):
+            return f"{'' if type_.endswith('*') else 'const '}{type_} {name} = {bare(value)};"
+        case Declare(type_, name, value, suffix):
+            return f"{type_} {name}{suffix}{f' = {bare(value)}' if value else ''};"
+        case Assign(target, value):
+            return f"{target} = {bare(value)};"
+        case Do(text):
+            return f"{text};"
+
+
+def _wrapped(line: str, indent: str) -> list[str]:
+    """Breaks a long line after commas that are outside strings."""
+    if len(indent) + len(line) <= WIDTH:
+        return [indent + line]
+    masked = _STRING.sub(lambda match: "_" * len(match[0]), line)
+    cuts = [0, *(match.end() for match in re.finditer(", ", masked)), len(line)]
+    lines = [indent + line[: cuts[1]]]
+    for start, stop in zip(cuts[1:], cuts[2:], strict=False):
+        if len(lines[-1]) + stop - start > WIDTH:
+            lines[-1:] = [lines[-1].rstrip(), indent + "    "]
+        lines[-1] += line[start:stop]
+    return lines

@@ -1,0 +1,86 @@
+"""Picks from `runtime_c` the pieces that a program uses.
+
+A piece runs from a line `// piece: NAME...` to the next such line. It is pasted in when the
+program or another pasted piece mentions one of its names, and its `#include` lines move to the top
+of the file. Lines between `#ifdef USES_NAME` and `#endif  // USES_NAME` stay only if the piece
+`NAME` is pasted in for another reason.
+"""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from functools import cache
+from importlib import resources
+
+from mapal.emit.code import identifiers
+
+# A piece may use only those before it.
+FILES = (
+    "errors.cuh",
+    "scalar.cuh",
+    "arena.cuh",
+    "traps.cuh",
+    "mirror.cuh",
+    "perf.cuh",
+    "context.cuh",
+    "print.cuh",
+    "threads.cuh",
+    "tree.cuh",
+    "tiles.cuh",
+    "interface.cuh",
+    "literals.cuh",
+    "npy.cuh",
+    "driver.cuh",
+)
+
+_MARKER = re.compile(r"^// piece: (.*)\n", re.MULTILINE)
+_INCLUDE = re.compile(r"^#include <.*>\n", re.MULTILINE)
+_OPTIONAL = re.compile(r"^#ifdef USES_(\w+)\n(.*?)^#endif  // USES_\1\n", re.MULTILINE | re.DOTALL)
+_STRING_OR_COMMENT = re.compile(r""""(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)'|//.*""")
+
+
+@dataclass(frozen=True, slots=True)
+class Runtime:
+    includes: tuple[str, ...]
+    pieces: tuple[str, ...]
+
+
+@cache
+def _pieces() -> dict[tuple[str, ...], str]:
+    """The text of each piece, by the names that it defines."""
+    pieces = {}
+    for name in FILES:
+        path = resources.files("mapal.runtime_c") / name
+        if path.is_file():
+            _, *parts = _MARKER.split(path.read_text(encoding="utf-8"))
+            pieces |= dict(zip((tuple(n.split()) for n in parts[::2]), parts[1::2], strict=True))
+    return pieces
+
+
+@cache
+def runtime_names() -> frozenset[str]:
+    return frozenset(name for names in _pieces() for name in names)
+
+
+def select_runtime(code: str) -> Runtime:
+    """The pieces that `code` needs, directly or through each other, in their files' order."""
+    mentioned = _mentions(code)
+    chosen: dict[tuple[str, ...], str] = {}
+    while True:
+        now = {
+            names: _OPTIONAL.sub(lambda part: part[2] if part[1] in mentioned else "", text)
+            for names, text in _pieces().items()
+            if mentioned.intersection(names)
+        }
+        if now == chosen:
+            break
+        chosen = now
+        mentioned.update(*chosen, *map(_mentions, chosen.values()))
+    includes = {line.strip() for text in chosen.values() for line in _INCLUDE.findall(text)}
+    pieces = (_INCLUDE.sub("", text).strip() for text in chosen.values())
+    return Runtime(tuple(sorted(includes)), tuple(pieces))
+
+
+def _mentions(code: str) -> set[str]:
+    return set(identifiers(_STRING_OR_COMMENT.sub("", code)))
