@@ -1,0 +1,1 @@
+"""What the tests share: building programs, running them anywhere, and comparing the bits."""
