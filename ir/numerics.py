@@ -22,16 +22,59 @@ def nearest_float(exact: Fraction, dtype: np.dtype[Any]) -> Any:
 
 def fma(a: Any, b: Any, c: Any) -> Any:
     """`a * b + c`, rounded once."""
-    return np.vectorize(_exact_fma, otypes=[a.dtype])(a, b, c, a.dtype)[()]
+    return (_fma_f32 if a.dtype == np.float32 else _fma_f64)(*np.broadcast_arrays(a, b, c))[()]
 
 
-def _exact_fma(a: float, b: float, c: float, dtype: np.dtype[Any]) -> Any:
-    a, b, c = float(a), float(b), float(c)
-    if not (math.isfinite(a) and math.isfinite(b) and a and b):
-        return a * b + c
-    if not math.isfinite(c):
-        return c
-    return nearest_float(Fraction(a) * Fraction(b) + Fraction(c), dtype)
+def _two_sum(a: Any, b: Any) -> tuple[Any, Any]:
+    """The rounded sum, and exactly what the rounding lost (Knuth)."""
+    total = a + b
+    b_part = total - a
+    return total, (a - (total - b_part)) + (b - b_part)
+
+
+def _two_product(a: Any, b: Any) -> tuple[Any, Any]:
+    """The rounded `f64` product, and exactly what the rounding lost (Dekker)."""
+
+    def halves(value: Any) -> tuple[Any, Any]:
+        scaled = value * (2.0**27 + 1)
+        high = scaled - (scaled - value)
+        return high, value - high
+
+    product, (a_high, a_low), (b_high, b_low) = a * b, halves(a), halves(b)
+    return product, a_high * b_high - product + a_high * b_low + a_low * b_high + a_low * b_low
+
+
+def _sum_to_odd(a: Any, b: Any) -> Any:
+    """The `f64` sum if that is exact, and otherwise its neighbour whose last bit is set."""
+    total, lost = _two_sum(a, b)
+    inexact = np.abs(lost) > 0  # false for the NaN that an infinite sum loses
+    rounded_away = inexact & (np.signbit(lost) != np.signbit(total))
+    return ((total.view(np.int64) - rounded_away) | inexact).view(np.float64)
+
+
+def _fma_f32(a: Any, b: Any, c: Any) -> Any:
+    """In `f64` the product is exact, and rounding the sum twice is wrong only at a tie."""
+    product = np.multiply(a, b, dtype=np.float64)
+    total = np.asarray(product + c)
+    doubtful = total.view(np.int64).astype(np.uint32) << 4 == 0  # a tie's low 28 bits are clear
+    if doubtful.any():
+        doubtful &= (total - product != c) | (total - c != product)  # and the sum was rounded
+        total[doubtful] = _sum_to_odd(product[doubtful], c[doubtful].astype(np.float64))
+    return total.astype(np.float32)
+
+
+def _fma_f64(a: Any, b: Any, c: Any) -> Any:
+    """Boldo and Melquiond's emulation, with fractions where it could overflow or underflow."""
+    product, product_lost = _two_product(a, b)
+    total, total_lost = _two_sum(c, product)
+    emulated = total + _sum_to_odd(total_lost, product_lost)
+    ordinary = np.isfinite(a) & np.isfinite(b) & (a != 0) & (b != 0)
+    result = np.where(ordinary, np.where(np.isfinite(c), emulated, c), product + c)
+    tiny = np.minimum(np.minimum(np.abs(a), np.abs(b)), np.abs(product)) < 2.0**-900
+    for at in np.flatnonzero(ordinary & np.isfinite(c) & (tiny | ~np.isfinite(emulated))):
+        exact = Fraction(a.flat[at]) * Fraction(b.flat[at]) + Fraction(c.flat[at])
+        result.flat[at] = nearest_float(exact, result.dtype)
+    return result
 
 
 def remainder(a: Any, b: Any) -> Any:
@@ -71,7 +114,7 @@ def maximum(a: Any, b: Any) -> Any:
 
 def cast(value: Any, dtype: np.dtype[Any]) -> Any:
     """Float to integer truncates and saturates, and NaN gives 0. The rest is as in C."""
-    if value.dtype.kind != "f" or dtype.kind == "f":
+    if value.dtype.kind != "f" or dtype.kind not in "iu":
         return value.astype(dtype)
     info, wide = np.iinfo(dtype), value.astype(np.float64)
     high, low = wide >= float(info.max), wide <= float(info.min)
