@@ -15,7 +15,7 @@ import numpy as np
 from mapal.oracle.lanes import SERIAL, Lanes, TooWide
 from mapal.oracle.outcome import Stop
 
-MAX_LANES = 1 << 15  # enough to hide Python's overhead, and few enough to stay in the cache
+MAX_LANES = 1 << 14  # enough to hide Python's overhead, and few enough to stay in the cache
 FIRST_PATIENCE = 1 << 10
 
 

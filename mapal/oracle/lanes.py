@@ -92,7 +92,9 @@ def contents(datum: Datum) -> Any:
 
 
 def index(array: View, indices: Sequence[Datum]) -> Datum:
-    view = View(array.store, (*array.indices, *indices))
+    # NumPy gathers twice as fast by indices of its own type.
+    wide = [at.astype(np.intp, copy=False) if varies(at) else at for at in indices]
+    view = View(array.store, (*array.indices, *wide))
     return contents(view) if len(view.indices) == view.store.rank else view
 
 
