@@ -1,0 +1,187 @@
+"""The C interface of a unit: an opaque context, and one `extern "C"` function for each entry.
+
+Callers link against these symbols and signatures, so they do not change between releases.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from math import prod
+from textwrap import indent
+
+from jinja2 import StrictUndefined, Template
+
+from mapal.emit.code import (
+    Definition,
+    Do,
+    Parameter,
+    Writer,
+    call,
+    print_definition,
+    string_literal,
+)
+from mapal.emit.names import Names
+from mapal.ir.nodes import Span
+from mapal.ir.poly import Poly, Symbol
+from mapal.ir.program import Entry, Port, Program
+from mapal.ir.types import MAX_DIMENSION
+
+_CONTEXT = Template(
+    """\
+// Owns the scratch memory and the last error. One host thread may use it at a time.
+struct {{ context }} : {{ unit }}::CallerContext<{{ unit }}::Context> {{ members }};
+
+extern "C" int {{ context }}_create({{ context }}** context) {
+  if (!context) return 2;
+  *context = new (std::nothrow) {{ context }};
+  return *context ? 0 : 102;
+}
+
+extern "C" void {{ context }}_destroy({{ context }}* context) { delete context; }
+
+extern "C" const char* {{ context }}_error(const {{ context }}* context) {
+  return context ? context->error : "error: the context is null";
+}""",
+    undefined=StrictUndefined,
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Signature:
+    """How an entry point is spelt in C."""
+
+    symbol: str
+    sizes: Mapping[Symbol, str]
+    values: tuple[Parameter, ...]  # the arguments that are not sizes, then the results
+
+
+def signature_of(entry: Entry, module: str, names: Names) -> Signature:
+    """The symbol is `module_name`.
+
+    The context keeps `module_context` and `module_context_*` for itself, so an entry point that
+    would be one of those gets one more underscore at its end.
+    """
+    is_reserved = f"{entry.name}_".startswith("context_")
+    symbol = f"{module}_{entry.name}{'_' * is_reserved}"
+    names.given.add(symbol)
+
+    def parameter(port: Port, pattern: str) -> Parameter:
+        return Parameter(pattern.format(port.type.scalar.cxx), names.fresh(port.name))
+
+    sizes = {size: names.fresh(size.name) for size in entry.sizes}
+    arguments = [
+        parameter(port, "const {}*" if port.type.shape else "{}")
+        for port in entry.arguments
+        if not port.is_size
+    ]
+    results = [parameter(port, "{}*") for port in entry.results]
+    return Signature(symbol, sizes, (*arguments, *results))
+
+
+def interface_definitions(program: Program, module: str, runners: Mapping[str, str]) -> str:
+    """The text that follows the unit's namespace. `runners` names each entry's host function."""
+    checks = [_size_check(program, entry, module) for entry in program.entries if entry.sizes]
+    members = indent("\n\n".join(map(print_definition, checks)), "  ")
+    context = _CONTEXT.render(
+        context=f"{module}_context",
+        unit=f"mapal_{module}",
+        members=f"{{\n{members}\n}}" if members else "{}",
+    )
+    functions = [_function(entry, module, runners[entry.name]) for entry in program.entries]
+    return "\n\n".join([context, *map(print_definition, functions)])
+
+
+def size_check_call(entry: Entry, module: str, signature: Signature) -> str:
+    """The call that throws a refusal unless the sizes, and all made of them, are in range."""
+    return call(f"{module}_context::check_{entry.name}", *signature.sizes.values())
+
+
+def extent_expression(extent: Poly, module: str, signature: Signature) -> str:
+    """A dimension that has passed the size check, as an `int64_t`."""
+    exact = _exact_expression(extent, module, signature)
+    return exact if _magnitude(extent) < 2**63 else call("int64_t", exact)
+
+
+def _function(entry: Entry, module: str, runner: str) -> Definition:
+    names = Names()
+    context, stream = names.fresh("context"), names.fresh("stream")
+    signature = signature_of(entry, module, names)
+    unpinned = [name for size, name in signature.sizes.items() if size not in entry.pinned]
+    values = [value.name for value in signature.values]
+    writer = Writer()
+    head = f"return mapal_{module}::status_of_call({context}, [&](mapal_{module}::Context& ctx)"
+    with writer.block(head, ");"):
+        if entry.sizes:
+            writer.do(size_check_call(entry, module, signature))
+        writer.do(f"ctx.begin({stream})")
+        writer.do(call(f"mapal_{module}::{runner}", "ctx", *unpinned, *values))
+    parameters = (
+        Parameter(f"{module}_context*", context),
+        Parameter("cudaStream_t", stream),
+        *(Parameter("int64_t", name) for name in signature.sizes.values()),
+        *signature.values,
+    )
+    return Definition('extern "C" int', signature.symbol, parameters, writer.statements)
+
+
+def _size_check(program: Program, entry: Entry, module: str) -> Definition:
+    signature = signature_of(entry, module, Names())
+    parameters = tuple(Parameter("int64_t", name) for name in signature.sizes.values())
+    checks = _checks(program, entry, module, signature)
+    return Definition(
+        "static void", f"check_{entry.name}", parameters, [Do(check) for check in checks]
+    )
+
+
+def _checks(program: Program, entry: Entry, module: str, signature: Signature) -> Iterator[str]:
+    """The sizes come first, since the arithmetic of the other checks relies on their range."""
+    for size, name in signature.sizes.items():
+        subject = string_literal(f"error: the size `{size}` of `{entry.name}`")
+        if size in entry.pinned:
+            yield call(f"mapal_{module}::check_pinned_size", name, str(entry.pinned[size]), subject)
+        else:
+            yield call(f"mapal_{module}::check_dimension", name, subject)
+    ports = (*entry.arguments, *entry.results)
+    declared = program.functions[entry.function].span
+    in_ports = {extent: declared for port in ports for extent in port.type.shape}
+    sizes = set(map(Poly.of, entry.sizes))
+    for dimension, span in (in_ports | dict(entry.dimensions)).items():
+        if dimension.constant is None and dimension not in sizes:
+            subject = string_literal(f"{_place(program, span)}error: the dimension `{dimension}`")
+            value = _exact_expression(dimension, module, signature)
+            yield call(f"mapal_{module}::check_dimension", value, subject)
+
+
+def _place(program: Program, span: Span) -> str:
+    return f"{program.path}:{span.line}:{span.column}: " if span.line else ""
+
+
+def _exact_expression(dimension: Poly, module: str, signature: Signature) -> str:
+    """`dimension` in an integer type that is wide enough for every step of it."""
+    bits = _magnitude(dimension).bit_length()
+    if bits < 64:
+        return dimension.render(signature.sizes.__getitem__)
+    wide = f"mapal_{module}::ExactInteger<{(bits + 2) // 32 + 1}>"
+
+    def constant(value: int) -> str:
+        high, low = divmod(value, 10**18)
+        return f"({constant(high)} * {10**18} + {low})" if high else f"{wide}({low})"
+
+    text = dimension.render(lambda size: f"{wide}({signature.sizes[size]})")
+    return re.sub(r"\b\d{19,}\b", lambda digits: constant(int(digits[0])), text)
+
+
+def _magnitude(poly: Poly) -> int:
+    """A bound on every number met in computing `poly`, when each size is in range."""
+    return sum(
+        abs(coefficient)
+        * prod(
+            MAX_DIMENSION
+            if isinstance(atom, Symbol)
+            else max(_magnitude(atom.dividend), atom.divisor)
+            for atom in monomial
+        )
+        for monomial, coefficient in poly.terms
+    )
