@@ -1,0 +1,144 @@
+"""The `main` of a standalone executable, which calls an entry point through the C interface."""
+
+from __future__ import annotations
+
+from mapal.emit.code import (
+    Declare,
+    Definition,
+    Let,
+    Parameter,
+    Writer,
+    call,
+    print_definition,
+    string_literal,
+)
+from mapal.emit.interface import extent_expression, signature_of, size_check_call
+from mapal.emit.names import Names
+from mapal.emit.printing import write_form
+from mapal.ir.forms import Group
+from mapal.ir.poly import Poly, Symbol
+from mapal.ir.program import Entry, Port, Program
+
+_LOCALS = ("argc", "argv", "context", "command", "run")
+
+
+def driver_definitions(program: Program, module: str) -> str:
+    """The text that follows the C interface."""
+    writer = Writer()
+    writer.do(f"using namespace mapal_{module}")
+    writer.add(Declare(f"::{module}_context", "context"))
+    with writer.block("return exit_status_of([&]", ");"):
+        match program.entries:
+            case (Entry(name="main", arguments=(), results=()),):
+                with writer.block("if (asks_for_main(argc, argv))"):
+                    writer.do(_checked_call(f"{module}_main", []))
+            case entries:
+                _write_dispatch(writer, entries, module)
+    parameters = (Parameter("int", "argc"), Parameter("char**", "argv"))
+    return print_definition(Definition("int", "main", parameters, writer.statements))
+
+
+def _write_dispatch(writer: Writer, entries: tuple[Entry, ...], module: str) -> None:
+    synopses = _braced(*(string_literal(_synopsis(entry)) for entry in entries))
+    writer.do(f"const CommandLine command(argc, argv, {synopses})")
+    for entry in entries:
+        with writer.block(f"if (command.entry == {string_literal(entry.name)})"):
+            _EntryWriter(writer, entry, module).write()
+
+
+class _EntryWriter:
+    """Writes the steps from the command line's words to one entry point's results."""
+
+    def __init__(self, writer: Writer, entry: Entry, module: str) -> None:
+        self._writer = writer
+        self._entry = entry
+        self._module = module
+        self._names = Names()
+        self._names.given.update(_LOCALS)
+        self._signature = signature_of(entry, module, self._names)
+
+    def write(self) -> None:
+        entry, writer = self._entry, self._writer
+        table = [
+            _braced(string_literal(port.name), string_literal(_type_text(port)))
+            for port in entry.arguments
+        ]
+        writer.do(f"Invocation run(command, {_braced(*table)}, {len(entry.results)})")
+        self._write_sizes()
+        self._write_call()
+        writer.do("run.fetch_results()")
+        if entry.form is not None:
+            writer.do("if (run.save_results()) return")
+            leaves = [self._extents(port) for port in entry.results]
+            write_form(writer, self._names, Group((entry.form, "\n")), leaves, self._element)
+
+    def _write_sizes(self) -> None:
+        for size, name in self._signature.sizes.items():
+            self._writer.add(Let("int64_t", name, self._size_value(size)))
+        if self._entry.sizes:
+            self._writer.do(size_check_call(self._entry, self._module, self._signature))
+        for number, port in enumerate(self._entry.arguments):
+            if port.type.shape:
+                self._writer.do(f"run.expect_shape({number}, {_braced(*self._extents(port))})")
+
+    def _size_value(self, size: Symbol) -> str:
+        clues = []
+        for number, port in enumerate(self._entry.arguments):
+            if port.is_size and port.name == size.name:
+                return f"run.scalar_argument<int64_t>({number})"
+            for axis, extent in enumerate(port.type.shape):
+                if (offset := (extent - Poly.of(size)).constant) is not None:
+                    clues.append(_braced(str(number), str(axis), str(offset)))
+        if size in self._entry.pinned:
+            return str(self._entry.pinned[size])
+        return f"run.infer_size({_braced(*clues)})"
+
+    def _write_call(self) -> None:
+        values = [
+            f"run.{'array' if port.type.shape else 'scalar'}_argument"
+            f"<{port.type.scalar.cxx}>({number})"
+            for number, port in enumerate(self._entry.arguments)
+            if not port.is_size
+        ]
+        values += [
+            call(
+                f"run.result_buffer<{port.type.scalar.cxx}>",
+                string_literal(port.name),
+                string_literal(str(port.type.scalar)),
+                _braced(*self._extents(port)),
+            )
+            for port in self._entry.results
+        ]
+        signature = self._signature
+        for parameter, value in zip(signature.values, values, strict=True):
+            self._writer.add(Let(parameter.type, parameter.name, value))
+        arguments = [*signature.sizes.values(), *(value.name for value in signature.values)]
+        self._writer.do(_checked_call(signature.symbol, arguments))
+
+    def _extents(self, port: Port) -> list[str]:
+        return [
+            extent_expression(extent, self._module, self._signature) for extent in port.type.shape
+        ]
+
+    def _element(self, result: int, offset: str) -> str:
+        function = f"run.result_element<{self._entry.results[result].type.scalar.cxx}>"
+        return call(function, str(result), offset or "0")
+
+
+def _checked_call(symbol: str, arguments: list[str]) -> str:
+    status = call(f"::{symbol}", "&context", "nullptr", *arguments)
+    return call("check_call_status", "context", status)
+
+
+def _synopsis(entry: Entry) -> str:
+    parameters = ", ".join(f"{port.name}: {_type_text(port)}" for port in entry.arguments)
+    results = [f"{port.name}: {port.type}" for port in entry.results]
+    return f"{entry.name}({parameters})" + (f" -> ({', '.join(results)})" if results else "")
+
+
+def _type_text(port: Port) -> str:
+    return "size" if port.is_size else str(port.type)
+
+
+def _braced(*items: str) -> str:
+    return f"{{{', '.join(items)}}}"
