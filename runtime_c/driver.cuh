@@ -239,7 +239,7 @@ class Invocation {
     const size_t rank = type.find_first_not_of('[');
     const std::vector<int64_t> shape(rank, HostArray::unknown);
     arguments_.push_back({parameter.name, type.substr(rank, type.find(';') - rank), shape, {}});
-    if (ends_with(text, ".npy")) {
+    if (ends_with(text, ".npy") || text.find('/') != text.npos) {
       NpyReader(arguments_.back(), text).read();
     } else {
       LiteralReader(arguments_.back(), text).read();

@@ -32,7 +32,7 @@ struct HostArray {
 
   void make_room() {
     try {
-      bytes.resize(size_t(bytes_needed()));
+      bytes.resize(bytes_needed() < 1e15 ? size_t(bytes_needed()) : SIZE_MAX);
     } catch (const std::exception&) {
       throw Failure{Status::broken, "error: out of host memory: needed " + need()};
     }
@@ -119,7 +119,8 @@ class LiteralReader {
     char* end = nullptr;
     if (array_.width() == 4) append(std::strtof(word.c_str(), &end));
     if (array_.width() == 8) append(std::strtod(word.c_str(), &end));
-    require(!word.empty() && *end == '\0' && word.find_first_of("xX") == word.npos, word);
+    const bool is_named = word == "NaN" || word == "inf" || word == "-inf" || word == "+inf";
+    require(!*end && (is_named || word.find_first_not_of("0123456789.eE+-") == word.npos), word);
   }
 
   void read_integer(const std::string& word) {

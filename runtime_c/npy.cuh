@@ -20,13 +20,13 @@ class NpyReader {
   void read() {
     struct stat status;
     if (!file_ || fstat(fileno(file_), &status) != 0) refuse_unreadable();
-    if (!S_ISREG(status.st_mode)) refuse("is not a regular file");
-    unread_ = double(status.st_size);
+    if (S_ISREG(status.st_mode)) unread_ = double(status.st_size);
     if (unread_ < 6 || take(6) != "\x93NUMPY") refuse("is not a .npy file");
     const char version = take(2)[0];
     if (version < 1 || version > 3) refuse("has an unknown version of the .npy format");
     uint32_t header_bytes = 0;
     take(version == 1 ? 2 : 4).copy(reinterpret_cast<char*>(&header_bytes), 4);
+    if (header_bytes > 65535) refuse("has a damaged header");
     const size_t rank = array_.shape.size();
     parse_header(TextCursor(take(header_bytes)));
     check_dtype();
@@ -52,7 +52,9 @@ class NpyReader {
 
   template <class Bytes>
   void take_into(Bytes& bytes) {
-    if (!bytes.empty() && std::fread(&bytes[0], bytes.size(), 1, file_) != 1) refuse_unreadable();
+    if (bytes.empty() || std::fread(&bytes[0], bytes.size(), 1, file_) == 1) return;
+    if (std::ferror(file_)) refuse_unreadable();
+    refuse("is truncated");
   }
 
   std::string take(size_t count) {
@@ -136,7 +138,7 @@ class NpyReader {
   HostArray& array_;
   std::string path_, dtype_, fortran_order_;
   std::FILE* file_;
-  double unread_ = 0;
+  double unread_ = 1e300;  // a pipe does not tell
 };
 
 // piece: AtomicFile
