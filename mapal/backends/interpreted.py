@@ -1,0 +1,38 @@
+"""The `oracle` backend."""
+
+from __future__ import annotations
+
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+
+from mapal import oracle
+from mapal.arguments.binding import Invocation
+from mapal.backends.protocol import Module, Output
+from mapal.ir.program import Program
+from mapal.stack import on_deep_stack
+
+
+@dataclass(frozen=True, slots=True)
+class Interpreter:
+    program: Program
+    fuel: int | None = None
+
+    def call(self, invocation: Invocation, output: Output) -> oracle.Outcome:
+        entry, sizes = invocation.entry, invocation.sizes
+        given = zip(entry.arguments, invocation.arguments, strict=True)
+        values = [argument for port, argument in given if not port.is_size]
+        return on_deep_stack(
+            lambda: oracle.run(self.program, entry, sizes, values, output, self.fuel)
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class OracleBackend:
+    fuel: int | None = None
+
+    def check(self) -> None:
+        """It runs wherever the compiler does."""
+
+    def load(self, program: Program, optimised: bool) -> AbstractContextManager[Module]:
+        """The oracle is the judge of the rewrites, so it never applies them."""
+        return nullcontext(Interpreter(program, self.fuel))

@@ -1,0 +1,60 @@
+"""The `mapalc` command: how it starts, and how each kind of failure ends it."""
+
+from __future__ import annotations
+
+import os
+import signal
+import sys
+import traceback
+from argparse import Namespace
+from collections.abc import Sequence
+from contextlib import suppress
+
+from mapal.cli.console import Status, complain, report
+from mapal.cli.options import parse
+from mapal.errors import BackendError, UsageError
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    try:
+        return _dispatch(parse(argv))
+    except KeyboardInterrupt:
+        return _end_by(signal.SIGINT)
+    except BrokenPipeError:
+        return _end_by(signal.SIGPIPE)
+
+
+def _dispatch(options: Namespace) -> Status:
+    # Imported only now, so that `--help` and a usage error do not wait for NumPy.
+    from mapal.cli.commands import COMMANDS
+    from mapal.diagnostics import BadDefine, CompileError
+
+    try:
+        return COMMANDS[options.command](options)
+    except CompileError as error:
+        report(str(error))
+        return Status.WRONG_PROGRAM
+    except (UsageError, BadDefine) as error:
+        complain(str(error))
+        return Status.USAGE
+    except BrokenPipeError:
+        raise
+    except (BackendError, OSError) as error:
+        complain(str(error))
+        return Status.BACKEND
+    except MemoryError as error:
+        complain(f"out of memory. {error}".rstrip(". "))
+        return Status.BACKEND
+    except Exception:  # Python's own status would be 1, which blames the user's program
+        report(traceback.format_exc(limit=-20).rstrip())
+        complain("this is a fault in mapalc; please report it with the program that caused it")
+        return Status.INTERNAL
+
+
+def _end_by(number: signal.Signals) -> int:
+    """Ends as a C program would, silently and so that a shell sees the signal."""
+    signal.signal(number, signal.SIG_DFL)
+    with suppress(OSError):
+        sys.stdout.flush()
+    os.kill(os.getpid(), number)
+    return 128 + number

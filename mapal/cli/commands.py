@@ -1,0 +1,134 @@
+"""What each command does."""
+
+from __future__ import annotations
+
+from argparse import Namespace
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from mapal import pipeline
+from mapal.arguments.binding import bind, find_entry
+from mapal.arguments.npy import write_npy, write_npz
+from mapal.arguments.words import read_arguments
+from mapal.backends import backends, first_usable
+from mapal.backends.protocol import Backend
+from mapal.backends.toolchain import find_nvcc
+from mapal.cli.console import Status, encode, report, standard_output, write
+from mapal.errors import UsageError
+from mapal.files import check_destination, replacing, scratch_folder
+from mapal.ir.printer import print_program
+from mapal.ir.program import Entry, Program
+from mapal.oracle import Finished, OutOfFuel, Trapped
+from mapal.oracle.text import form_text
+from mapal.source import read_source
+from mapal.stack import on_deep_stack
+
+
+def check(options: Namespace) -> Status:
+    _translate(options)
+    return Status.DONE
+
+
+def show_ir(options: Namespace) -> Status:
+    raw = _translate(options)
+    program = pipeline.optimise(raw) if options.optimised else raw
+    write(on_deep_stack(lambda: print_program(program)))
+    return Status.DONE
+
+
+def compile_file(options: Namespace) -> Status:
+    executable = options.emit == "exe"
+    if executable and not options.main:
+        raise UsageError("an executable needs a `main`; drop `--no-main` or `--emit exe`")
+    program = _translate(options)
+    output = options.output or Path(options.file).stem + ("" if executable else ".cu")
+    if output != "-":
+        check_destination(Path(output), Path(options.file))
+    text = pipeline.to_cuda(
+        program,
+        optimised=options.optimised,
+        module=options.module,
+        main=options.main,
+        perf=options.perf,
+    )
+    if executable:
+        with scratch_folder() as folder:
+            data = find_nvcc(options.arch).build(text, folder, "-O2").read_bytes()
+    else:
+        data = encode(text)
+    mode = 0o777 if executable else 0o666
+    with standard_output() if output == "-" else replacing(Path(output), mode) as file:
+        file.write(data)
+    return Status.DONE
+
+
+def run(options: Namespace) -> Status:
+    if options.fuel and options.backend != "oracle":
+        raise UsageError("only the oracle counts fuel; add `--backend oracle`")
+    program = _translate(options)
+    entry = find_entry(program, options.entry)
+    if options.output:
+        _check_result_format(entry, options.output)
+        check_destination(Path(options.output), Path(options.file))
+    invocation = bind(program, entry, read_arguments(entry, options.words))
+    with _choose_backend(options).load(program, options.optimised) as module:
+        outcome = module.call(invocation, write)
+    match outcome:
+        case Trapped():
+            report(outcome.report(program.path))
+            return Status.TRAP
+        case OutOfFuel(span):
+            place = f"{program.path}:{span.line}:{span.column}"
+            report(f"{place}: out of fuel: this loop had not ended after {options.fuel} passes")
+            return Status.OUT_OF_FUEL
+        case Finished():
+            _deliver(entry, outcome, options.output)
+            return Status.DONE
+
+
+COMMANDS: Mapping[str, Callable[[Namespace], Status]] = {
+    "check": check,
+    "compile": compile_file,
+    "ir": show_ir,
+    "run": run,
+}
+
+
+def _translate(options: Namespace) -> Program:
+    try:
+        source = read_source(options.file)
+    except OSError as error:
+        raise UsageError(f"cannot read {options.file}: {error.strerror}") from None
+    translation = pipeline.translate(source, dict(text.split("=", 1) for text in options.defines))
+    for warning in translation.warnings:
+        report(warning)
+    return translation.program
+
+
+def _choose_backend(options: Namespace) -> Backend:
+    candidates = backends(int(options.fuel) if options.fuel else None)
+    if options.backend != "auto":
+        candidates = {options.backend: candidates[options.backend]}
+    return first_usable(candidates, lambda note: report(f"mapalc: {note}"))
+
+
+def _check_result_format(entry: Entry, output: str) -> None:
+    names = [port.name for port in entry.results]
+    if not names:
+        raise UsageError(f"`{entry.name}` has no result for `-o` to save")
+    if len(names) > 1 and not output.endswith(".npz"):
+        raise UsageError(f"`{entry.name}` gives {', '.join(names)}; save them in a .npz file")
+    if not output.endswith((".npy", ".npz")):
+        raise UsageError(f"the name {output} must end in .npy")
+
+
+def _deliver(entry: Entry, finished: Finished, output: str | None) -> None:
+    if output:
+        named = dict(zip([port.name for port in entry.results], finished.results, strict=True))
+        with replacing(Path(output)) as file:
+            if output.endswith(".npz"):
+                write_npz(file, named)
+            else:
+                write_npy(file, *finished.results)
+    elif entry.form is not None:
+        write(form_text(entry.form, finished.results) + "\n")
