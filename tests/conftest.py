@@ -1,8 +1,58 @@
-"""Settings that all tests share."""
+"""Settings and fixtures that all tests share."""
 
+import os
+
+import pytest
 from hypothesis import HealthCheck, settings
+
+from mapal.backends import backends
+from mapal.errors import BackendError
+from tests.harness import running
 
 settings.register_profile(
     "repeatable", derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow]
 )
 settings.load_profile("repeatable")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu"):
+        try:
+            backends()["cuda"].check()
+        except BackendError as error:
+            required = os.environ.get("MAPAL_REQUIRE_GPU") == "1"
+            (pytest.fail if required else pytest.skip)(f"needs a GPU: {error}")
+
+
+@pytest.fixture(params=["oracle", "emu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def backend(request):
+    return request.param
+
+
+@pytest.fixture(params=[True, False], ids=["optimised", "O0"])
+def optimised(request):
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def _builds():
+    return {}
+
+
+@pytest.fixture
+def build(backend, optimised, _builds, tmp_path_factory):
+    """`build(source, **defines)` is a `Built`, from text, a path or a `Program`.
+
+    A test that uses it runs on every backend, optimised and not, unless it parametrises `backend`
+    or `optimised` itself. Each process builds a program only once.
+    """
+
+    def cached(source, **defines):
+        key = backend, optimised, source, *defines.items()
+        if key not in _builds:
+            program = running.raw_ir(source, {name: str(text) for name, text in defines.items()})
+            folder = tmp_path_factory.mktemp(backend)
+            _builds[key] = running.build(backend, program, optimised, folder)
+        return _builds[key]
+
+    return cached
