@@ -1,0 +1,174 @@
+"""Core's built-ins, and the library functions that the compiler defines itself."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+from mapal.check import operators, terms, typed, types
+from mapal.check.context import Context
+from mapal.check.terms import Term, describe
+from mapal.diagnostics import SourceError
+from mapal.ir.nodes import Span
+from mapal.ir.scalar_ops import FLOATS, NUMBERS
+from mapal.ir.types import Scalar
+
+
+@dataclass(frozen=True, slots=True)
+class Application:
+    """A function's name, applied to a wire."""
+
+    context: Context
+    span: Span
+    name: str
+    wire: Term | None
+
+    @property
+    def user(self) -> str:
+        return f"`{self.name}`"
+
+    @property
+    def argument(self) -> Term:
+        return terms.require_wire(self.wire, self.span, self.user)
+
+    def arguments(self, *names: str) -> list[Term]:
+        """One term for each name: the wire itself, or the slots of the tuple on it."""
+        if not names:
+            found = [self.wire] if self.wire else []
+        else:
+            found = [self.argument] if len(names) == 1 else self.argument.slots()
+        if len(found) == len(names):
+            return found
+        given = describe(self.argument.type)
+        if not names:
+            hint = f"write `{self.name}()` or `() -> {self.name}`"
+            raise SourceError(self.span, f"{self.user} takes no value, but gets {given}", hint)
+        message = f"{self.user} takes {len(names)} values, ({', '.join(names)}), but gets {given}"
+        raise SourceError(self.span, message)
+
+    def array(self, term: Term) -> types.Array:
+        return terms.require_array(term.type, self.span, self.user)
+
+
+def _print(ending: str, it: Application) -> None:
+    it.context.emit(typed.Print(span=it.span, operands=(it.argument.operand,), ending=ending))
+
+
+def _time(it: Application) -> Term:
+    it.arguments()
+    return it.context.compute(typed.Time, it.span, Scalar.F64)
+
+
+def _widen(target: Scalar, sources: tuple[Scalar, ...], it: Application) -> Term:
+    def require_source() -> None:
+        if types.scalar_of(it.argument.type) not in sources:
+            wanted = " or ".join(f"`{source}`" for source in sources)
+            message = f"{it.user} takes {wanted}, not `{types.settled(it.argument.type)}`"
+            raise SourceError(it.span, message, f"`x as {target}` converts any number")
+
+    if not isinstance(it.argument.type, types.Width):
+        require_source()
+    it.context.final_checks.append(require_source)
+    return it.context.compute(typed.Prim, it.span, target, it.argument, op="cast")
+
+
+def _iota(it: Application) -> Term:
+    length = it.context.count(it.argument, "the length for `iota`")
+    return it.context.compute(typed.Range, it.span, types.Array(Scalar.I32, length))
+
+
+def _fill(it: Application) -> Term:
+    value, count = it.arguments("value", "count")
+    length = it.context.count(count, "the length for `fill`")
+    return it.context.compute(typed.Repeat, it.span, types.Array(value.type, length), value)
+
+
+def _zipped(it: Application, arrays: Term) -> Term:
+    columns = [it.array(slot) for slot in arrays.slots()]
+    if not columns:
+        raise SourceError(it.span, f"`zip` takes two or more arrays, not {describe(arrays.type)}")
+    length = columns[0].length
+    if other := next((column for column in columns if column.length != length), None):
+        message = f"`zip` needs arrays of one length, not {length} and {other.length}"
+        raise SourceError(it.span, message)
+    rows = types.Array(types.Tuple(tuple(column.element for column in columns)), length)
+    return Term(typed.view(arrays.operand, rows), it.span)
+
+
+def _zip(it: Application) -> Term:
+    return _zipped(it, it.argument)
+
+
+def _enumerate(it: Application) -> Term:
+    length = it.array(it.argument).length
+    positions = it.context.compute(typed.Range, it.span, types.Array(Scalar.I32, length))
+    return _zipped(it, terms.tuple_term(it.span, [positions, it.argument]))
+
+
+def _unzip(it: Application) -> Term:
+    rows = it.array(it.argument)
+    if not isinstance(rows.element, types.Tuple):
+        raise SourceError(it.span, f"`unzip` needs an array of tuples, not `{rows}`")
+    columns = types.Tuple(tuple(types.Array(slot, rows.length) for slot in rows.element.slots))
+    return Term(typed.view(it.argument.operand, columns), it.span)
+
+
+def _len(it: Application) -> Term:
+    return terms.size_term(it.span, it.array(it.argument).length)
+
+
+def _scalar(family: frozenset[Scalar], names: str, it: Application) -> Term:
+    operands = it.arguments(*names)
+    type_ = operators.require_alike(it.span, it.name, family, *operands)
+    return it.context.compute(typed.Prim, it.span, type_, *operands, op=it.name)
+
+
+def _clamp(it: Application) -> Term:
+    x, low, high = it.arguments("x", "lo", "hi")
+    type_ = operators.require_alike(it.span, it.name, NUMBERS, x, low, high)
+    raised = it.context.compute(typed.Prim, it.span, type_, x, low, op="max")
+    return it.context.compute(typed.Prim, it.span, type_, raised, high, op="min")
+
+
+def _select(it: Application) -> Term:
+    condition, chosen, other = it.arguments("condition", "a", "b")
+    terms.require_type(condition, Scalar.BOOL, "the condition of `select`")
+    terms.require_type(other, chosen.type, "the second choice of `select`, like the first,")
+    return it.context.compute(typed.Select, it.span, chosen.type, condition, chosen, other)
+
+
+# A bare stage always applies these, and no function may take their names.
+CORE: dict[str, Callable[[Application], Term | None]] = {
+    "print": partial(_print, ""),
+    "println": partial(_print, "\n"),
+    "time": _time,
+    "widen_i64": partial(_widen, Scalar.I64, (Scalar.I32,)),
+    "widen_f32": partial(_widen, Scalar.F32, (Scalar.I32,)),
+    "widen_f64": partial(_widen, Scalar.F64, (Scalar.I32, Scalar.F32)),
+    "iota": _iota,
+    "fill": _fill,
+    "zip": _zip,
+    "enumerate": _enumerate,
+}
+
+# A bare stage applies these only if its value is used, and a program's own function hides them.
+LIBRARY: dict[str, Callable[[Application], Term]] = {
+    "len": _len,
+    "unzip": _unzip,
+    "fma": partial(_scalar, FLOATS, "abc"),
+    "min": partial(_scalar, NUMBERS, "ab"),
+    "max": partial(_scalar, NUMBERS, "ab"),
+    "clamp": _clamp,
+    "select": _select,
+}
+
+# The rest of the language's library. The names resolve as `LIBRARY`'s do and are then refused, so
+# that implementing one changes the meaning of no program that compiles.
+UNSUPPORTED = frozenset(
+    {"sqrt", "floor", "ceil", "trunc", "round", "abs", "copysign", "is_nan"}
+    | {"to_bits", "f32_from_bits", "f64_from_bits", "popcount", "leading_zeros"}
+    | {"exp", "exp2", "log", "log2", "sin", "cos", "tan", "tanh", "atan2", "erf", "rsqrt", "pow"}
+    | {"flatten", "transpose", "reverse", "concat", "sort", "argsort", "scatter", "mma"}
+    | {"sum", "dot", "minimum", "maximum", "argmin", "argmax", "any", "all", "philox", "uniform"}
+)

@@ -1,0 +1,109 @@
+"""Calls: finding the function, and inferring its sizes and types from the arguments."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from mapal.check import builtins, terms, typed, types
+from mapal.check.builtins import Application
+from mapal.check.context import Context
+from mapal.check.terms import Term
+from mapal.diagnostics import SourceError, did_you_mean, unsupported
+from mapal.ir.poly import Poly, Symbol
+
+
+def is_callable(context: Context, name: str, used: bool) -> bool:
+    """Whether the bare stage `-> name` is a call, given that no variable has that name."""
+    if name in context.module.functions or name in builtins.CORE:
+        return True
+    return used and (name in builtins.LIBRARY or name in builtins.UNSUPPORTED)
+
+
+def callable_names(context: Context) -> list[str]:
+    return [*context.module.functions, *builtins.CORE, *builtins.LIBRARY]
+
+
+def apply(it: Application) -> Term | None:
+    context, name = it.context, it.name
+    if name in context.module.functions:
+        return _call(it, context.module.signature(name, it.span))
+    if builtin := builtins.CORE.get(name) or builtins.LIBRARY.get(name):
+        return builtin(it)
+    if name in builtins.UNSUPPORTED:
+        hint = f"a function of your own named `{name}` takes its place"
+        raise unsupported(it.span, f"the library function `{name}`", hint)
+    hint = did_you_mean(name, callable_names(context))
+    if context.scopes.find(name):
+        hint = f"`{name}` is a variable, and only a function can be called"
+    raise SourceError(it.span, f"there is no function `{name}`", hint)
+
+
+def offset_size(length: Poly) -> tuple[Symbol, int] | None:
+    """`(N, c)` if `length` is `N + c`, from which a call can infer `N`."""
+    if len(length.symbols) != 1:
+        return None
+    (symbol,) = length.symbols
+    offset = (length - Poly.of(symbol)).constant
+    return None if offset is None else (symbol, offset)
+
+
+class _Inference:
+    """What the first argument that shows it says of each generic."""
+
+    def __init__(self) -> None:
+        self.sizes: dict[Symbol, Poly] = {}
+        self.types: dict[str, types.Type] = {}
+
+    def learn(self, wanted: types.Type, given: types.Type) -> bool:
+        """False if the two differ in structure."""
+        match wanted, given:
+            case types.Generic(name), _:
+                self.types.setdefault(name, given)
+                return True
+            case types.Array(), types.Array():
+                if form := offset_size(wanted.length):
+                    self.sizes.setdefault(form[0], given.length - form[1])
+                return self.learn(wanted.element, given.element)
+            case types.Tuple(), types.Tuple() if len(wanted.slots) == len(given.slots):
+                return all(map(self.learn, wanted.slots, given.slots))
+        return not isinstance(wanted, types.Array | types.Tuple)
+
+    def applied(self, type_: types.Type) -> types.Type:
+        return types.instantiated(type_, self.types, lambda length: length.substitute(self.sizes))
+
+
+def _call(it: Application, signature: typed.Signature) -> Term | None:
+    context, inferred = it.context, _Inference()
+    values = []
+    arguments = it.arguments(*signature.parameters)
+    for (name, wanted), argument in zip(signature.parameters.items(), arguments, strict=True):
+        term, role = replace(terms.storable(argument), span=it.span), f"`{name}` of {it.user}"
+        if isinstance(wanted, Symbol):
+            inferred.sizes[wanted] = context.size(term, f"the argument {role}")
+        else:
+            values.append((term, wanted, f"the argument {role}"))
+    for term, wanted, role in values:
+        if not inferred.learn(wanted, term.type):
+            terms.require_type(term, wanted, role)
+    for term, wanted, role in values:
+        terms.require_type(term, inferred.applied(wanted), role)
+
+    callee = typed.Instance(it.name)
+    sizes = tuple(context.dimension(it.span, inferred.sizes[size]) for size in signature.sizes)
+    if signature.has_type_parameters:
+        generics = (
+            inferred.sizes[generic] if isinstance(generic, Symbol) else inferred.types[name]
+            for name, generic in signature.generics.items()
+        )
+        callee = typed.Instance(it.name, tuple(generics))
+        sizes = tuple(map(Poly.of, callee.symbols))
+    inputs = [term for term, _, _ in values]
+    if signature.result is None:
+        operands = tuple(term.operand for term in inputs)
+        context.emit(typed.Call(span=it.span, operands=operands, callee=callee, sizes=sizes))
+        return None
+    result = inferred.applied(signature.result)
+    for part in types.parts(result):
+        if isinstance(part, types.Array):
+            context.dimension(it.span, part.length)
+    return context.compute(typed.Call, it.span, result, *inputs, callee=callee, sizes=sizes)

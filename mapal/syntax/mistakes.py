@@ -1,0 +1,105 @@
+"""Turns the token at which the parser stopped into a diagnostic in the programmer's words."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+
+from lark import Token
+
+from mapal.diagnostics import Note, SourceError
+from mapal.ir.nodes import Span
+from mapal.syntax.lexer import BRACKETS, KEYWORDS, span_of
+
+_GUARD = "choose with a guard: `test -> { -true-> a; -false-> b; }`"
+_LOOP = "repeat with `loop { ... }`, `map` or `fold`"
+# Words of other languages, which lex as names here and so fail a token or two later.
+_FOREIGN_WORDS = {
+    "let": "declare a variable with `x <- value;` or `value -> x;`",
+    "var": "declare a variable with `mut x <- value;`",
+    "return": "return with `value -> ret;`",
+    "if": _GUARD,
+    "else": _GUARD,
+    "match": _GUARD,
+    "for": _LOOP,
+    "while": _LOOP,
+    "const": "a `const` stands outside every function",
+}
+_TOKEN_HINTS = {
+    "=": "declare with `x <- value;`, assign with `value -> x;` and compare with `==`",
+    "<-": "`<-` is one token; to compare with a negative number, write `a < -1`",
+    "ARM": "an arm stands only in a guard; to start a chain with a negative number, write `-3 -> f`",
+}
+
+
+def syntax_error(before: Sequence[Token], found: Token, expected: Collection[str]) -> SourceError:
+    """`expected` holds token types, and may hold more than could really come next."""
+    span, unclosed = span_of(found), _unclosed(before)
+    previous = before[-1] if before else found
+    if found.type == "$END" and unclosed:
+        return SourceError(span_of(unclosed), f"this `{unclosed}` is never closed")
+    what = "the end of the file" if found.type == "$END" else f"`{found[:40]}`"
+    if "fn" in expected and "const" in expected and "NAME" not in expected:
+        hint = "statements stand inside a function, such as `fn main() { ... }`"
+        return SourceError(span, f"expected `fn`, `type` or `const`, found {what}", hint)
+    if "NAME" in expected and found in KEYWORDS and previous.type not in ("{", "}", ";"):
+        return SourceError(span, f"`{found}` is a keyword", "it cannot be used as a name")
+    hint = _foreign_hint(before) or _TOKEN_HINTS.get(found.type, "")
+    if wanted := _wanted(expected, previous):
+        return SourceError(span, f"expected {wanted}, found {what}", hint or _hint(previous, found))
+    closer = BRACKETS[unclosed] if unclosed else ""
+    if unclosed and closer in (")", "]") and closer in expected:
+        if found == "->":
+            hint = "a chain cannot stand in brackets; bind its value to a name first"
+        opened = Note(span_of(unclosed), f"the `{unclosed}` is here")
+        return SourceError(span, f"expected `{closer}`, found {what}", hint, opened)
+    if ";" in expected and not hint and found.type not in (")", "]", ",", ":"):
+        end = Span(span_of(previous).line, span_of(previous).column + len(previous))
+        if found == "->":
+            hint = "a chain cannot stand after `<-`; write `value -> stage -> name;`"
+        return SourceError(end, f"expected `;` before {what}", hint)
+    return SourceError(span, f"unexpected {what.removeprefix('the ')}", hint)
+
+
+def _wanted(expected: Collection[str], previous: Token) -> str:
+    """What must come next, where that is one kind of thing."""
+    if "STRING" in expected:
+        return (
+            "a statement" if previous.type in ("{", "}", ";") and "mut" in expected else "a value"
+        )
+    if "ret" in expected:
+        return "a stage"
+    if set(expected) == {"NAME", "[", "("}:
+        return "a type"
+    if set(expected) == {"ARM", "->"}:
+        return "an arm such as `-true->`, or a branch `-> ...;`"
+    if len(expected) <= 3:
+        words = {"NAME": "a name", "INT": "a slot number", "ARM": "an arm"}
+        return " or ".join(sorted(words.get(kind, f"`{kind}`") for kind in expected))
+    return ""
+
+
+def _hint(previous: Token, found: Token) -> str:
+    if previous == "[" and found == "]":
+        return "an empty array needs an element to give it a type, as in `[0.0; 0]`"
+    if "." in (previous, found):
+        return "a float has digits on both sides of its point"
+    return ""
+
+
+def _foreign_hint(before: Sequence[Token]) -> str:
+    """The hint for the word that starts the current statement, if another language has it."""
+    start = len(before) - 1
+    while start > 0 and before[start - 1] not in ("{", "}", ";"):
+        start -= 1
+    return _FOREIGN_WORDS.get(before[start], "") if before else ""
+
+
+def _unclosed(tokens: Sequence[Token]) -> Token | None:
+    """The innermost bracket that is still open."""
+    opened = []
+    for token in tokens:
+        if token in BRACKETS:
+            opened.append(token)
+        elif token in BRACKETS.values():
+            opened.pop()
+    return opened[-1] if opened else None
