@@ -57,7 +57,9 @@ def _chain(context: Context, node: tree.Chain, wire: Term | None, used: bool) ->
         if following and isinstance(stage, tree.Return | tree.Record | tree.NextPass):
             raise SourceError(following.span, "no stage can follow `-> ret` or `-> loop`")
         stage_used = not isinstance(following, tree.NextPass) if following else used
-        outcome = _stage(context, stage, outcome.wire and context.hold(outcome.wire), stage_used)
+        takes_wire = not isinstance(stage, tree.NextPass)
+        wire = context.hold(outcome.wire) if outcome.wire and takes_wire else None
+        outcome = _stage(context, stage, wire, stage_used)
         if following and isinstance(stage, tree.Name):
             context.passing_names += outcome.declared
     return outcome
@@ -81,9 +83,9 @@ def _stage(context: Context, node: tree.Stage, wire: Term | None, used: bool) ->
         case tree.Guard():
             return Outcome(_guard(context, node, require_wire(wire, span, "a guard"), used))
         case tree.Fanout():
-            return Outcome(_fanout(context, node, wire, used))
+            return Outcome(_fanout(context, node, require_wire(wire, span, "a fanout"), used))
         case tree.Seq(body=body):
-            _statements(context, body.statements, wire)
+            _statements(context, body.statements, require_wire(wire, span, "`seq`"))
             return Outcome(_chain(context, body.tail, wire, used).wire if body.tail else None)
         case tree.ArrayOperator():
             return Outcome(array_operators.apply(context, node, wire, _operator_block_value))
@@ -117,7 +119,7 @@ def _operator_block_value(context: Context, node: tree.Block) -> Term | None:
     return block(context, node, None, used=True).wire
 
 
-def _fanout(context: Context, node: tree.Fanout, wire: Term | None, used: bool) -> Term | None:
+def _fanout(context: Context, node: tree.Fanout, wire: Term, used: bool) -> Term | None:
     values = []
     with context.inside(replace(context.place, confined_by="a fanout branch", in_loop=False)):
         for branch in node.branches:
@@ -126,7 +128,7 @@ def _fanout(context: Context, node: tree.Fanout, wire: Term | None, used: bool) 
                 raise SourceError(
                     branch.span, "the fanout's value is used, but this branch has none"
                 )
-            values.append(value)
+            values.append(context.hold(value) if used and value else value)
     if len(values) == 1:
         return values[0]
     slots = [

@@ -19,7 +19,7 @@ class Dimensions:
         self._constant_calls: set[tuple[typed.Instance, tuple[Poly, ...]]] = set()
 
     def of(self, root: typed.Instance) -> dict[Poly, Span]:
-        """Those that are not constant, in `root`'s sizes. A constant one out of range is an error."""
+        """Those that are not constant, in `root`'s sizes. A constant one must be in range."""
         function = self._functions[root].function
         found: dict[Poly, Span] = {}
         seen: set[tuple[typed.Instance, tuple[Poly, ...]]] = set()

@@ -43,8 +43,9 @@ def expression(context: Context, node: tree.Expression) -> Term:
             term = expression(context, operand)
             return operators.cast(context, span, term, resolve_type(context, target))
         case tree.Member(span, whole):
-            operand = expression(context, whole).operand
-            return Term(typed.slot(operand, member_position(operand.type, node)[1]), span)
+            term = expression(context, whole)
+            _, position = member_position(term.type, node)
+            return Term(typed.slot(term.operand, position), span)
         case tree.Index(span, whole):
             array = expression(context, whole)
             element = terms.require_array(array.type, span, "indexing").element

@@ -76,7 +76,7 @@ def _require_labels_fit(node: tree.Guard, type_: types.Type) -> None:
 def shared_value(span: Span, arms: Sequence[CheckedArm], used: bool) -> Term | None:
     """The value of a guard, from the arms that do not always jump."""
     values = [(arm, arm.outcome.wire) for arm in arms if arm.outcome.wire]
-    if not values:
+    if not values or (not used and any(isinstance(term.type, types.Text) for _, term in values)):
         return None
     if len(values) < len(arms):
         if not used:
@@ -118,7 +118,7 @@ def _same_type(left: types.Type, right: types.Type) -> bool:
 def emit(context: Context, span: Span, scrutinee: Term, arms: Sequence[CheckedArm]) -> None:
     """Emits the guard with its arms as a switch has them: `true` first, and the default last."""
     if scrutinee.type is Scalar.BOOL:
-        order = {True: 0, None: 1, False: 2}
+        order: dict[int | None, int] = {True: 0, None: 1, False: 2}
         ordered = sorted(arms, key=lambda arm: order[arm.node.label])
         labels: tuple[int, ...] = (1,)
     else:

@@ -71,7 +71,7 @@ def fold(
     statements: Iterable[typed.Statement], numbers: Mapping[typed.Literal, Constant]
 ) -> dict[typed.Operand, Constant]:
     """The literals, and what operators compute from them alone without dividing by zero."""
-    values: dict[typed.Operand, Constant] = {**numbers}
+    values: dict[typed.Operand, Constant] = dict(numbers.items())
     for statement in statements:
         if not isinstance(statement, typed.Prim) or statement.target is None:
             continue

@@ -13,7 +13,7 @@ from mapal.syntax import tree
 
 
 def signature(context: Context, node: tree.Function) -> typed.Signature:
-    names = [*((name.span, name.text) for name in node.generics)]
+    names = [(name.span, name.text) for name in node.generics]
     names += ((parameter.span, parameter.name) for parameter in node.parameters)
     seen = set()
     for span, name in names:
@@ -57,7 +57,7 @@ def declare(
             values.append(typed.Variable(type_, parameter.name))
             declaration = tree.Declaration(parameter.span, parameter.name, parameter.mutable)
             variables.declare(context, declaration, Term(values[-1], parameter.span))
-    context.result = node.result and expressions.resolve_type(context, node.result)
+    context.result = expressions.resolve_type(context, node.result) if node.result else None
     return tuple(values)
 
 

@@ -63,7 +63,9 @@ def lower_loop(
     path.end_as(flag, endings or [Ending.FALLS_THROUGH], present(row[:width]))
 
 
-def _outputs(tip: Path, endings: list[Ending], width: int, leaving: list[typed.Variable]) -> Row:
+def _outputs(
+    tip: Path, endings: Sequence[Ending], width: int, leaving: list[typed.Variable]
+) -> Row:
     """What must be known after the loop if the pass ends at `tip`, besides the state."""
     leaves_loop = tip.ending is not Ending.NEXT_PASS
     flag = flag_for(tip.ending, endings) if leaves_loop and len(endings) > 1 else None
@@ -75,7 +77,7 @@ def _outputs(tip: Path, endings: list[Ending], width: int, leaving: list[typed.V
 def _carry(
     column: Sequence[Value | None], carried: dict[Path, Row], params: list[Value]
 ) -> int | None:
-    """The carried value that gives `column` on leaving: one that already does, or else a new one."""
+    """Which carried value gives `column` on leaving: one that already does, or a new one."""
     needed = [(row, value) for row, value in zip(carried.values(), column, strict=True) if value]
     if not needed:
         return None

@@ -53,7 +53,7 @@ class Path:
         path: Path | None = self
         while path is not None and variable not in path.written:
             path = path.parent
-        return path and path.written[variable]
+        return path.written[variable] if path else None
 
     def read(self, variable: typed.Variable) -> Leaves:
         values = self.find(variable)

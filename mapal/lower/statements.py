@@ -123,7 +123,7 @@ class _Lowering:
             case typed.Update():
                 return _update(builder, statement, inputs)
             case typed.Select():
-                return _select(builder, *inputs)
+                return _select(builder, inputs[0][0], *inputs[1:])
             case typed.Time():
                 return [builder.time()]
             case typed.Range() | typed.Repeat():
@@ -187,10 +187,10 @@ def _update(builder: Builder, statement: typed.Update, inputs: list[Leaves]) -> 
     return updated
 
 
-def _select(builder: Builder, condition: Leaves, chosen: Leaves, other: Leaves) -> list[Value]:
+def _select(builder: Builder, condition: Value, chosen: Leaves, other: Leaves) -> list[Value]:
     def choose(a: Value, b: Value) -> Value:
         if not a.is_array:
-            return builder.prim("select", *condition, a, b)
-        return builder.switch(*condition, (1,), [Builder().finish(a), Builder().finish(b)])[0]
+            return builder.prim("select", condition, a, b)
+        return builder.switch(condition, (1,), [Builder().finish(a), Builder().finish(b)])[0]
 
     return list(map(choose, chosen, other))

@@ -62,8 +62,8 @@ class _Survey:
 
     def _write(self, statement: typed.Statement, variable: typed.Variable) -> None:
         first = self.first_writes.setdefault(variable, self.position)
-        is_partial = isinstance(statement, typed.Update)
-        leaves = statement.changed if is_partial else range(types.leaf_count(variable.type))
+        whole = range(types.leaf_count(variable.type))
+        leaves = statement.changed if isinstance(statement, typed.Update) else whole
         for start, loop in self.loops:
             if first < start:
                 self.changes[loop].setdefault(variable, set()).update(leaves)

@@ -27,7 +27,7 @@ _FOREIGN_WORDS = {
 _TOKEN_HINTS = {
     "=": "declare with `x <- value;`, assign with `value -> x;` and compare with `==`",
     "<-": "`<-` is one token; to compare with a negative number, write `a < -1`",
-    "ARM": "an arm stands only in a guard; to start a chain with a negative number, write `-3 -> f`",
+    "ARM": "an arm stands only in a guard; a negative number needs a space, as in `-3 -> f`",
 }
 
 
@@ -43,20 +43,16 @@ def syntax_error(before: Sequence[Token], found: Token, expected: Collection[str
         return SourceError(span, f"expected `fn`, `type` or `const`, found {what}", hint)
     if "NAME" in expected and found in KEYWORDS and previous.type not in ("{", "}", ";"):
         return SourceError(span, f"`{found}` is a keyword", "it cannot be used as a name")
-    hint = _foreign_hint(before) or _TOKEN_HINTS.get(found.type, "")
+    hint = _foreign_hint(before) or _hint(previous, found)
     if wanted := _wanted(expected, previous):
-        return SourceError(span, f"expected {wanted}, found {what}", hint or _hint(previous, found))
+        return SourceError(span, f"expected {wanted}, found {what}", hint)
     closer = BRACKETS[unclosed] if unclosed else ""
     if unclosed and closer in (")", "]") and closer in expected:
-        if found == "->":
-            hint = "a chain cannot stand in brackets; bind its value to a name first"
         opened = Note(span_of(unclosed), f"the `{unclosed}` is here")
         return SourceError(span, f"expected `{closer}`, found {what}", hint, opened)
     if ";" in expected and not hint and found.type not in (")", "]", ",", ":"):
         end = Span(span_of(previous).line, span_of(previous).column + len(previous))
-        if found == "->":
-            hint = "a chain cannot stand after `<-`; write `value -> stage -> name;`"
-        return SourceError(end, f"expected `;` before {what}", hint)
+        return SourceError(end, f"expected `;` before {what}")
     return SourceError(span, f"unexpected {what.removeprefix('the ')}", hint)
 
 
@@ -83,7 +79,9 @@ def _hint(previous: Token, found: Token) -> str:
         return "an empty array needs an element to give it a type, as in `[0.0; 0]`"
     if "." in (previous, found):
         return "a float has digits on both sides of its point"
-    return ""
+    if found == "->" and previous.type not in ("->", "<-"):
+        return "a chain cannot stand in brackets or after `<-`; name its value with `-> x;` first"
+    return _TOKEN_HINTS.get(found.type, "")
 
 
 def _foreign_hint(before: Sequence[Token]) -> str:
