@@ -210,8 +210,8 @@ def test_fuel_ends_an_endless_loop(mapalc):
 
 
 def test_a_deep_chain_of_calls_has_room(mapalc):
-    chain = [f"fn f{n}(x: i32) -> i32 {{ f{n + 1}(x) + 1 }}" for n in range(2000)]
-    ends = "fn f2000(x: i32) -> i32 { x } fn main() { f0(0) -> println; }"
+    chain = [f"fn g{n}(x: i32) -> i32 {{ g{n + 1}(x) + 1 }}" for n in range(2000)]
+    ends = "fn g2000(x: i32) -> i32 { x } fn main() { g0(0) -> println; }"
     Path("deep.mapal").write_text("\n".join([*chain, ends]))
     assert mapalc("run deep.mapal --backend oracle") == (0, "2000\n", "")
 

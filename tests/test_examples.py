@@ -1,0 +1,69 @@
+"""Each example is right, and gives the oracle's bits on every backend."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+
+
+def normal(dtype, *shape):
+    return np.random.default_rng(shape).standard_normal(shape).astype(dtype)
+
+
+def test_every_example_has_a_test():
+    assert [path for path in EXAMPLES.iterdir() if f"test_{path.stem}" not in globals()] == []
+
+
+def test_saxpy(build):
+    example = build(EXAMPLES / "saxpy.mapal")
+    assert example.check().output == "[12.5, 25, 37.5]\n"
+    for length in 0, 1, 1027:
+        x = normal(np.float32, length)
+        assert example.check("saxpy", 2.0, x, x[::-1]).results[0] == pytest.approx(2 * x + x[::-1])
+
+
+def test_matmul(build):
+    example = build(EXAMPLES / "matmul.mapal")
+    assert example.check().output == "[[2.5, 3.5], [7, 8]]\n"
+    for m, k, n in (33, 17, 65), (2, 0, 3), (0, 4, 2):
+        a, b = normal(np.float32, m, k), normal(np.float32, k, n)
+        assert example.check("matmul", a, b).results[0] == pytest.approx(a @ b, abs=1e-4)
+
+
+def test_line_fit(build):
+    example = build(EXAMPLES / "line_fit.mapal")
+    assert example.check().output == "Line { slope: 1.9, intercept: 1.1500000000000004 }\n"
+    x, noise = normal(np.float64, 2, 5001)
+    y = 3 * x + noise
+    assert np.array(example.check("fit", x, y).results) == pytest.approx(np.polyfit(x, y, 1))
+
+
+def test_heat(build):
+    example = build(EXAMPLES / "heat.mapal")
+    assert example.check().output == "[0, 6, 15, 20, 15, 6, 0]\n"
+    (settled,) = example.check("diffuse", [0, 9, 9, 9, 4], 200).results
+    assert settled == pytest.approx([0, 1, 2, 3, 4], abs=1e-5)
+
+
+def escape_time(point):
+    z, steps = 0, 0
+    while steps < 100 and abs(z) <= 2:
+        z, steps = z * z + point, steps + 1
+    return steps
+
+
+def test_mandelbrot(build):
+    example = build(EXAMPLES / "mandelbrot.mapal")
+    assert example.check().output.count("\n") == 15
+    (times,) = example.check("escape_times", 3, 5).results
+    points = np.linspace(-1.75, 0.25, 5) + 2.2j / 3 * np.array([[-1], [0], [1]])
+    assert times.tolist() == np.vectorize(escape_time)(points).tolist()
+
+
+def test_sieve(build):
+    example = build(EXAMPLES / "sieve.mapal")
+    assert example.check().output == "primes below 1000: 168\n"
+    counts = [example.check("count_primes", below).results[0] for below in (0, 3, 26, 100)]
+    assert counts == [0, 1, 9, 25]
