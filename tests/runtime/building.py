@@ -5,16 +5,18 @@ from __future__ import annotations
 import os
 import shutil
 import subprocess
-from importlib import resources
 from pathlib import Path
 
 import pytest
 
+from mapal.backends.toolchain import EMULATOR_HEADERS, Compiler, find_nvcc
 from mapal.emit.runtime import select_runtime
+from mapal.errors import BackendError
+from mapal.pipeline import to_cuda, translate
+from mapal.source import Source
 
-EMULATOR = str(resources.files("mapal.runtime_c") / "emulator")
 SANITIZERS = ("-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all")
-WARNINGS = ("-Wall", "-Wextra", "-Werror", "-Wno-unknown-pragmas")
+_WARNINGS = ("-Wall", "-Wextra", "-Werror", "-Wno-unknown-pragmas")
 
 
 def with_runtime(code: str) -> str:
@@ -24,19 +26,23 @@ def with_runtime(code: str) -> str:
     return "\n".join([*includes, "namespace unit {", *runtime.pieces, "}", code])
 
 
+def emitted(text: str, module: str, main: bool = True, **defines: str) -> str:
+    """The CUDA file of a Mapal program."""
+    return to_cuda(translate(Source(f"{module}.mapal", text), defines).program, main=main)
+
+
 def build(folder: Path, source: str, *flags: str, compiler: str = "g++") -> Path:
-    """An executable for the emulator, or with `nvcc` for a GPU."""
-    if not shutil.which(compiler):
-        pytest.skip(f"{compiler} is not installed")
-    path, executable = folder / "prog.cu", folder / "prog"
-    path.write_text(source, encoding="utf-8")
+    """An executable for the emulator, or with `nvcc` for a GPU. Skips without the compiler."""
     if compiler == "nvcc":
-        command = [compiler, "-Werror", "all-warnings"]
+        try:
+            command = (*find_nvcc().command, "-Werror", "all-warnings")
+        except BackendError as error:
+            pytest.skip(str(error))
+    elif shutil.which(compiler):
+        command = (compiler, "-std=c++17", *_WARNINGS, f"-I{EMULATOR_HEADERS}", "-x", "c++")
     else:
-        command = [compiler, "-std=c++17", *WARNINGS, "-I", EMULATOR, "-x", "c++"]
-    done = subprocess.run([*command, *flags, path, "-o", executable], capture_output=True)
-    assert done.returncode == 0, done.stderr.decode()
-    return executable
+        pytest.skip(f"{compiler} is not installed")
+    return Compiler(command).build(source, folder, *flags)
 
 
 def run(executable: Path, *arguments: str | Path, **env: str) -> subprocess.CompletedProcess[str]:
