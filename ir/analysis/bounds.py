@@ -1,0 +1,225 @@
+"""Which checks cannot fail, and each index as a polynomial.
+
+Source integers wrap. Wrapping commutes with `+`, `-` and `*`, so a value is always *congruent* to
+the polynomial that those operations spell, and *equal* to it wherever that is proved to fit the
+value's type. Facts come from extents, guards, counters, `min`, `max` and checks already passed.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from mapal.ir import nodes
+from mapal.ir.analysis.facts import Facts
+from mapal.ir.analysis.loops import orderings, plan_loop
+from mapal.ir.nodes import Constant, Node, Region, Value
+from mapal.ir.poly import Poly, Symbol
+from mapal.ir.program import Function
+from mapal.ir.types import BOOL, MAX_DIMENSION
+
+_MOST_TERMS, _MOST_DEGREE = 12, 4  # anything larger is not index arithmetic
+_ZERO, _ONE = Poly.of(0), Poly.of(1)
+
+
+@dataclass(frozen=True, slots=True)
+class BoundsPlan:
+    proved: frozenset[Node]  # the checks that always pass
+    indices: Mapping[Node, tuple[Poly, ...]]  # for each `Index`, exactly
+    symbols: Mapping[Value, Symbol]  # what stands for each integer in those
+    values: Mapping[Symbol, Value]  # the reverse
+    sizes: Mapping[Value, Poly]  # the integers that are dimensions
+
+
+def plan_bounds(function: Function) -> BoundsPlan:
+    prover = _Prover(function)
+    prover.region(function.body)
+    values = {symbol: value for value, symbol in prover.symbols.items()}
+    sizes = {n.result: n.extent for n in function.body.walk() if isinstance(n, nodes.Size)}
+    return BoundsPlan(frozenset(prover.proved), prover.indices, prover.symbols, values, sizes)
+
+
+def _dimensions(function: Function) -> list[Poly]:
+    """Those known only at run time. A call is refused unless all of them are in range."""
+    found = [extent for param in function.body.params for extent in param.type.shape]
+    found += (size for node in function.body.walk() for size in node.sizes)
+    return [extent for extent in dict.fromkeys(found) if extent.constant is None]
+
+
+class _Prover:
+    def __init__(self, function: Function) -> None:
+        self.proved: set[Node] = set()
+        self.indices: dict[Node, tuple[Poly, ...]] = {}
+        self.symbols: dict[Value, Symbol] = {}
+        self._facts = Facts()
+        self._congruent: dict[Value, Poly] = {}
+        self._definitions: dict[Value, Node] = {}
+        self._dimensions = _dimensions(function)
+        for extent in self._dimensions:
+            self._facts.assume_between(extent, _ZERO, Poly.of(MAX_DIMENSION))
+        self._declare(function.body.params)
+
+    def _declare(self, values: tuple[Value, ...]) -> None:
+        for value in values:
+            if value.type.scalar.is_integer and not value.is_array:
+                symbol = self.symbols[value] = Symbol(value.name, len(self.symbols) + 1)
+                self._facts.declare(symbol, *value.type.scalar.limits)
+
+    def _itself(self, value: Value) -> Poly:
+        return Poly.of(int(value.number) if isinstance(value, Constant) else self.symbols[value])
+
+    def _spelt(self, value: Value) -> Poly:
+        """A polynomial that `value` is congruent to."""
+        return self._congruent.get(value) or self._itself(value)
+
+    def _forms(self, value: Value) -> Iterator[Poly]:
+        """The polynomials that `value` equals here, the most telling first."""
+        spelt = self._congruent.get(value)
+        if spelt is not None and self._facts.between(spelt, *value.type.scalar.limits):
+            yield spelt
+        yield self._itself(value)
+
+    def _exact(self, value: Value) -> Poly:
+        return next(self._forms(value))
+
+    def _within(self, index: Value, extent: Poly) -> Poly | None:
+        """A polynomial that `index` equals, if one is proved to be in `0..extent`."""
+        spelt = self._congruent.get(index)
+        holds_any_index = index.type.scalar.limits[1] >= MAX_DIMENSION
+        forms = [spelt, self._itself(index)] if holds_any_index else self._forms(index)
+        return next((p for p in forms if p and self._facts.between(p, 0, extent - 1)), None)
+
+    def region(self, region: Region) -> None:
+        for node in region.nodes:
+            for inner in node.regions:
+                self._declare(inner.params)
+                with self._facts.scope():
+                    self._enter(node, inner)
+                    self.region(inner)
+            self._declare(node.results)
+            self._definitions |= dict.fromkeys(node.results, node)
+            self._learn(node)
+
+    def _enter(self, node: Node, region: Region) -> None:
+        """Assumes what holds whenever `node` runs `region`."""
+        facts = self._facts
+        match node:
+            case nodes.Map() | nodes.Fold() | nodes.Reduce() if region is node.regions[0]:
+                self._assume_positive(node.extent)
+                facts.assume_between(self._itself(region.params[0]), _ZERO, node.extent - 1)
+            case nodes.Loop():
+                for counter in plan_loop(node).counters:
+                    moved = self._itself(counter.param) - self._exact(counter.start)
+                    facts.assume(moved if counter.step > 0 else -moved)
+            case nodes.Switch() if node.selector.type == BOOL:
+                truth = region is node.regions[0]
+                for known in orderings(node.selector, truth, self._definitions):
+                    gap = self._exact(known.high) - self._exact(known.low)
+                    facts.assume(gap - (not known.or_equal))
+                self._assume_unequal_to_test(node.selector, truth)
+            case nodes.Switch() if region is not node.regions[-1]:
+                label = Poly.of(node.labels[node.regions.index(region)])
+                facts.assume_between(self._exact(node.selector), label, label)
+            case nodes.Switch():
+                for excluded in sorted(node.labels):
+                    self._assume_nonzero(self._exact(node.selector) - excluded)
+
+    def _assume_unequal_to_test(self, test: Value, truth: bool) -> None:
+        match self._definitions.get(test):
+            case nodes.Prim(op=op, inputs=(a, b)) if (
+                op == ("not_equal" if truth else "equal") and a.type.scalar.is_integer
+            ):
+                self._assume_nonzero(self._exact(a) - self._exact(b))
+
+    def _assume_nonzero(self, poly: Poly) -> None:
+        for signed in (poly, -poly):
+            if self._facts.nonnegative(signed):
+                self._facts.assume(signed - 1)
+                return
+
+    def _assume_positive(self, extent: Poly) -> None:
+        self._facts.assume(extent - 1)
+        if len(extent.terms) == 1:
+            for factor in extent.atoms:
+                self._assume_nonzero(Poly.of(factor))
+
+    def _learn(self, node: Node) -> None:
+        match node:
+            case nodes.Size():
+                self._congruent[node.result] = node.extent
+            case nodes.Prim() if node.result.type.scalar.is_integer:
+                self._arithmetic(node)
+            case nodes.CheckIndex(inputs=(index,)):
+                known = self._within(index, node.extent)
+                if known is not None:
+                    self.proved.add(node)
+                self._congruent[node.result] = known = known or self._exact(index)
+                self._facts.assume_between(known, _ZERO, node.extent - 1)
+            case nodes.CheckDivisor(inputs=(divisor,)):
+                self._congruent[node.result] = known = self._exact(divisor)
+                if self._facts.nonnegative(known - 1) or self._facts.nonnegative(-known - 1):
+                    self.proved.add(node)
+                self._assume_nonzero(known)
+            case nodes.Index():
+                self.indices[node] = tuple(
+                    (index in self._congruent and self._within(index, extent))
+                    or self._itself(index)
+                    for index, extent in zip(node.indices, node.array.type.shape, strict=False)
+                )
+
+    def _arithmetic(self, node: nodes.Prim) -> None:
+        result, spelt = node.result, None
+        match node.op, node.inputs:
+            case "add", (a, b):
+                spelt = self._spelt(a) + self._spelt(b)
+            case "sub", (a, b):
+                spelt = self._spelt(a) - self._spelt(b)
+            case "mul", (a, b):
+                spelt = self._spelt(a) * self._spelt(b)
+            case "neg", (a,):
+                spelt = -self._spelt(a)
+            case "cast", (a,) if a.type.scalar.is_integer:
+                spelt = self._exact(a)
+            case "cast", (a,) if a.type == BOOL:
+                self._facts.assume_between(self._itself(result), _ZERO, _ONE)
+            case "div" | "rem", (a, b):
+                self._division(node, self._exact(a), self._exact(b))
+            case "and", operands:
+                for mask in filter(self._facts.nonnegative, map(self._exact, operands)):
+                    self._facts.assume_between(self._itself(result), _ZERO, mask)
+            case "min" | "max" | "select", (*_, a, b):
+                self._choice(node, self._exact(a), self._exact(b))
+        if spelt is not None and _is_small(spelt):
+            self._congruent[result] = spelt
+
+    def _choice(self, node: nodes.Prim, *options: Poly) -> None:
+        self._facts.declare_one_of(self.symbols[node.result], *options)
+        if node.op != "select":
+            for option in options:
+                excess = self._itself(node.result) - option
+                self._facts.assume(excess if node.op == "max" else -excess)
+
+    def _division(self, node: nodes.Prim, dividend: Poly, divisor: Poly) -> None:
+        facts, result, symbol = self._facts, self._itself(node.result), self.symbols[node.result]
+        if not facts.nonnegative(divisor - 1):
+            return
+        is_natural = facts.nonnegative(dividend)
+        if node.op == "rem":
+            facts.assume_between(result, _ZERO if is_natural else -divisor + 1, divisor - 1)
+            if is_natural:
+                facts.assume(dividend - result)
+        elif is_natural:
+            facts.assume(result)
+            facts.assume_scaled(symbol, divisor, dividend, is_lower=False)
+            facts.assume_scaled(symbol, divisor, dividend - divisor + 1, is_lower=True)
+            for extent in self._dimensions:  # if `t < m * n`, then `t / n < m`
+                rows = extent.divided_by(divisor)
+                if rows is not None and facts.nonnegative(extent - 1 - dividend):
+                    facts.assume(rows - 1 - result)
+
+
+def _is_small(poly: Poly) -> bool:
+    return len(poly.terms) <= _MOST_TERMS and all(
+        len(monomial) <= _MOST_DEGREE and abs(coefficient) < 1 << 64
+        for monomial, coefficient in poly.terms
+    )

@@ -1,0 +1,194 @@
+"""Which maps are computed where they are read, and so never stored.
+
+The law is `map(f)[i] = f(i)`. It always keeps values; the plan applies it where it also keeps the
+first trap, moves no work across `time`, and costs less than memory would.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from mapal.ir import tuning
+from mapal.ir.analysis.effects import Effect, EffectPlan
+from mapal.ir.analysis.work import WorkPlan, is_view
+from mapal.ir.nodes import Fold, Index, Loop, Map, Node, Prim, Reduce, Region, Size, Switch, Value
+from mapal.ir.poly import Poly
+from mapal.ir.program import Function
+
+
+@dataclass(frozen=True, slots=True)
+class FusionPlan:
+    fused: frozenset[Node]  # every `Index` of their results becomes their body
+
+
+def plan_fusion(function: Function, effects: EffectPlan, work: WorkPlan) -> FusionPlan:
+    planner = _Planner(function, effects, work)
+    for node in function.body.walk():
+        if isinstance(node, Map):
+            planner.decide(node)
+    return FusionPlan(frozenset(planner.fused))
+
+
+def is_free(node: Node) -> bool:
+    """Whether a map is `iota`, a range or `fill`, whose elements are no work."""
+    steps = [inner for inner in node.body.nodes if not isinstance(inner, Size)]
+    return len(steps) <= 1 and all(
+        isinstance(step, Prim) and step.op == "add" and step.result.type.scalar.is_integer
+        for step in steps
+    )
+
+
+@dataclass(frozen=True, slots=True)
+class _Position:
+    region: Region
+    owner: Node | None
+    effects_before: int  # how many earlier nodes of the region have an effect
+    clocks_before: int
+
+
+@dataclass(frozen=True, slots=True)
+class _Read:
+    """A read of one scalar, followed through the subarrays that lead to it."""
+
+    node: Index
+    indices: tuple[Value, ...]
+    around: tuple[Node, ...]  # the nodes that enclose it but not the map, outermost first
+    in_order: bool  # it visits every element exactly once, by rising index
+
+
+class _Planner:
+    def __init__(self, function: Function, effects: EffectPlan, work: WorkPlan) -> None:
+        self.fused: set[Node] = set()
+        self._effects, self._work = effects, work
+        self._positions: dict[Node, _Position] = {}
+        self._users: dict[Value, list[Node | None]] = defaultdict(list)
+        # What consumers have taken over from the maps already fused into them.
+        self._gained_steps: dict[Node, int] = defaultdict(int)
+        self._gained_effect: set[Node] = set()
+        self._survey(function.body, None)
+
+    def _survey(self, region: Region, owner: Node | None) -> None:
+        effects = clocks = 0
+        for node in region.nodes:
+            self._positions[node] = _Position(region, owner, effects, clocks)
+            effects += bool(self._effects.of(node))
+            clocks += Effect.CLOCK in self._effects.of(node)
+            for value in node.inputs:
+                self._users[value].append(node)
+            for inner in node.regions:
+                self._survey(inner, node)
+        for value in region.results:
+            self._users[value].append(None)
+
+    def _around(self, node: Node, region: Region | None = None) -> tuple[Node, ...]:
+        """The nodes that enclose `node` within `region`, outermost first."""
+        found = []
+        position = self._positions[node]
+        while position.region is not region and position.owner is not None:
+            found.append(position.owner)
+            position = self._positions[position.owner]
+        return tuple(reversed(found))
+
+    def decide(self, producer: Map) -> None:
+        if is_free(producer):
+            self.fused.add(producer)
+            return
+        reads = self._reads(producer)
+        steps = self._steps_per_cell(producer)
+        if not reads or steps is None or not self._pays(producer, reads, steps):
+            return
+        has_effect = self._has_effect(producer)
+        if all(self._may_move(producer, read, has_effect) for read in reads):
+            self.fused.add(producer)
+            for read in {read.indices: read for read in reads}.values():
+                self._gained_steps[read.node] += steps
+                self._gained_effect.update(read.around if has_effect else ())
+
+    def _reads(self, source: Node) -> list[_Read] | None:
+        """All reads of `source`'s arrays, unless any reads more elements than there are."""
+        reads = []
+        for array in source.results:
+            for user in self._users[array]:
+                if not isinstance(user, Index) or len(user.indices) != 1:
+                    return None
+                around = self._around(user, self._positions[source].region)
+                deeper = self._reads(user) if is_view(user) else [_Read(user, (), (), True)]
+                if deeper is None or not _at_most(around, array.type.shape[0]):
+                    return None
+                in_order = _visits_all(around, user)
+                reads += [
+                    _Read(
+                        r.node, user.indices + r.indices, around + r.around, in_order and r.in_order
+                    )
+                    for r in deeper
+                ]
+        return reads
+
+    def _steps_per_cell(self, producer: Node) -> int | None:
+        """None unless the elements are scalars, or a nest of maps whose outer levels are light."""
+        body = producer.body
+        if not any(value.is_array for value in body.results):
+            return self._steps(*body.nodes)
+        if not body.nodes or self._has_effect(producer):
+            return None
+        *outer, inner = body.nodes
+        if not isinstance(inner, Map) or set(inner.results) != set(body.results):
+            return None
+        above, below = self._steps(*outer), self._steps_per_cell(inner)
+        return None if below is None or above > tuning.LIGHT_STEPS else above + below
+
+    def _steps(self, *nodes: Node) -> int:
+        everything = Region((), nodes, ()).walk()
+        return self._work.of(*nodes).steps + sum(self._gained_steps.get(n, 0) for n in everything)
+
+    def _has_effect(self, node: Node) -> bool:
+        return bool(self._effects.of(node)) or node in self._gained_effect
+
+    def _pays(self, producer: Map, reads: list[_Read], steps: int) -> bool:
+        sites = len(
+            {(read.around, read.indices, self._positions[read.node].region) for read in reads}
+        )
+        if sites > 1 and (
+            steps * (sites - 1) > tuning.RECOMPUTE_STEPS or self._has_effect(producer)
+        ):
+            return False
+        if any(isinstance(node, Map | Reduce) for node in self._around(producer)):
+            return True  # one thread does all of it either way
+        around = [node for read in reads for node in read.around]
+        if any(isinstance(node, Fold) for node in around):
+            return steps <= tuning.RECOMPUTE_STEPS  # fusing makes parallel work serial
+        if steps <= tuning.LIGHT_STEPS:
+            return True
+        # A heavy map needs a schedule of its own, to which a consumer may only add a light end.
+        (read, *_) = reads
+        return (
+            read.in_order
+            and all(isinstance(node, Map) for node in around)
+            and self._steps(*read.around[-1].body.nodes) <= tuning.LIGHT_STEPS
+        )
+
+    def _may_move(self, producer: Map, read: _Read, has_effect: bool) -> bool:
+        consumer = read.around[0] if read.around else read.node
+        start, end = self._positions[producer], self._positions[consumer]
+        if start.clocks_before != end.clocks_before or Effect.CLOCK in self._effects.of(consumer):
+            return False
+        between = end.effects_before - start.effects_before - bool(self._effects.of(producer))
+        return not has_effect or (read.in_order and not between and not self._has_effect(consumer))
+
+
+def _at_most(around: tuple[Node, ...], extent: Poly) -> bool:
+    """Whether code inside these nodes runs no more than `extent` times."""
+    if any(isinstance(node, Loop) for node in around):
+        return False
+    extents = [node.extent for node in around if not isinstance(node, Switch)]
+    spare = (extent - Poly.product(extents)).constant
+    return not extents or (spare is not None and spare >= 0)
+
+
+def _visits_all(around: tuple[Node, ...], read: Index) -> bool:
+    if len(around) != 1 or isinstance(around[0], Switch | Loop):
+        return False
+    (consumer,) = around
+    index = consumer.regions[0].params[0]
+    return read.indices == (index,) and consumer.extent == read.array.type.shape[0]

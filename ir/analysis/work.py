@@ -1,0 +1,110 @@
+"""How much work each node is, and of what kind. The estimates steer choices, never results."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from mapal.ir import nodes, tuning
+from mapal.ir.analysis.loops import plan_loop
+from mapal.ir.nodes import Node
+from mapal.ir.poly import Poly
+from mapal.ir.program import Program
+from mapal.ir.scalar_ops import lookup
+
+_MOST_STEPS = 1 << 62
+
+
+@dataclass(frozen=True, slots=True)
+class Work:
+    steps: int = 0  # if one thread did it all
+    is_wide: bool = False  # it holds parallel work that is worth a launch
+    uses_arrays: bool = False
+    makes_arrays: bool = False  # it needs storage
+
+
+@dataclass(frozen=True, slots=True)
+class WorkPlan:
+    nodes: Mapping[Node, Work]  # through bodies and calls too
+    functions: Mapping[str, Work]
+
+    def of(self, *nodes: Node) -> Work:
+        return _total(self.nodes[node] for node in nodes)
+
+
+def estimate(size: Poly) -> int:
+    """A stand-in for a size that may be known only at run time."""
+    if size.constant is not None:
+        return size.constant
+    value = size.evaluate(dict.fromkeys(size.symbols, tuning.UNKNOWN_EXTENT))
+    return max(value, tuning.UNKNOWN_EXTENT)
+
+
+def is_view(node: Node) -> bool:
+    """Whether the node gives a subarray, which shares its array's storage."""
+    return isinstance(node, nodes.Index) and node.result.is_array
+
+
+def plan_work(program: Program) -> WorkPlan:
+    by_node: dict[Node, Work] = {}
+    functions: dict[str, Work] = {}
+    plan = WorkPlan(by_node, functions)
+    for function in program.callees_first():
+        body = function.body
+        for node in reversed(list(body.walk())):
+            by_node[node] = _work(node, plan)
+        signature = Work(
+            uses_arrays=any(value.is_array for value in body.params),
+            makes_arrays=any(value.is_array for value in body.results),
+        )
+        functions[function.name] = _total([plan.of(*body.nodes), signature])
+    return plan
+
+
+def _total(parts: Iterable[Work]) -> Work:
+    steps, is_wide, uses_arrays, makes_arrays = 0, False, False, False
+    for part in parts:
+        steps += part.steps
+        is_wide |= part.is_wide
+        uses_arrays |= part.uses_arrays
+        makes_arrays |= part.makes_arrays
+    return Work(steps, is_wide, uses_arrays, makes_arrays)
+
+
+def _work(node: Node, plan: WorkPlan) -> Work:
+    if isinstance(node, nodes.Call):
+        return plan.functions[node.callee]
+    inside = plan.of(*(inner for region in node.regions for inner in region.nodes))
+    width, steps = _width_and_steps(node, inside.steps)
+    gives_array = any(value.is_array for value in node.results)
+    return Work(
+        steps=min(steps, _MOST_STEPS),
+        is_wide=inside.is_wide or (width > 1 and steps > tuning.LAUNCH_STEPS),
+        uses_arrays=inside.uses_arrays or gives_array or any(v.is_array for v in node.inputs),
+        makes_arrays=inside.makes_arrays
+        or (gives_array and not isinstance(node, nodes.Index | nodes.Table)),
+    )
+
+
+def _width_and_steps(node: Node, inside: int) -> tuple[int, int]:
+    """How many threads the node itself could keep busy, and its steps in all."""
+    match node:
+        case nodes.Prim():
+            return 1, lookup(node.op, [value.type.scalar for value in node.inputs]).cost
+        case nodes.Size() | nodes.Table() | nodes.Blank():
+            return 1, 0
+        case nodes.Index():
+            return 1, 0 if is_view(node) else tuning.LOAD_STEPS
+        case nodes.Copy() | nodes.Pack() | nodes.Update():
+            width = estimate(node.inputs[-1].type.count)
+            copies = len(node.inputs) if isinstance(node, nodes.Pack) else 1
+            return width, width * copies * tuning.LOAD_STEPS
+        case nodes.Map() | nodes.Reduce():
+            written = max((estimate(value.type.count) for value in node.results), default=0)
+            width = max(estimate(node.extent), written, 1)
+            return width, max(estimate(node.extent), 1) * inside + width
+        case nodes.Fold():
+            return 1, max(estimate(node.extent), 1) * (inside + 1)
+        case nodes.Loop():
+            return 1, (plan_loop(node).passes or tuning.UNKNOWN_TRIPS) * (inside + 1)
+    return 1, inside + 1

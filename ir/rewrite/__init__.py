@@ -1,0 +1,47 @@
+"""Rewrites. Each takes a program to one with the same output, results and first trap."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable, Iterator
+
+from mapal.ir import tuning
+from mapal.ir.program import Program
+from mapal.ir.rewrite.checks import remove_proved_checks
+from mapal.ir.rewrite.dead import remove_dead_code
+from mapal.ir.rewrite.fuse import fuse_maps
+from mapal.ir.rewrite.inline import inline_calls
+from mapal.ir.rewrite.levels import spell_out_array_reductions
+from mapal.ir.rewrite.ownership import insert_copies
+from mapal.ir.rewrite.simplify import simplify
+
+Rewrite = Callable[[Program], Program]
+
+FIRST: tuple[Rewrite, ...] = (inline_calls, simplify, remove_dead_code)
+# Fusing a range shows its indices to the bounds proofs, and a map without checks fuses freely.
+ROUND: tuple[Rewrite, ...] = (fuse_maps, remove_proved_checks, simplify, remove_dead_code)
+
+
+def optimise(program: Program) -> Program:
+    ((_, optimised),) = deque(stages(program), maxlen=1)
+    return optimised
+
+
+def make_explicit(program: Program) -> Program:
+    """The form that code is emitted from. It optimises nothing, and `-O0` needs it too."""
+    return insert_copies(spell_out_array_reductions(program))
+
+
+def stages(program: Program) -> Iterator[tuple[str, Program]]:
+    """The program after each rewrite, with the rewrite's name."""
+    for number in range(1 + tuning.REWRITE_ROUNDS):
+        before = _census(program)
+        for rewrite in ROUND if number else FIRST:
+            program = rewrite(program)
+            yield rewrite.__name__, program
+        if number and _census(program) == before:
+            return
+
+
+def _census(program: Program) -> list[type]:
+    return [type(node) for function in program.functions.values() for node in function.body.walk()]

@@ -1,0 +1,46 @@
+"""Applies `map(f)[i] = f(i)` wherever the fusion plan says so."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from mapal.ir.analysis.effects import plan_effects
+from mapal.ir.analysis.fusion import is_free, plan_fusion
+from mapal.ir.analysis.work import plan_work
+from mapal.ir.builder import Builder
+from mapal.ir.nodes import Index, Node, Value
+from mapal.ir.program import Function, Program
+from mapal.ir.rewrite.rebuild import Rebuilder, each_function
+
+
+def fuse_maps(program: Program) -> Program:
+    effects, work = plan_effects(program), plan_work(program)
+
+    def fused(function: Function) -> Function:
+        plan = plan_fusion(function, effects, work)
+        return _Fuser(plan.fused).function(function) if plan.fused else function
+
+    return each_function(program, fused)
+
+
+class _Fuser(Rebuilder):
+    def __init__(self, fused: frozenset[Node]) -> None:
+        super().__init__()
+        self._fused = fused
+        self._producers = {value: node for node in fused for value in node.results}
+        self._elements: dict[Node, dict[tuple[Builder, Value], tuple[Value, ...]]] = {}
+
+    def rebuild(self, node: Node) -> Sequence[Value]:
+        if node in self._fused:
+            self._elements[node] = {}
+            if not is_free(node):
+                return self.fresh(node.results)  # every use is replaced, so these stay undefined
+        if not (isinstance(node, Index) and node.array in self._producers):
+            return super().rebuild(node)
+        producer = self._producers[node.array]
+        first, *rest = self.new(node.indices)
+        computed, key = self._elements[producer], (self.out, first)
+        if key not in computed:
+            computed[key] = self.splice(producer.body, (first,))
+        element = computed[key][producer.results.index(node.array)]
+        return (self.out.index(element, *rest) if rest else element,)

@@ -1,0 +1,188 @@
+"""Local laws, and the sharing of repeated computations.
+
+No law here touches float arithmetic but to evaluate it: `x + 0.0` is not `x` when `x` is -0.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TypeAlias
+
+from mapal.ir import nodes
+from mapal.ir.analysis.loops import carried, invariants
+from mapal.ir.builder import Builder
+from mapal.ir.nodes import Constant, Node, Region, Value
+from mapal.ir.poly import Poly
+from mapal.ir.program import Program
+from mapal.ir.rewrite.rebuild import Rebuilder, each_function
+from mapal.ir.scalar_ops import lookup
+from mapal.ir.types import Scalar
+
+Definitions: TypeAlias = Mapping[Value, Node]
+
+
+def simplify(program: Program) -> Program:
+    return each_function(program, lambda function: _Simplifier().function(function))
+
+
+def constant_operation(node: Node, _: Definitions) -> Value | None:
+    """An operation on constants is a constant."""
+    numbers = [value.number for value in node.inputs if isinstance(value, Constant)]
+    if isinstance(node, nodes.Prim) and len(numbers) == len(node.inputs):
+        op = lookup(node.op, [value.type.scalar for value in node.inputs])
+        return Constant(node.result.type.scalar, op.evaluate(numbers, node.result.type.scalar))
+    if isinstance(node, nodes.Size) and node.extent.constant is not None:
+        return Constant(Scalar.I32, node.extent.constant)
+    return None
+
+
+def unit_operand(node: Node, _: Definitions) -> Value | None:
+    """`x + 0`, `x - 0`, `x * 1` and `x / 1` are the integer `x`; so is a cast to its own type."""
+    match node:
+        case nodes.Prim(op="cast", inputs=(x,)) if x.type == node.result.type:
+            return x
+        case nodes.Prim(op=op, inputs=(x, y)) if x.type.scalar.is_integer:
+            unit = {"add": 0, "sub": 0, "mul": 1, "div": 1}.get(op)
+            if isinstance(y, Constant) and y.number == unit:
+                return x
+            if isinstance(x, Constant) and x.number == unit and op in ("add", "mul"):
+                return y
+    return None
+
+
+def constant_check(node: Node, _: Definitions) -> Value | None:
+    """A check that a constant passes is that constant."""
+    match node:
+        case nodes.CheckDivisor(inputs=(Constant() as divisor,)) if divisor.number != 0:
+            return divisor
+        case nodes.CheckIndex(inputs=(Constant() as index,)):
+            if 0 <= int(index.number) < (node.extent.constant or 0):
+                return Constant(Scalar.I32, index.number)
+    return None
+
+
+def literal_element(node: Node, definitions: Definitions) -> Value | None:
+    """`[a, b, c][1]` is `b`."""
+    match node:
+        case nodes.Index(inputs=(array, Constant() as index)) if not node.result.is_array:
+            match definitions.get(array):
+                case nodes.Pack(inputs=elements) if 0 <= index.number < len(elements):
+                    return elements[int(index.number)]
+                case nodes.Table(data=data) if 0 <= index.number < len(data):
+                    return Constant(array.type.scalar, data[index.number])
+    return None
+
+
+LAWS: tuple[Callable[[Node, Definitions], Value | None], ...] = (
+    constant_operation,
+    unit_operand,
+    constant_check,
+    literal_element,
+)
+# Equal nodes of these kinds give equal results, and a check that passed once passes again.
+_SHAREABLE = nodes.Prim | nodes.Size | nodes.Index | nodes.CheckIndex | nodes.CheckDivisor
+
+
+@dataclass(slots=True)
+class _Scope:
+    out: Builder
+    extent: Poly | None  # of its first parameter, if that is an index
+    shared: list[object] = field(default_factory=list)
+
+
+class _Simplifier(Rebuilder):
+    def __init__(self) -> None:
+        super().__init__()
+        self._definitions: dict[Value, Node] = {}
+        self._available: dict[object, Value] = {}
+        self._scopes: list[_Scope] = []
+        self._depths: dict[Value, int] = {}
+        self._extents: dict[Region, Poly] = {}
+
+    def splice(self, region: Region, arguments: Sequence[Value]) -> tuple[Value, ...]:
+        if self._scopes and self._scopes[-1].out is self.out:
+            return super().splice(region, arguments)
+        self._depths |= dict.fromkeys(self.out.params, len(self._scopes))
+        self._scopes.append(_Scope(self.out, self._extents.get(region)))
+        results = super().splice(region, arguments)
+        for key in self._scopes.pop().shared:
+            del self._available[key]
+        return results
+
+    def rebuild(self, node: Node) -> Sequence[Value]:
+        match node:
+            case nodes.Switch(labels=()):
+                return self.splice(node.body, ())
+            case nodes.Switch() if isinstance(choice := self.new(node.inputs)[0], Constant):
+                return self.splice(_arm_taken(node, int(choice.number)), ())
+            case nodes.Map() | nodes.Fold() | nodes.Reduce():
+                self._extents[node.regions[0]] = node.extent
+        if isinstance(node, nodes.Loop | nodes.Fold):
+            return self._without_invariants(node)
+        node = self.copy(node)
+        for law in LAWS:
+            if (value := law(node, self._definitions)) is not None:
+                return (value,)
+        if isinstance(node, _SHAREABLE):
+            return (self._shared(node),)
+        self._add(node, len(self._scopes) - 1)
+        return _agreed_results(node) if isinstance(node, nodes.Switch) else node.results
+
+    def _add(self, node: Node, depth: int) -> None:
+        self._scopes[depth].out.add(node)
+        self._definitions |= dict.fromkeys(node.results, node)
+        self._depths |= dict.fromkeys(node.results, depth)
+
+    def _shared(self, node: Node) -> Value:
+        op = node.op if isinstance(node, nodes.Prim) else type(node)
+        key = (op, node.inputs, node.sizes, node.result.type)
+        if key not in self._available:
+            depth = self._home(node)
+            self._add(node, depth)
+            self._scopes[depth].shared.append(key)
+            self._available[key] = node.result
+        return self._available[key]
+
+    def _home(self, node: Node) -> int:
+        """The row `a[i]` moves out to where `i` ranges over `a`, so that rows can fuse."""
+        if isinstance(node, nodes.Index) and node.result.is_array and len(node.indices) == 1:
+            depth = self._depths.get(node.indices[0], 0)
+            scope = self._scopes[depth]
+            ranges_over = (
+                scope.out.params[:1] == node.indices and scope.extent == node.array.type.shape[0]
+            )
+            if ranges_over and self._depths[node.array] <= depth:
+                return depth
+        return len(self._scopes) - 1
+
+    def _without_invariants(self, node: nodes.Loop | nodes.Fold) -> Sequence[Value]:
+        """State that never changes is read from outside instead of being carried."""
+        fixed, state, body = invariants(node), list(carried(node)), node.body
+        self.bind(list(fixed), self.new(fixed.values()))
+        moving = [k for k, (_, param, _) in enumerate(state) if param not in fixed]
+        trimmed = Region(
+            tuple(param for param in body.params if param not in fixed),
+            body.nodes,
+            body.results[: isinstance(node, nodes.Loop)] + tuple(state[k][2] for k in moving),
+        )
+        if body in self._extents:
+            self._extents[trimmed] = node.extent
+        inputs, results = (tuple(old[k] for k in moving) for old in (node.inputs, node.results))
+        copy = self.copy(replace(node, inputs=inputs, regions=(trimmed,), results=results))
+        self._add(copy, len(self._scopes) - 1)
+        finals = dict(zip(moving, copy.results, strict=True))
+        return [finals.get(k, first) for k, first in enumerate(self.new(node.inputs))]
+
+
+def _arm_taken(node: nodes.Switch, choice: int) -> Region:
+    return node.regions[node.labels.index(choice) if choice in node.labels else -1]
+
+
+def _agreed_results(node: nodes.Switch) -> list[Value]:
+    """A result on which all arms agree does not depend on the choice."""
+    by_result = zip(*(arm.results for arm in node.regions), strict=True)
+    return [
+        given[0] if len(set(given)) == 1 else result
+        for result, given in zip(node.results, by_result, strict=True)
+    ]

@@ -1,0 +1,45 @@
+"""Every number that trades one speed against another. None of them can change a result.
+
+Work is counted in steps, each about one GPU instruction.
+"""
+
+from typing import Final
+
+# A read from memory that hits a cache, with its address.
+LOAD_STEPS: Final = 2
+# What a size counts as when it is known only at run time: large, as nobody uses a GPU otherwise.
+UNKNOWN_EXTENT: Final = 1 << 20
+# What a `loop` counts as when its trip count is not known.
+UNKNOWN_TRIPS: Final = 16
+# One thread runs about this many steps in the time that a launch takes.
+LAUNCH_STEPS: Final = 1000
+
+# Recomputing this much for each element costs less than writing it to memory and reading it back.
+RECOMPUTE_STEPS: Final = 16
+# Work up to this hides behind a memory access; beyond it, an element is worth a thread of its own.
+LIGHT_STEPS: Final = 128
+
+# Inlining at several calls copies at most this many nodes to each.
+INLINE_SHARED_NODES: Final = 200
+# Inlining at the only call copies nothing, but C++ compilers are slow on very long functions.
+INLINE_SINGLE_NODES: Final = 2000
+# Each round of rewrites fuses one more level of a nest of maps.
+REWRITE_ROUNDS: Final = 6
+
+# A run of serial nodes shares one launch up to this length, which bounds its parameters.
+THREAD_RUN_NODES: Final = 100
+# Arrays that a thread keeps in registers or on its stack; the rest go to the arena.
+LOCAL_ARRAY_BYTES: Final = 1024
+
+# Enough warps to hide latency, and few enough that eight blocks share a multiprocessor.
+BLOCK_THREADS: Final = 256
+# The most that a thread can load or store in one instruction, in bytes.
+WIDEST_ACCESS: Final = 16
+# What each thread of a reduction has in flight, which keeps the memory bus full.
+TREE_BYTES_PER_THREAD: Final = 128
+# The one block that ends a reduction is as large as can be, to finish in one pass.
+TREE_ROOT_THREADS: Final = 1024
+# Below this, in either direction or in steps, most of a tile would be idle.
+TILE_LEAST_EXTENT: Final = 16
+# Panels of this many bytes for each element fit in the 48 KiB of shared memory that all GPUs have.
+TILE_OPERAND_BYTES: Final = 20
