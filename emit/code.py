@@ -10,6 +10,7 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import TypeAlias
 
 WIDTH = 100
@@ -97,11 +98,17 @@ class Writer:
         self.add(Do(text))
 
     @contextmanager
-    def block(self, head: str, tail: str = "", unroll: bool = False) -> Iterator[None]:
+    def aside(self) -> Iterator[list[Statement]]:
+        """Collects statements to be placed later."""
         outer, self.statements = self.statements, []
-        yield
-        outer.append(Block(head, self.statements, tail, unroll))
+        yield self.statements
         self.statements = outer
+
+    @contextmanager
+    def block(self, head: str, tail: str = "", unroll: bool = False) -> Iterator[None]:
+        with self.aside() as body:
+            yield
+        self.add(Block(head, body, tail, unroll))
 
 
 def call(function: str, *arguments: str) -> str:
@@ -197,7 +204,7 @@ def _lines(statements: Iterable[Statement], indent: str) -> list[str]:
             lines.append(indent + comment_line(statement.text))
         elif not isinstance(statement, Block):
             lines += _wrapped(_one_line(statement), indent)
-        elif statement.head.startswith("else") and not statement.body:
+        elif statement.head == "else" and not statement.body:
             continue
         else:
             head = statement.head
@@ -229,7 +236,7 @@ def _wrapped(line: str, indent: str) -> list[str]:
     masked = _STRING.sub(lambda match: "_" * len(match[0]), line)
     cuts = [0, *(match.end() for match in re.finditer(", ", masked)), len(line)]
     lines = [indent + line[: cuts[1]]]
-    for start, stop in zip(cuts[1:], cuts[2:], strict=False):
+    for start, stop in pairwise(cuts[1:]):
         if len(lines[-1]) + stop - start > WIDTH:
             lines[-1:] = [lines[-1].rstrip(), indent + "    "]
         lines[-1] += line[start:stop]

@@ -21,9 +21,8 @@ FILES = (
     "scalar.cuh",
     "arena.cuh",
     "traps.cuh",
-    "mirror.cuh",
-    "perf.cuh",
     "context.cuh",
+    "mirror.cuh",
     "print.cuh",
     "threads.cuh",
     "tree.cuh",
@@ -44,17 +43,17 @@ _STRING_OR_COMMENT = re.compile(r""""(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)'|//.*"
 class Runtime:
     includes: tuple[str, ...]
     pieces: tuple[str, ...]
+    mentioned: frozenset[str]  # every name in the program and in those pieces
 
 
 @cache
 def _pieces() -> dict[tuple[str, ...], str]:
     """The text of each piece, by the names that it defines."""
-    pieces = {}
+    pieces: dict[tuple[str, ...], str] = {}
     for name in FILES:
         path = resources.files("mapal.runtime_c") / name
-        if path.is_file():
-            _, *parts = _MARKER.split(path.read_text(encoding="utf-8"))
-            pieces |= dict(zip((tuple(n.split()) for n in parts[::2]), parts[1::2], strict=True))
+        _, *parts = _MARKER.split(path.read_text(encoding="utf-8"))
+        pieces |= dict(zip((tuple(n.split()) for n in parts[::2]), parts[1::2], strict=True))
     return pieces
 
 
@@ -78,8 +77,10 @@ def select_runtime(code: str) -> Runtime:
         chosen = now
         mentioned.update(*chosen, *map(_mentions, chosen.values()))
     includes = {line.strip() for text in chosen.values() for line in _INCLUDE.findall(text)}
+    includes |= {"#include <cstdint>"}
+    includes |= {"#include <cmath>"} if mentioned & {"NAN", "INFINITY"} else set()
     pieces = (_INCLUDE.sub("", text).strip() for text in chosen.values())
-    return Runtime(tuple(sorted(includes)), tuple(pieces))
+    return Runtime(tuple(sorted(includes)), tuple(pieces), frozenset(mentioned))
 
 
 def _mentions(code: str) -> set[str]:

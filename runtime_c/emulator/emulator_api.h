@@ -221,6 +221,14 @@ cudaError_t cudaGetSymbolAddress(void** pointer, const T& symbol) {
   return call.sabotaged ? call.fail() : cudaSuccess;
 }
 
+struct cudaFuncAttributes {};
+
+template <class Kernel>
+cudaError_t cudaFuncGetAttributes(cudaFuncAttributes*, Kernel*) {
+  const cuda_emulator::Call call("cudaFuncGetAttributes");
+  return call.sabotaged ? call.fail() : cudaSuccess;
+}
+
 inline cudaError_t cudaStreamSynchronize(cudaStream_t) {
   return cuda_emulator::synchronize("cudaStreamSynchronize");
 }

@@ -1,0 +1,61 @@
+"""Constants, sizes and addresses as C++ expressions."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from mapal.ir.poly import Poly, Symbol
+from mapal.ir.types import MAX_DIMENSION, Scalar, Type
+
+_INT64_MAX = 2**63 - 1
+
+
+def number(scalar: Scalar, value: Any) -> str:
+    """A constant as an initialiser, which converts to `scalar` exactly."""
+    if scalar is Scalar.BOOL:
+        return "true" if value else "false"
+    if scalar.is_integer:
+        if scalar.is_signed and scalar.bytes >= 4 and value == scalar.limits[0]:
+            return f"INT{8 * scalar.bytes}_MIN"
+        return f"{value}{'u' * (int(value) > _INT64_MAX)}"
+    if np.isfinite(value):
+        return f"{value!s}{'f' * (scalar is Scalar.F32)}"
+    return "NAN" if np.isnan(value) else "-INFINITY" if value < 0 else "INFINITY"
+
+
+def literal(scalar: Scalar, value: Any) -> str:
+    """A constant as an expression of exactly the type `scalar`."""
+    if scalar.is_float and not np.isfinite(value):
+        return f"from_bits<{scalar.cxx}>({int(value.view(f'u{scalar.bytes}')):#x}u)"
+    text = number(scalar, value)
+    return f"{scalar.cxx}({text})" if scalar.is_integer and scalar is not Scalar.I32 else text
+
+
+def size(poly: Poly, name: Callable[[Symbol], str]) -> str:
+    """A size as an operand. Symbols are `int64_t`; a count too large to allocate saturates."""
+    if poly.constant is not None:
+        return str(min(poly.constant, _INT64_MAX))
+    text = poly.render(name)
+    is_atom = len(poly.terms) == 1 and poly == Poly.of(poly.atoms[0])
+    return text if is_atom else f"({text})"
+
+
+def offset(array: Type, indices: Sequence[str], name: Callable[[Symbol], str]) -> str:
+    """Where `array[i][j]...` starts, in scalars. It is 64 bits wide unless the array is small."""
+    count = array.count.constant
+    is_small = count is not None and count <= MAX_DIMENSION
+    terms = []
+    for depth, index in enumerate(indices, 1):
+        stride = array.indexed(depth).count
+        if index == "0" or stride.constant == 0:
+            continue
+        suffix = "LL" if stride.constant is not None and not is_small else ""
+        terms.append(index if stride.constant == 1 else f"{index} * {size(stride, name)}{suffix}")
+    return " + ".join(terms) or "0"
+
+
+def shifted(pointer: str, by: str) -> str:
+    return pointer if by == "0" else f"({pointer} + {f'({by})' if ' + ' in by else by})"

@@ -1,0 +1,56 @@
+"""The code that takes a function's or a thread's slots from the arena, and that sizes them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+
+from mapal.emit.code import Declare, Let, Writer, call
+from mapal.emit.names import Names
+from mapal.ir.analysis.storage import Buffer
+from mapal.ir.poly import Poly
+
+
+class Frame:
+    """Its slots, and beyond them room for the largest need of a callee or a kernel."""
+
+    def __init__(self, size: Callable[[Poly], str]) -> None:
+        self._size = size
+        self._slots: list[str] = []
+        self._borrowers: dict[str, None] = {}
+
+    def take(self, slot: Sequence[Buffer], out: Writer, names: Names) -> dict[Buffer, str]:
+        """Declares a pointer for each buffer in `slot`."""
+        needs = (
+            call(f"bytes_of<{buffer.type.scalar.cxx}>", *map(self._size, buffer.type.shape))
+            for buffer in slot
+        )
+        bytes_ = self.set_aside(_largest(needs))
+        pointers = {buffer: names.fresh(buffer.name, "buffer") for buffer in slot}
+        if len(slot) == 1:
+            type_ = slot[0].type.scalar.cxx
+            out.add(Declare(f"{type_}*", pointers[slot[0]], f"arena.take<{type_}>({bytes_})"))
+            return pointers
+        shared = names.fresh("slot")
+        out.add(Declare("void*", shared, f"arena.take({bytes_})"))
+        for buffer, name in pointers.items():
+            type_ = f"{buffer.type.scalar.cxx}*"
+            out.add(Let(type_, name, f"static_cast<{type_}>({shared})"))
+        return pointers
+
+    def set_aside(self, bytes_: str) -> str:
+        self._slots.append(bytes_)
+        return bytes_
+
+    def lend(self, bytes_: str) -> None:
+        self._borrowers[bytes_] = None
+
+    @property
+    def bytes(self) -> str | None:
+        """None if the arena is not needed at all."""
+        lent = [_largest(self._borrowers)] if self._borrowers else []
+        return " + ".join(self._slots + lent) or None
+
+
+def _largest(needs: Iterable[str]) -> str:
+    distinct = list(dict.fromkeys(needs))
+    return distinct[0] if len(distinct) == 1 else call("larger_of", *distinct)

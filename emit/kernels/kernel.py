@@ -1,0 +1,106 @@
+"""What all kernels share: their parameters, their guard against earlier traps, their launch."""
+
+from __future__ import annotations
+
+from mapal.emit import expressions
+from mapal.emit.body import Body
+from mapal.emit.code import Definition, Parameter, call, names_used, string_literal
+from mapal.emit.serial import DeviceBody
+from mapal.ir.analysis.placement import Place, Step
+from mapal.ir.nodes import Node, Region, Value
+from mapal.ir.poly import Poly, Symbol
+
+
+class Kernel(DeviceBody):
+    """Everything that the step could need is offered as a parameter, and the unused are dropped."""
+
+    def __init__(
+        self, host: Body, step: Step, kind: str, suffix: str = "", follows_trap: bool = False
+    ) -> None:
+        super().__init__(host.routine)
+        self.host, self.step = host, step
+        self.has_traps = self.routine.takes_traps(self.plans.effects.of(*step.nodes))
+        self.cells: dict[Value, str] = {}  # where the scalar outputs go
+        self.staged: dict[Node, str] = {}  # reads that the schedule has made already
+        self._offered: list[tuple[Parameter, str]] = []
+        label = next((value.name for value in step.outputs if value.name), kind)
+        self._name = f"{self.routine.function.name}_{label}_{suffix}"
+        if follows_trap or step in self.plans.traps.guarded:
+            self.out.do("if (traps.earlier_launch_failed()) return")
+        self._bind_outputs()
+        self._bind_inputs()
+        self._offered += [(Parameter("int64_t", n), n) for n in self.routine.sizes.values()]
+        self._offered += [(Parameter("Arena", "arena"), "arena")]
+        self._offered += [(Parameter("Traps", "traps"), "next_traps(ctx)")]
+
+    def parameter(self, type_: str, wish: str, argument: str) -> str:
+        if type_.endswith("*") and self.step.place is Place.GRID:
+            type_ += " __restrict__"  # a parallel kernel never writes to what it reads
+        name = self.names.fresh(wish)
+        self._offered.append((Parameter(type_, name), argument))
+        return name
+
+    def _bind_outputs(self) -> None:
+        """The host's buffers that the step writes: its outputs, and arrays that it uses up."""
+        buffers, outer = self.routine.storage.buffers, self.host.pointers
+        made = (value for node in Region((), self.step.nodes, ()).walk() for value in node.results)
+        for value in made:
+            home = buffers.get(value, value)
+            if home in outer and home not in self.pointers:
+                name = self.parameter(f"{value.type.scalar.cxx}*", value.name or "out", outer[home])
+                (self.pointers if value.is_array else self.cells)[home] = name
+
+    def _bind_inputs(self) -> None:
+        host = self.host
+        for value in self.routine.uses.read_from_outside(self.step.nodes):
+            scalar, wish = value.type.scalar, value.name or ("array" if value.is_array else "value")
+            if value.is_array:
+                if self.routine.storage.buffers.get(value) not in self.pointers:
+                    self.texts[value] = self.parameter(
+                        self.pointer_type(scalar), wish, host.text(value)
+                    )
+            elif value in host.texts:
+                self.texts[value] = self.parameter(scalar.cxx, wish, host.text(value))
+            else:
+                cell = self.parameter(
+                    self.pointer_type(scalar), f"{wish}_cell", host.pointers[value]
+                )
+                self.let(value, f"*{cell}")
+
+    def node(self, node: Node) -> None:
+        if node not in self.staged:
+            super().node(node)
+        elif self.staged[node].isidentifier():
+            self.texts[node.result] = self.staged[node]
+        else:
+            self.define(node.result, self.staged[node])
+
+    def address(self, offset: Poly) -> str:
+        """An offset or stride from a schedule, in 64 bits."""
+        values = self.plans.bounds[self.routine.function.name].values
+
+        def name(symbol: Symbol) -> str:
+            return self.routine.sizes.get(symbol) or call("int64_t", self.text(values[symbol]))
+
+        return expressions.size(offset, name)
+
+    def number_element(self, number: str) -> None:
+        """Tells the trap record where in program order the thread is."""
+        if self.has_traps:
+            self.out.do(f"traps.element = {number}")
+
+    def launch(self, blocks: str, threads: int, resident: int = 0, note: str = "") -> None:
+        """`resident` blocks must fit on a multiprocessor together, which caps their registers."""
+        used = names_used(self.out.statements)
+        offered = [pair for pair in self._offered if pair[0].name in used]
+        bounds = f"{threads}, {resident}" if resident else threads
+        definition = Definition(
+            f"__global__ void __launch_bounds__({bounds})",
+            self._name,
+            tuple(parameter for parameter, _ in offered),
+            self.out.statements,
+            (note,) if note else (),
+        )
+        name = self.module.kernel(definition, self.names.given.union(self.routine.sizes.values()))
+        launch = (string_literal(name), f"kernels::{name}", blocks, str(threads))
+        self.host.out.do(call("launch_kernel", "ctx", *launch, *(text for _, text in offered)))

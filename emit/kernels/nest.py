@@ -1,0 +1,106 @@
+"""A kernel as axes and accesses: what a schedule needs to know, whatever the program computes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from mapal.ir import tuning
+from mapal.ir.analysis.plans import Plans
+from mapal.ir.analysis.work import is_view
+from mapal.ir.nodes import Constant, Index, Map, Node, Region, Value
+from mapal.ir.poly import Poly, Symbol
+from mapal.ir.program import Function
+
+
+@dataclass(frozen=True, slots=True)
+class Axis:
+    index: Value
+    extent: Poly
+    nodes: tuple[Node, ...]  # what runs once the index is known, apart from the next axis
+
+
+@dataclass(frozen=True, slots=True)
+class Nest:
+    """Maps within maps that one launch covers. Threads repeat the work of the outer axes."""
+
+    axes: tuple[Axis, ...]
+    body: Region  # the innermost
+    arrays: tuple[Value, ...]  # for each of its results, the array that collects it
+
+
+@dataclass(frozen=True, slots=True)
+class Access:
+    """`node` reads the scalar at `offset` in `array`, which exists before the launch."""
+
+    node: Index
+    array: Value
+    offset: Poly
+
+
+def find_nest(outer: Node, plans: Plans) -> Nest:
+    axes, node, arrays = [], outer, outer.results
+    while (inner := _inner_map(node, plans)) is not None:
+        axes.append(Axis(node.body.params[0], node.extent, node.body.nodes[:-1]))
+        collects = dict(zip(node.body.results, arrays, strict=True))
+        node, arrays = inner, tuple(collects[row] for row in inner.results)
+    axes.append(Axis(node.body.params[0], node.extent, node.body.nodes))
+    return Nest(tuple(axes), node.body, arrays)
+
+
+def _inner_map(node: Node, plans: Plans) -> Node | None:
+    """The map that gives all of the node's results, if what precedes it is cheap to repeat."""
+    if not (node.results and node.body.nodes):
+        return None
+    *before, inner = node.body.nodes
+    if not (isinstance(inner, Map) and set(inner.results) == set(node.body.results)):
+        return None
+    repeated = plans.work.of(*before)
+    budget = max(tuning.LIGHT_STEPS, plans.work.of(*inner.body.nodes).steps)
+    return None if repeated.makes_arrays or repeated.steps > budget else inner
+
+
+class Addresses:
+    """Works out the reads within one parallel node as polynomials."""
+
+    def __init__(self, node: Node, function: Function, plans: Plans) -> None:
+        self._bounds = plans.bounds[function.name]
+        self.captured = plans.uses[function.name].read_from_outside([node])
+        self._views = {
+            n.result: n
+            for n in Region((), (node,), ()).walk()
+            if isinstance(n, Index) and is_view(n)
+        }
+
+    def symbol(self, value: Value) -> Symbol:
+        return self._bounds.symbols[value]
+
+    def size_of(self, value: Value) -> Poly | None:
+        """The constant or dimension that `value` is, if any."""
+        return (
+            Poly.of(int(value.number))
+            if isinstance(value, Constant)
+            else self._bounds.sizes.get(value)
+        )
+
+    def depends_only_on(self, poly: Poly, values: Iterable[Value]) -> bool:
+        """Apart from sizes and from what the kernel is given."""
+        unknowns = {self._bounds.values[s] for s in poly.symbols if s in self._bounds.values}
+        return not unknowns.difference(self.captured, values)
+
+    def of(self, nodes: Iterable[Node]) -> list[Access]:
+        """The reads of scalars among `nodes`."""
+        accesses = []
+        for node in nodes:
+            if isinstance(node, Index) and not is_view(node):
+                array, offset = self._locate(node)
+                if array in self.captured:
+                    accesses.append(Access(node, array, offset))
+        return accesses
+
+    def _locate(self, node: Index) -> tuple[Value, Poly]:
+        view = self._views.get(node.array)
+        array, offset = self._locate(view) if view else (node.array, Poly())
+        for depth, index in enumerate(self._bounds.indices[node], 1):
+            offset += index * node.array.type.indexed(depth).count
+        return array, offset

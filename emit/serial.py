@@ -1,0 +1,182 @@
+"""Code in which one thread does everything, maps included. It is the path that always works."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+
+from mapal.emit import expressions
+from mapal.emit.body import Body
+from mapal.emit.code import Assign, Declare, Let, bare, call
+from mapal.ir import nodes, tuning
+from mapal.ir.analysis.arena import estimated_bytes, plan_thread_arena
+from mapal.ir.analysis.placement import Role
+from mapal.ir.analysis.storage import Buffer, Move
+from mapal.ir.nodes import Node, Region, Value
+from mapal.ir.poly import Poly
+from mapal.ir.types import Scalar
+
+
+class SerialBody(Body):
+    def node(self, node: Node) -> None:
+        if isinstance(node, nodes.Map):
+            with self.counting(node.body.params[0], node.extent, "i") as index:
+                offsets = [self.offset(result, [index]) for result in node.results]
+                self.element(node.body, node.body.nodes, node.results, offsets)
+        elif isinstance(node, nodes.Reduce):
+            self._reduce(node)
+        else:
+            super().node(node)
+
+    def element(
+        self, body: Region, work: Sequence[Node], arrays: Sequence[Value], offsets: Sequence[str]
+    ) -> None:
+        """Computes the results of a map's body, each into its array at its offset."""
+        places = list(zip(body.results, map(self.text, arrays), offsets, strict=True))
+        for value, array, offset in places:
+            if value.is_array:
+                row = self.names.fresh(value.name, "row")
+                type_ = self.pointer_type(value.type.scalar, is_written=True)
+                self.out.add(Let(type_, row, expressions.shifted(array, offset)))
+                self.pointers[self.routine.storage.buffers[value]] = row
+        self.sequence(work)
+        for value, array, offset in places:
+            if not value.is_array:
+                self.store(array, offset, self.text(value))
+
+    def _reduce(self, node: nodes.Reduce) -> None:
+        """Keeps a stack of finished subtrees, with the first value at its bottom."""
+        height = (node.extent.constant or 1 << 31).bit_length() + 1
+        stacks = [self.names.fresh(f"{result.name}_subtrees") for result in node.results]
+        for stack, first in zip(stacks, node.inputs, strict=True):
+            self.out.add(Declare(first.type.scalar.cxx, stack, suffix=f"[{height}]"))
+            self.out.add(Assign(f"{stack}[0]", self.text(first)))
+        depth, joins = self.names.fresh("depth"), self.names.fresh("joins")
+        self.out.add(Declare("int", depth, "1"))
+        lefts, rights = node.combine.params[: len(stacks)], node.combine.params[len(stacks) :]
+        with self.counting(node.element.params[0], node.extent, "i") as index:
+            self.region(node.element)
+            tops = [
+                self.variable(right, self.text(value))
+                for right, value in zip(rights, node.element.results, strict=True)
+            ]
+            count = call("subtrees_to_join", index, self.size(node.extent), depth)
+            with self.out.block(f"for (int {joins} = {count}; {joins} > 0; --{joins})"):
+                self.out.do(f"--{depth}")
+                for left, stack in zip(lefts, stacks, strict=True):
+                    self.let(left, f"{stack}[{depth}]")
+                self.region(node.combine)
+                self.assign(tops, node.combine.results)
+            self.out.add(
+                *(Assign(f"{s}[{depth}]", top) for s, top in zip(stacks, tops, strict=True))
+            )
+            self.out.do(f"++{depth}")
+        for result, stack in zip(node.results, stacks, strict=True):
+            self.let(result, f"{stack}[0]")
+
+    def copy(self, target: str, source: str, count: Poly) -> None:
+        at = self.names.fresh("at")
+        with self.out.block(f"for (int64_t {at} = 0; {at} < {bare(self.size(count))}; ++{at})"):
+            self.store(target, at, self.load(source, at))
+
+    def move(self, move: Move) -> None:
+        target, source = self.pointers[move.target], self.pointers[move.source]
+        type_ = move.target.type
+        if not move.is_exchange:
+            self.copy(target, source, type_.count)
+            return
+        at, held = self.names.fresh("at"), self.names.fresh("held")
+        with self.out.block(
+            f"for (int64_t {at} = 0; {at} < {bare(self.size(type_.count))}; ++{at})"
+        ):
+            self.out.add(Let(type_.scalar.cxx, held, self.load(target, at)))
+            self.store(target, at, self.load(source, at))
+            self.store(source, at, held)
+
+    def slots(
+        self, region: Region, supplied: Collection[Buffer] = ()
+    ) -> Sequence[Sequence[Buffer]]:
+        """The buffers that `region` needs beyond those that have a pointer already."""
+        routine = self.routine
+        made = (routine.storage.buffers.get(v) for node in region.walk() for v in node.results)
+        own = set(made).difference(self.pointers, supplied)
+        plan = plan_thread_arena(region, routine.storage, routine.uses, own)
+        return plan.slots
+
+
+class DeviceBody(SerialBody):
+    """In a kernel or a twin. A thread that traps records it and gives up its element."""
+
+    role = Role.DEVICE
+    give_up = "return"
+    has_traps = False
+
+    def load(self, pointer: str, offset: str) -> str:
+        return f"{pointer}[{bare(offset)}]"
+
+    def store(self, pointer: str, offset: str, value: str) -> None:
+        self.out.add(Assign(self.load(pointer, offset), value))
+
+    def table(self, node: nodes.Table) -> str:
+        return self.module.table(node, on_device=True)
+
+    def trap(self, condition: str, trap: str) -> None:
+        with self.out.block(f"if ({bare(condition)})"):
+            self.out.do(f"traps.record({trap})")
+            self.out.do(self.give_up)
+
+    def invoke(self, text: str, services: Sequence[str]) -> None:
+        self.out.do(f"if (!{text}) {self.give_up}" if "traps" in services else text)
+
+    def start_unbounded_pass(self) -> None:
+        if self.has_traps and self.plans.traps.polled:
+            self.out.do(f"if (traps.earlier_element_failed()) {self.give_up}")
+        else:
+            super().start_unbounded_pass()
+
+    def allocate(self, region: Region, supplied: Collection[Buffer] = ()) -> None:
+        """Small arrays are local variables, and the rest are slots of the thread's arena."""
+        room = tuning.LOCAL_ARRAY_BYTES
+        for slot in self.slots(region, supplied):
+            large = []
+            for buffer in slot:
+                count = buffer.type.count.constant
+                if count is None or estimated_bytes(buffer) > room:
+                    large.append(buffer)
+                    continue
+                room -= estimated_bytes(buffer)
+                self.pointers[buffer] = name = self.names.fresh(buffer.name, "local")
+                self.out.add(Declare(buffer.type.scalar.cxx, name, "{}", f"[{max(count, 1)}]"))
+            if large:
+                self.pointers |= self.frame.take(large, self.out, self.names)
+
+
+class MirrorBody(SerialBody):
+    """On the host, for a loop that both prints and walks over arrays."""
+
+    role = Role.SERIAL
+
+    def pointer_type(self, scalar: Scalar, is_written: bool = False) -> str:
+        return f"Mirrored<{scalar.cxx}>"
+
+    def load(self, pointer: str, offset: str) -> str:
+        return call(f"{pointer}.get", offset)
+
+    def store(self, pointer: str, offset: str, value: str) -> None:
+        self.out.do(call(f"{pointer}.set", offset, value))
+
+    def table(self, node: nodes.Table) -> str:
+        return self.mirror(
+            node.result, str(node.data.size), self.module.table(node, on_device=False)
+        )
+
+    def mirror(self, array: Value, *arguments: str) -> str:
+        """Declares a mirror, and gives a pointer to it."""
+        scalar, name = array.type.scalar, self.names.fresh(array.name, "array")
+        pages = self.names.fresh(f"{name}_pages")
+        self.out.do(f"Mirror<{scalar.cxx}> {call(pages, *arguments)}")
+        self.out.add(Let(self.pointer_type(scalar), name, f"{{&{pages}}}"))
+        return name
+
+    def allocate(self, region: Region) -> None:
+        for buffer in (buffer for slot in self.slots(region) for buffer in slot):
+            self.pointers[buffer] = self.mirror(buffer, self.size(buffer.type.count))

@@ -1,0 +1,56 @@
+// What every kind of kernel uses: thread numbers, and runs of elements that move 128 bits at once.
+
+// piece: ceil_div
+__host__ __device__ constexpr int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
+
+// piece: at_least_one
+__host__ __device__ inline int64_t at_least_one(int64_t count) { return count > 0 ? count : 1; }
+
+// piece: at_most
+__device__ inline int at_most(int64_t count, int most) { return count < most ? int(count) : most; }
+
+// piece: thread_rank
+__device__ inline int64_t thread_rank() { return int64_t(blockIdx.x) * blockDim.x + threadIdx.x; }
+
+// piece: Run
+// Neighbouring elements in registers.
+template <class T, int length>
+struct alignas(sizeof(T) * length % 16 == 0 ? 16 : alignof(T) * length) Run {
+  T at[length];
+};
+
+// piece: is_whole_run
+template <int length, class T>
+__device__ bool is_whole_run(const T* first, int count) {
+  return count == length && reinterpret_cast<uintptr_t>(first) % alignof(Run<T, length>) == 0;
+}
+
+// piece: load_run
+// Reads `count` elements: in one access if they fill the run and are aligned, or else one by one.
+template <int length, class T>
+__device__ __forceinline__ Run<T, length> load_run(const T* first, int count) {
+  if (is_whole_run<length>(first, count)) return *reinterpret_cast<const Run<T, length>*>(first);
+  Run<T, length> run{};
+#pragma unroll
+  for (int k = 0; k < length; ++k) {
+    if (k < count) run.at[k] = first[k];
+  }
+  return run;
+}
+
+// piece: store_run
+template <int length, class T>
+__device__ __forceinline__ void store_run(T* first, const Run<T, length>& run, int count) {
+  if (is_whole_run<length>(first, count)) {
+    *reinterpret_cast<Run<T, length>*>(first) = run;
+    return;
+  }
+#pragma unroll
+  for (int k = 0; k < length; ++k) {
+    if (k < count) first[k] = run.at[k];
+  }
+}
+
+// piece: keep_looping
+// C++ may assume that a loop without side effects ends, and a Mapal loop need not.
+__host__ __device__ inline void keep_looping() { asm volatile(""); }

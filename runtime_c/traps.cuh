@@ -1,0 +1,81 @@
+// Traps, and how a kernel reports the first of them without making the host wait.
+
+// piece: Trap
+struct Trap {
+  enum Kind : int32_t { div_zero, signed_index_oob, unsigned_index_oob };
+  Kind kind;
+  int32_t line, column, extent;
+  uint64_t index;
+};
+
+// piece: division_trap
+__host__ __device__ inline Trap division_trap(int32_t line, int32_t column) {
+  return {Trap::div_zero, line, column, 0, 0};
+}
+
+// piece: is_outside
+// A negative index becomes a huge one, so one comparison checks both ends.
+template <class Integer>
+__host__ __device__ bool is_outside(Integer index, int64_t extent) {
+  return uint64_t(index) >= uint64_t(extent);
+}
+
+// piece: index_trap
+template <class Integer>
+__host__ __device__ Trap index_trap(int32_t line, int32_t column, Integer index, int64_t extent) {
+  const bool is_signed = Integer(-1) < Integer(1);
+  const Trap::Kind kind = is_signed ? Trap::signed_index_oob : Trap::unsigned_index_oob;
+  return {kind, line, column, int32_t(extent), uint64_t(index)};
+}
+
+// piece: raise_trap
+#include <string>
+[[noreturn]] inline void raise_trap(const Trap& trap) {
+  using std::to_string;
+  std::string message = source_path + (":" + to_string(trap.line)) + ":" + to_string(trap.column);
+  if (trap.kind == Trap::div_zero) {
+    message += ": trap: div_zero: division by zero";
+  } else {
+    const bool is_signed = trap.kind == Trap::signed_index_oob;
+    message += ": trap: index_oob: index ";
+    message += is_signed ? to_string(int64_t(trap.index)) : to_string(trap.index);
+    message += " is outside 0.." + to_string(trap.extent);
+  }
+  throw Failure{Status::trapped, message};
+}
+
+// piece: TrapRecord
+// All ones until a kernel traps. Each word holds an element's number above three bytes of its
+// trap. Threads keep the least of every word, so all words end up from the lowest element.
+struct TrapRecord {
+  static constexpr int words = sizeof(Trap) / 3;
+  unsigned long long launch;
+  unsigned long long pieces[words];
+};
+
+// piece: Traps
+#include <cstring>
+// A thread's handle on the record.
+struct Traps {
+  TrapRecord* shared;
+  unsigned long long launch;
+  unsigned long long element;  // in program order within the launch
+
+  __device__ bool earlier_launch_failed() const { return shared->launch < launch; }
+
+  __device__ bool earlier_element_failed() const {
+    return *static_cast<volatile unsigned long long*>(shared->pieces) >> 24 < element;
+  }
+
+  __device__ void record(Trap trap) const {
+    if (earlier_element_failed()) return;
+    unsigned char bytes[sizeof trap];
+    memcpy(bytes, &trap, sizeof trap);
+    atomicMin(&shared->launch, launch);
+#pragma unroll
+    for (int k = 0; k < TrapRecord::words; ++k) {
+      const unsigned piece = bytes[3 * k] | bytes[3 * k + 1] << 8 | bytes[3 * k + 2] << 16;
+      atomicMin(&shared->pieces[k], element << 24 | piece);
+    }
+  }
+};
