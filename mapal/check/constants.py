@@ -89,9 +89,9 @@ class Constants:
             return _Summary(scalar, is_open, known)
         with suppress(SourceError):
             self._value(name, Scalar.U64)
-            return _Summary(scalar, is_open, NOTHING)
-        self._value(name, Scalar.I64)
-        return _Summary(scalar, is_open, NOTHING)
+            return _Summary(scalar, is_open, term.known)
+        self._value(name, Scalar.I64)  # one that no width can hold is wrong even if unused
+        return _Summary(scalar, is_open, term.known)
 
     def _term(self, context: Context, node: tree.Constant) -> Term:
         term = expressions.expression(context, node.value)

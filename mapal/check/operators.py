@@ -61,9 +61,7 @@ def require_alike(span: Span, user: str, family: frozenset[Scalar], *terms: Term
         require_family(span, user, family, term)
         if not types.unify(first.type, term.type):
             found = f"{describe(first.type)} and {describe(term.type)}"
-            odd, other = (
-                (first, term) if isinstance(first.operand, typed.Literal) else (term, first)
-            )
+            odd, other = (first, term) if types.scalar_of(first.type) in INTS else (term, first)
             hint = conversion_hint(odd, other.type)
             raise SourceError(span, f"`{user}` needs operands of one type, not {found}", hint)
     return first.type

@@ -68,9 +68,9 @@ def tokenize(text: str) -> Iterator[Token]:
                 raise SourceError(span_of(token), message, "move the inner part to a function")
         elif token.type in (")", "]", "}"):
             depth -= 1
-        elif token == "as" and previous in _OPERAND_ENDS and following.type == "NAME":
+        elif token.value == "as" and previous in _OPERAND_ENDS and following.type == "NAME":
             token.type = "as"
-        elif token == "const" and depth == 0 and previous in (";", "}"):
+        elif token.value == "const" and depth == 0 and previous in (";", "}"):
             token.type = "const"
         previous = token.type
         yield token

@@ -35,18 +35,19 @@ def syntax_error(before: Sequence[Token], found: Token, expected: Collection[str
     """`expected` holds token types, and may hold more than could really come next."""
     span, unclosed = span_of(found), _unclosed(before)
     previous = before[-1] if before else found
+    closer = BRACKETS[unclosed] if unclosed else ""
+    expected = [kind for kind in expected if kind == closer or kind not in BRACKETS.values()]
     if found.type == "$END" and unclosed:
         return SourceError(span_of(unclosed), f"this `{unclosed}` is never closed")
     what = "the end of the file" if found.type == "$END" else f"`{found[:40]}`"
     if "fn" in expected and "const" in expected and "NAME" not in expected:
         hint = "statements stand inside a function, such as `fn main() { ... }`"
         return SourceError(span, f"expected `fn`, `type` or `const`, found {what}", hint)
-    if "NAME" in expected and found in KEYWORDS and previous.type not in ("{", "}", ";"):
+    if "NAME" in expected and found.type in KEYWORDS and previous.type not in ("{", "}", ";"):
         return SourceError(span, f"`{found}` is a keyword", "it cannot be used as a name")
     hint = _foreign_hint(before) or _hint(previous, found)
     if wanted := _wanted(expected, previous):
         return SourceError(span, f"expected {wanted}, found {what}", hint)
-    closer = BRACKETS[unclosed] if unclosed else ""
     if unclosed and closer in (")", "]") and closer in expected:
         opened = Note(span_of(unclosed), f"the `{unclosed}` is here")
         return SourceError(span, f"expected `{closer}`, found {what}", hint, opened)
@@ -96,7 +97,7 @@ def _unclosed(tokens: Sequence[Token]) -> Token | None:
     """The innermost bracket that is still open."""
     opened = []
     for token in tokens:
-        if token in BRACKETS:
+        if token.type in BRACKETS:
             opened.append(token)
         elif token in BRACKETS.values():
             opened.pop()

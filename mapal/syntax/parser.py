@@ -25,10 +25,9 @@ def parse(text: str) -> tuple[tree.Item, ...]:
     parser = _grammar().parse_interactive("")
     accepted: list[Token] = []
     for token in tokenize(text):
+        renamed = token.update(terminals[token.type]) if token.type in terminals else token
         try:
-            items: tuple[tree.Item, ...] = parser.feed_token(
-                token.update(terminals.get(token.type))
-            )
+            items: tuple[tree.Item, ...] = parser.feed_token(renamed)
         except UnexpectedToken as error:
             spellings = {name: spelling for spelling, name in terminals.items()}
             expected = {spellings.get(name, name) for name in error.expected}

@@ -1,0 +1,140 @@
+"""Each mistake is reported where it is, in the programmer's words."""
+
+import pickle
+
+import pytest
+
+from tests.frontend.programs import error, main, output, translation
+
+POINT = "type Point { left: i32, top: i32 }\n"
+
+
+def test_a_report_has_the_position_the_line_a_caret_and_a_hint():
+    assert str(error(main("\t1 -> total;\n\ttotl -> println;"))) == (
+        "test.mapal:3:2: error: there is no variable `totl`\n"
+        "    3 | \ttotl -> println;\n"
+        "      | \t^\n"
+        "hint: did you mean `total`?"
+    )
+
+
+def test_a_long_line_is_cut_around_the_caret():
+    _, line, caret = str(error(main(f"[{'1, ' * 500}$, {'2, ' * 500}] -> xs;"))).split("\n")
+    assert len(line) < 140
+    assert line[caret.index("^")] == "$"
+
+
+def test_an_error_can_cross_processes():
+    caught = error(main("x -> println;"))
+    assert str(pickle.loads(pickle.dumps(caught))) == str(caught)
+
+
+# Each first text marks the error's position with `«`.
+IN_MAIN = [
+    ("«\u201chi\u201d -> println;", "curly quote"),
+    ("1«\u00a0-> println;", "no-break space"),
+    ('"a«\\q" -> println;', "not an escape"),
+    ("«/* open", "comment does not end"),
+    ("«1__0 -> x;", "not a number"),
+    ("«1f32 -> x;", "`1.0f32`"),
+    ("1 -> x«\n2 -> y;", "expected `;` before `2`"),
+    ("let «x = 1;", "declare a variable with `x <- value;`"),
+    ("x «= 1;", "assign with `value -> x;`"),
+    ("return «1;", "`value -> ret;`"),
+    ("x <- 1 «-> println;", "a chain cannot stand"),
+    ("(1 «-> f) -> println;", "a chain cannot stand"),
+    ("«-3-> println;", "needs a space"),
+    ("[«] -> xs;", "`[0.0; 0]`"),
+    ("1 < 2 «< 3 -> b;", "do not chain"),
+    ("«1 + 2;", "goes nowhere"),
+    ("[1] -> «mapp { x -> x };", "did you mean `map`?"),
+    ("«printn(1);", "did you mean `println`?"),
+    ("x: «Pont <- 1;", "did you mean `Point`?"),
+    ("Point { left: 1, «tpo: 2 } -> p;", "did you mean `top`?"),
+    ("«Point { left: 1 } -> p;", "lacks `top`"),
+    ("[1].«len -> n;", "`len(xs)`"),
+    ("1.0 «* 2 -> x;", "a float literal has a point"),
+    ("1i32 + 1 «+ 1i64 -> x;", "write `as i64`"),
+    ("x: u8 <- «-0;", "does not fit `u8`"),
+    ("1.5 -> «widen_f64;", "takes `i32` or `f32`, not `f64`"),
+    ('(«"a", 1) -> println;', "only be named and printed"),
+    ('mut s <- "a"; true -> { -true-> "b" -> «s; -false-> {} }', "cannot assign a string"),
+    ("«println(1) + 1 -> x;", "gives no value"),
+    ("1 -> «time;", "takes no value"),
+    ("() -> «seq { 1 } -> x;", "needs a value"),
+    ("(1, 2) -> (a, «a);", "bound twice"),
+    ("(0, [1]) -> fold { _, «_ -> 1 };", "bound twice"),
+    ("true -> { -true-> 1; -false-> 2; «-_-> 3; } -> x;", "can never run"),
+    ("1 -> «{ -_-> 3; } -> x;", "besides `-_->`"),
+    ("true -> { -true-> 1; «-false-> {} } -> x;", "this arm has none"),
+    ("1 -> { -> + 1; «-> seq { -> y; }; } -> x;", "this branch has none"),
+    ("1 -> «ret;", "has no result type"),
+    ("loop { -> loop -> «x; }", "no stage can follow"),
+    ("loop { 1 -> { -0-> 1 -> r; -_-> 2 -> mut «r; } }", "declare `r` alike"),
+    ("n <- 4; n «+ 1 -> iota;", "must be a size expression"),
+    ("n <- 4; [1] -> map { x -> «n -> iota };", "must be a size expression"),
+    ("mut n <- 4; true -> { -true-> 5 -> n; -false-> {} } «n -> iota;", "size expression"),
+    ("mut n <- 4; loop { «n -> iota; 5 -> n; -> loop; }", "a loop assigns it"),
+    ("«[3..1] -> xs;", "the size -2 is outside"),
+    ("(0, [1]) -> reduce { a, b -> «loop {} a };", "cannot loop"),
+    ("(0, [1]) -> reduce { a, b -> a «/ (1 - 1) };", "may be zero"),
+    ("(0, [1]) -> reduce { a, b -> [a]«[1] };", "may be out of range"),
+    ("(0, [1]) -> reduce { a, b -> mut c <- [a]; c«[b] <- 1; a };", "may be out of range"),
+    ("2.0 -> «sqrt -> r;", "`sqrt` is not supported by this version"),
+    ("[1.0] -> map { x -> x -> «exp };", "`exp` is not supported by this version"),
+    ("[1] -> «scan { a, b -> a };", "`scan` is not supported by this version"),
+    ("n <- 3; «[0..n] -> s;", "is not supported by this version"),
+    ("1.0 as «f16 -> h;", "`f16` is not supported by this version"),
+]
+IN_FILE = [
+    ("«", "no `main` and no `pub fn`"),
+    ("«1 -> println;", "expected `fn`, `type` or `const`"),
+    ("fn main() «{ 1 -> x;", "never closed"),
+    ("fn «main(n: i32) {}", "no parameters and no result"),
+    ("@«inline fn main() {}", "unknown attribute"),
+    ("fn «zip() {}", "built-in function"),
+    ("fn f(a: i32, «a: i32) {}", "two parameters named `a`"),
+    ("fn f(mut «n: size) {}", "cannot be `mut`"),
+    ("fn f() { g(); } fn g() { «f(); }", "`f` calls itself, through `g`"),
+    ("fn f<T>(x: T) { «f((x, x), 1); } fn main() { f(1); }", "`f` calls itself"),
+    ("fn f<T>(x: T) -> T { x «+ x } fn main() { f(true); }", "in `f<bool>`, as it is called here"),
+    ("fn f<N>(a: [i32; N], b: [i32; N]) {} fn main() { «f([1], [1, 2]); }", "`b` of `f`"),
+    ("fn f<M, N>(a: [i32; M], b: [i32; N]) { «zip(a, b); }", "not M and N"),
+    ("fn f(n: size) -> [i32; n] { «[0; 2 * n / 2] }", "must be `[i32; n]`"),
+    ("fn f(n: size) { [0; n - 2] -> x; } fn g(n: size) { f(n); } fn main() { «g(1); }", "size -1"),
+    ("fn f(n: size) { [0; n - 2] -> x; } fn unused() { «f(1); } fn main() {}", "size -1"),
+    (
+        "fn say(n: i32) -> i32 { print(n); n } fn main() { [1] -> map { x -> «say(x) } }",
+        "`say` does",
+    ),
+    (
+        "fn f(a: i32) -> i32 { 1 / a } fn main() { (0, [1]) -> reduce { a, b -> «f(b) } }",
+        "`f` does",
+    ),
+    (
+        "fn «f(c: bool) -> (i32, i32) { 1 -> ret.0; c -> { -true-> 2 -> ret.1; -_-> {} } }",
+        "`ret.1`",
+    ),
+    ("const A = 1 «/ 0;", "divides by zero"),
+    ("const A = «min(1, 2);", "cannot be part of a constant"),
+    ("const A = 300; fn main() { «A + 1u8 -> x; }", "cannot be `u8`"),
+    ("const N: i32 = 4; fn main() { [0; «N] -> x; }", "untyped constants"),
+]
+
+
+@pytest.mark.parametrize(
+    ("marked", "words"), [*((POINT + main(body), words) for body, words in IN_MAIN), *IN_FILE]
+)
+def test_mistake(marked, words):
+    before = marked[: marked.index("«")].split("\n")
+    report = str(error(marked.replace("«", "")))
+    assert report.startswith(f"test.mapal:{len(before)}:{len(before[-1]) + 1}: error: "), report
+    assert words in report
+
+
+def test_a_name_declared_in_mid_chain_and_never_read_draws_a_warning():
+    text = "fn double(n: i32) -> i32 { 2 * n }\n" + main("1 -> duoble -> a -> * a -> println;")
+    (warning,) = translation(text).warnings
+    assert warning.startswith("test.mapal:3:6: warning: `-> duoble` calls nothing")
+    assert warning.endswith("did you mean `double`?")
+    assert output(text) == ["1"]
