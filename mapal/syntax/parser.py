@@ -3,26 +3,21 @@
 from __future__ import annotations
 
 from functools import cache
-from importlib.resources import files
 
-from lark import Lark, Token, UnexpectedToken
+from lark import Token, UnexpectedToken
 
 from mapal.syntax import tree
-from mapal.syntax.builder import TreeBuilder
 from mapal.syntax.lexer import tokenize
 from mapal.syntax.mistakes import syntax_error
+from mapal.syntax.tables import load_parser
 
-
-@cache
-def _grammar() -> Lark:
-    text = files("mapal.syntax").joinpath("grammar.lark").read_text(encoding="utf-8")
-    return Lark(text, parser="lalr", lexer="basic", start="module", transformer=TreeBuilder())
+_parser = cache(load_parser)
 
 
 def parse(text: str) -> tuple[tree.Item, ...]:
     """Raises `SourceError` at the first mistake."""
-    terminals = {terminal.pattern.value: terminal.name for terminal in _grammar().terminals}
-    parser = _grammar().parse_interactive("")
+    terminals = {terminal.pattern.value: terminal.name for terminal in _parser().terminals}
+    parser = _parser().parse_interactive("")
     accepted: list[Token] = []
     for token in tokenize(text):
         renamed = token.update(terminals[token.type]) if token.type in terminals else token
