@@ -22,6 +22,7 @@ from mapal.ir.scalar_ops import lookup
 from mapal.ir.types import BOOL, I32, Scalar
 
 _LONGEST_INLINED = 48  # characters; a longer expression reads better under a name
+_FILLS_A_NEW_BUFFER = nodes.Map | nodes.Pack | nodes.Copy | nodes.Blank | nodes.Call
 
 
 class Body(ABC):
@@ -51,6 +52,9 @@ class Body(ABC):
 
     @abstractmethod
     def move(self, move: Move) -> None: ...
+
+    @abstractmethod
+    def poison(self, array: Value) -> None: ...
 
     @abstractmethod
     def table(self, node: nodes.Table) -> str: ...
@@ -132,8 +136,14 @@ class Body(ABC):
 
     def sequence(self, run: Sequence[Node]) -> None:
         for node in run:
-            self.quote(node)
+            self.begin(node)
             self.node(node)
+
+    def begin(self, node: Node) -> None:
+        self.quote(node)
+        if self.module.options.poison and isinstance(node, _FILLS_A_NEW_BUFFER):
+            for array in (value for value in node.results if value.is_array):
+                self.poison(array)
 
     def quote(self, node: Node) -> None:
         if node.span.line not in (0, self._quoted_line) and not isinstance(node, nodes.Size):

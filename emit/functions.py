@@ -5,8 +5,9 @@ from __future__ import annotations
 from mapal.emit.body import Body
 from mapal.emit.code import Assign, Definition, Do, Parameter, bare, names_used, print_definition
 from mapal.emit.host import HostBody
+from mapal.emit.mirror import MirrorBody
 from mapal.emit.module import Callee, Module, Routine
-from mapal.emit.serial import DeviceBody, MirrorBody
+from mapal.emit.serial import DeviceBody
 from mapal.ir import tuning
 from mapal.ir.analysis.placement import Instance, Role
 from mapal.ir.nodes import Value

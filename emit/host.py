@@ -6,14 +6,14 @@ from collections.abc import Sequence
 
 from mapal.emit import expressions
 from mapal.emit.body import Body
-from mapal.emit.code import Declare, Do, Let, Statement, call
+from mapal.emit.code import Declare, Let, call
 from mapal.emit.kernels import launch_step
+from mapal.emit.mirror import run_mirrored
 from mapal.emit.module import Routine
-from mapal.emit.serial import MirrorBody
 from mapal.ir import nodes
 from mapal.ir.analysis.arena import plan_host_arena
 from mapal.ir.analysis.placement import Instance, Place, Role, Step
-from mapal.ir.analysis.storage import Buffer, Move
+from mapal.ir.analysis.storage import Move
 from mapal.ir.nodes import Region, Value
 from mapal.ir.poly import Poly
 
@@ -25,16 +25,12 @@ class HostBody(Body):
         super().__init__(routine)
         self._instance = instance
         self._steps = self.plans.placement.steps[instance]
-        self._record = "bytes_of<TrapRecord>()"
         self._owns_record = instance.role is Role.ENTRY and instance in self.plans.traps.recording
 
     def load(self, pointer: str, offset: str) -> str:
         name = self.names.fresh("element")
-        self.out.add(
-            Declare(
-                "const auto", name, call("read_back", "ctx", expressions.shifted(pointer, offset))
-            )
-        )
+        address = expressions.shifted(pointer, offset)
+        self.out.add(Declare("const auto", name, call("read_back", "ctx", address)))
         return name
 
     def store(self, pointer: str, offset: str, value: str) -> None:
@@ -45,6 +41,9 @@ class HostBody(Body):
 
     def move(self, move: Move) -> None:
         self.out.do(call("swap_buffers", self.pointers[move.target], self.pointers[move.source]))
+
+    def poison(self, array: Value) -> None:
+        self.out.do(call("poison_on_device", "ctx", self.text(array), self.size(array.type.count)))
 
     def table(self, node: nodes.Table) -> str:
         return call("table_address", self.module.table(node, on_device=True))
@@ -66,7 +65,7 @@ class HostBody(Body):
                 self.pointers[buffer] = name = self.names.fresh(buffer.name, "buffer")
                 self.out.add(Let(f"{buffer.type.scalar.cxx}*", name, homes[buffer]))
         if self._owns_record:
-            record = f"arena.take<TrapRecord>({self.frame.set_aside(self._record)})"
+            record = f"arena.take<TrapRecord>({self.frame.set_aside('bytes_of<TrapRecord>()')})"
             self.out.do(call("clear_traps", "ctx", record))
         for slot in plan.slots:
             self.pointers |= self.frame.take(slot, self.out, self.names)
@@ -78,29 +77,23 @@ class HostBody(Body):
 
     def _deliver(self, value: Value, output: str) -> None:
         pointer = self.text(value) if value.is_array else self.pointers.get(value)
-        if pointer == output:
-            return
-        if value.is_array or self.is_on_device(value):
-            self.copy(output, pointer or "", value.type.count)
-        else:
+        if pointer is None or (pointer != output and not value.is_array and value in self.texts):
             self.store(output, "0", self.text(value))
-
-    def is_on_device(self, scalar: Value) -> bool:
-        return scalar in self.pointers and scalar not in self.texts
+        elif pointer != output:
+            self.copy(output, pointer, value.type.count)
 
     def enclose_as_entry(self, scratch: str | None) -> None:
         """An entry point makes the call's one allocation, and leaves no trap unreported."""
-        before: list[Statement] = []
         if scratch:
             bytes_ = call(scratch, *self.routine.sizes.values())
-            before.append(Declare("Arena", "arena", call("reserve_arena", "ctx", bytes_)))
-        self.out.statements[:0] = before
+            arena = Declare("Arena", "arena", call("reserve_arena", "ctx", bytes_))
+            self.out.statements.insert(0, arena)
         if self._owns_record:
             self.out.do("settle_traps(ctx)")
         if not self.routine.function.body.results:
             self.out.do("wait_for_device(ctx)")
-        if self.module.times_launches:
-            self.out.add(Do("report_total_time(ctx)"))
+        if self.module.options.perf:
+            self.out.do("report_total_time(ctx)")
 
     def region(self, region: Region, but_last: bool = False) -> None:
         steps = self._steps[region]
@@ -109,11 +102,14 @@ class HostBody(Body):
                 self.out.do("settle_traps(ctx)")
             if but_last and step is steps[-1]:
                 break
-            self.quote(step.nodes[0])
+            if step.place in (Place.HOST, Place.GRID):
+                self.begin(step.nodes[0])
+            else:
+                self.quote(step.nodes[0])
             if step.is_kernel:
                 self._kernel(step)
             elif step.place is Place.SERIAL:
-                self._mirrored(step)
+                run_mirrored(self, *step.nodes)
             else:
                 self.node(step.nodes[0])
 
@@ -123,27 +119,3 @@ class HostBody(Body):
             self.out.do("settle_traps(ctx)")
         for value in step.fetched:
             self.variable(value, call("read_back", "ctx", self.pointers[value]))
-
-    def _mirrored(self, step: Step) -> None:
-        (node,), buffers = step.nodes, self.routine.storage.buffers
-        variables = {v: self.variable(v) for v in node.results if not v.is_array}
-        kept: dict[Buffer, str] = {}
-        with self.out.block(""):
-            serial = MirrorBody(self.routine, self.names, self.out)
-            for buffer in (buffers[value] for value in node.results if value.is_array):
-                kept[buffer] = serial.mirror(
-                    buffer, "ctx", self.pointers[buffer], self.size(buffer.type.count)
-                )
-            serial.pointers |= kept
-            for value in self.routine.uses.read_from_outside(step.nodes):
-                if not value.is_array:
-                    serial.texts[value] = self.text(value)
-                elif buffers.get(value) not in kept:
-                    serial.texts[value] = serial.mirror(
-                        value, "ctx", self.text(value), self.size(value.type.count)
-                    )
-            serial.allocate(Region((), step.nodes, ()))
-            serial.node(node)
-            serial.assign(list(variables.values()), list(variables))
-            for buffer, pointer in kept.items():
-                self.out.do(f"{pointer}.mirror->write_back({self.pointers[buffer]})")

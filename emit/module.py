@@ -11,6 +11,7 @@ from textwrap import fill, shorten
 from mapal.emit import expressions
 from mapal.emit.code import IDENTIFIER, Definition, print_definition
 from mapal.emit.names import Names
+from mapal.emit.options import Options
 from mapal.ir import nodes
 from mapal.ir.analysis.effects import Effect
 from mapal.ir.analysis.placement import Role
@@ -30,8 +31,8 @@ class Callee:
 
 
 class Module:
-    def __init__(self, plans: Plans, times_launches: bool) -> None:
-        self.plans, self.times_launches = plans, times_launches
+    def __init__(self, plans: Plans, options: Options) -> None:
+        self.plans, self.options = plans, options
         self.names = Names()
         self.callees: dict[tuple[str, Role], Callee] = {}
         self.tables: list[str] = []

@@ -19,7 +19,8 @@ _KEYWORDS = """
 # Lower-case macros of the C library and the compilers, and what emitted code itself relies on.
 _TAKEN = """
     errno stdin stdout stderr linux unix i386 sun math_errhandling sched_priority d_fileno
-    std main ctx arena traps source_path dim3 threadIdx blockIdx blockDim gridDim warpSize maybe_unused
+    std main ctx arena traps source_path dim3 threadIdx blockIdx blockDim gridDim
+    warpSize maybe_unused
 """
 _RESERVED = frozenset((_KEYWORDS + _TAKEN).split())
 # Where headers keep their macros and types: `EOF`, `L_tmpnam`, `cudaSuccess`, `si_pid`, `size_t`.

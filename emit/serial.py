@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 
 from mapal.emit import expressions
 from mapal.emit.body import Body
@@ -13,7 +14,6 @@ from mapal.ir.analysis.placement import Role
 from mapal.ir.analysis.storage import Buffer, Move
 from mapal.ir.nodes import Node, Region, Value
 from mapal.ir.poly import Poly
-from mapal.ir.types import Scalar
 
 
 class SerialBody(Body):
@@ -73,34 +73,38 @@ class SerialBody(Body):
         for result, stack in zip(node.results, stacks, strict=True):
             self.let(result, f"{stack}[0]")
 
-    def copy(self, target: str, source: str, count: Poly) -> None:
+    @contextmanager
+    def _each_offset(self, count: Poly) -> Iterator[str]:
         at = self.names.fresh("at")
         with self.out.block(f"for (int64_t {at} = 0; {at} < {bare(self.size(count))}; ++{at})"):
+            yield at
+
+    def copy(self, target: str, source: str, count: Poly) -> None:
+        with self._each_offset(count) as at:
             self.store(target, at, self.load(source, at))
 
     def move(self, move: Move) -> None:
         target, source = self.pointers[move.target], self.pointers[move.source]
-        type_ = move.target.type
         if not move.is_exchange:
-            self.copy(target, source, type_.count)
+            self.copy(target, source, move.target.type.count)
             return
-        at, held = self.names.fresh("at"), self.names.fresh("held")
-        with self.out.block(
-            f"for (int64_t {at} = 0; {at} < {bare(self.size(type_.count))}; ++{at})"
-        ):
-            self.out.add(Let(type_.scalar.cxx, held, self.load(target, at)))
+        with self._each_offset(move.target.type.count) as at:
+            held = self.names.fresh("held")
+            self.out.add(Let(move.target.type.scalar.cxx, held, self.load(target, at)))
             self.store(target, at, self.load(source, at))
             self.store(source, at, held)
+
+    def poison(self, array: Value) -> None:
+        with self._each_offset(array.type.count) as at:
+            self.store(self.text(array), at, expressions.literal(array.type.scalar, 113))
 
     def slots(
         self, region: Region, supplied: Collection[Buffer] = ()
     ) -> Sequence[Sequence[Buffer]]:
         """The buffers that `region` needs beyond those that have a pointer already."""
         routine = self.routine
-        made = (routine.storage.buffers.get(v) for node in region.walk() for v in node.results)
-        own = set(made).difference(self.pointers, supplied)
-        plan = plan_thread_arena(region, routine.storage, routine.uses, own)
-        return plan.slots
+        own = set(routine.storage.written_in(region)).difference(self.pointers, supplied)
+        return plan_thread_arena(region, routine.storage, routine.uses, own).slots
 
 
 class DeviceBody(SerialBody):
@@ -148,35 +152,3 @@ class DeviceBody(SerialBody):
                 self.out.add(Declare(buffer.type.scalar.cxx, name, "{}", f"[{max(count, 1)}]"))
             if large:
                 self.pointers |= self.frame.take(large, self.out, self.names)
-
-
-class MirrorBody(SerialBody):
-    """On the host, for a loop that both prints and walks over arrays."""
-
-    role = Role.SERIAL
-
-    def pointer_type(self, scalar: Scalar, is_written: bool = False) -> str:
-        return f"Mirrored<{scalar.cxx}>"
-
-    def load(self, pointer: str, offset: str) -> str:
-        return call(f"{pointer}.get", offset)
-
-    def store(self, pointer: str, offset: str, value: str) -> None:
-        self.out.do(call(f"{pointer}.set", offset, value))
-
-    def table(self, node: nodes.Table) -> str:
-        return self.mirror(
-            node.result, str(node.data.size), self.module.table(node, on_device=False)
-        )
-
-    def mirror(self, array: Value, *arguments: str) -> str:
-        """Declares a mirror, and gives a pointer to it."""
-        scalar, name = array.type.scalar, self.names.fresh(array.name, "array")
-        pages = self.names.fresh(f"{name}_pages")
-        self.out.do(f"Mirror<{scalar.cxx}> {call(pages, *arguments)}")
-        self.out.add(Let(self.pointer_type(scalar), name, f"{{&{pages}}}"))
-        return name
-
-    def allocate(self, region: Region) -> None:
-        for buffer in (buffer for slot in self.slots(region) for buffer in slot):
-            self.pointers[buffer] = self.mirror(buffer, self.size(buffer.type.count))

@@ -14,18 +14,12 @@ from mapal.emit.driver import driver_definitions
 from mapal.emit.functions import emit_function
 from mapal.emit.interface import interface_definitions
 from mapal.emit.module import Module
+from mapal.emit.options import Options
 from mapal.emit.runtime import select_runtime
 from mapal.ir.analysis.placement import Role
 from mapal.ir.analysis.plans import plan_program
 from mapal.ir.program import Program
 from mapal.ir.rewrite import make_explicit
-
-
-@dataclass(frozen=True, slots=True)
-class Options:
-    module: str  # the prefix of every symbol
-    main: bool = True  # an executable, and not a library
-    perf: bool = False  # print the time of each launch
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,7 +30,7 @@ class _Section:
 
 
 def emit_cuda(program: Program, options: Options) -> str:
-    module = Module(plan_program(make_explicit(program)), times_launches=options.perf)
+    module = Module(plan_program(make_explicit(program)), options)
     names = {
         instance: module.names.fresh(f"{instance.function.name}_{instance.role.name.lower()}")
         for instance in module.plans.placement.instances

@@ -37,7 +37,8 @@ def to_cuda(
 ) -> str:
     """Raw IR to the text of one `.cu` file. The module is named after the source by default."""
     from mapal.emit.names import module_name
-    from mapal.emit.unit import Options, emit_cuda
+    from mapal.emit.options import Options
+    from mapal.emit.unit import emit_cuda
 
     options = Options(module or module_name(Path(program.path).stem), main=main, perf=perf)
     final = optimise(program) if optimised else program

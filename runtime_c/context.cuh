@@ -77,6 +77,13 @@ void copy_on_device(Context& ctx, T* to, const T* from, int64_t count) {
   if (to != from) transfer_elements(ctx, to, from, count, cudaMemcpyDeviceToDevice);
 }
 
+// piece: poison_on_device
+template <class T>
+void poison_on_device(Context& ctx, T* array, int64_t count) {
+  if (count == 0) return;
+  check_cuda(cudaMemsetAsync(array, 1, count * sizeof(T), ctx.stream), "cudaMemsetAsync");
+}
+
 // piece: swap_buffers
 // Double buffering: the contents stay where they are.
 template <class T>

@@ -42,30 +42,27 @@ class Kernel(DeviceBody):
 
     def _bind_outputs(self) -> None:
         """The host's buffers that the step writes: its outputs, and arrays that it uses up."""
-        buffers, outer = self.routine.storage.buffers, self.host.pointers
-        made = (value for node in Region((), self.step.nodes, ()).walk() for value in node.results)
-        for value in made:
-            home = buffers.get(value, value)
-            if home in outer and home not in self.pointers:
-                name = self.parameter(f"{value.type.scalar.cxx}*", value.name or "out", outer[home])
-                (self.pointers if value.is_array else self.cells)[home] = name
+        for buffer in self.routine.storage.written_in(Region((), self.step.nodes, ())):
+            if buffer in self.host.pointers:
+                self.pointers[buffer] = self._pointer(buffer, buffer.name or "out", is_written=True)
+        for value in self.step.outputs:
+            if not value.is_array:
+                self.cells[value] = self._pointer(value, f"{value.name}_out", is_written=True)
 
     def _bind_inputs(self) -> None:
-        host = self.host
         for value in self.routine.uses.read_from_outside(self.step.nodes):
-            scalar, wish = value.type.scalar, value.name or ("array" if value.is_array else "value")
-            if value.is_array:
-                if self.routine.storage.buffers.get(value) not in self.pointers:
-                    self.texts[value] = self.parameter(
-                        self.pointer_type(scalar), wish, host.text(value)
-                    )
-            elif value in host.texts:
-                self.texts[value] = self.parameter(scalar.cxx, wish, host.text(value))
+            if self.routine.storage.buffers.get(value) in self.pointers:
+                continue
+            if value.is_array or value in self.host.texts:
+                scalar, wish = value.type.scalar, value.name or "input"
+                type_ = self.pointer_type(scalar) if value.is_array else scalar.cxx
+                self.texts[value] = self.parameter(type_, wish, self.host.text(value))
             else:
-                cell = self.parameter(
-                    self.pointer_type(scalar), f"{wish}_cell", host.pointers[value]
-                )
-                self.let(value, f"*{cell}")
+                self.let(value, f"*{self._pointer(value, f'{value.name}_cell', is_written=False)}")
+
+    def _pointer(self, buffer: Value, wish: str, is_written: bool) -> str:
+        type_ = self.pointer_type(buffer.type.scalar, is_written)
+        return self.parameter(type_, wish, self.host.pointers[buffer])
 
     def node(self, node: Node) -> None:
         if node not in self.staged:

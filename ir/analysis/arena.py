@@ -54,7 +54,7 @@ def plan_host_arena(
 
 
 def plan_thread_arena(
-    region: Region, storage: StoragePlan, uses: LastUsePlan, own: Collection[Buffer | None]
+    region: Region, storage: StoragePlan, uses: LastUsePlan, own: Collection[Buffer]
 ) -> ArenaPlan:
     """For the buffers `own` of serial code. A map's body builds its rows in their final place."""
     lives = _Lives(storage, uses)

@@ -31,6 +31,15 @@ class StoragePlan:
     buffers: Mapping[Value, Buffer]  # of every array that the function makes, but for tables
     moves: Mapping[Region, tuple[Move, ...]]  # to do at the end of the region
 
+    def written_in(self, region: Region) -> list[Buffer]:
+        """The buffers that the region's nodes may change, at any depth."""
+        written: list[Buffer] = []
+        for node in region.walk():
+            written += (self.buffers[value] for value in node.results if value in self.buffers)
+            for move in (move for inner in node.regions for move in self.moves.get(inner, ())):
+                written += (move.target, move.source)
+        return list(dict.fromkeys(written))
+
 
 def plan_storage(body: Region, uses: LastUsePlan) -> StoragePlan:
     planner = _Planner(uses)
