@@ -52,21 +52,31 @@ struct Tile {
   // Calls `step(cell, operands...)` for each cell, by rising `cell.k`.
   template <class Step, class... Panels>
   __device__ __forceinline__ void fold(int64_t steps, Step step, Panels... panels) const {
-    const auto one_step = [&](int32_t k, int turn) {
-      each_cell([&](Cell cell) { step(cell, panels.operand(turn, cell)...); }, k);
-    };
-    const int32_t whole = int32_t(steps - steps % depth);
-    int half = 0;
-    if (whole > 0) {
-      (panels.fetch(*this, 0), ...);
-      (panels.stage(half), ...);
-      __syncthreads();
-      (panels.read(*this, half, 0, 0), ...);
+    const int32_t rest = steps % depth, whole = int32_t(steps - rest);
+    if ((panels.is_aligned && ...)) passes<true>(whole, step, panels...);
+    else passes<false>(whole, step, panels...);
+    if (rest == 0) return;
+    __syncthreads();
+    (panels.fetch_rest(rest), ...);
+    (panels.stage(0), ...);
+    __syncthreads();
+#pragma unroll 1
+    for (int d = 0; d < rest; ++d) {
+      (panels.read(0, d, 0), ...);
+      each_cell([&](Cell cell) { step(cell, panels.operand(0, cell)...); }, whole + d);
     }
-    // Each pass fetches the next steps' operands, and each step reads the next step's.
-    for (int32_t k = 0; k < whole; k += depth) {
-      const bool is_last = k + depth == whole;
-      if (!is_last) (panels.fetch(*this, k + depth), ...);
+  }
+
+  // Each pass fetches the next pass's operands, and each step reads the next step's.
+  template <bool is_aligned, class Step, class... Panels>
+  __device__ __forceinline__ void passes(int32_t steps, Step step, Panels&... panels) const {
+    if (steps == 0) return;
+    (panels.template fetch<is_aligned>(), ...);
+    (panels.stage(0), ...);
+    __syncthreads();
+    (panels.read(0, 0, 0), ...);
+    for (int32_t k = 0, half = 0; k < steps; k += depth) {
+      if (k + depth < steps) (panels.template fetch<is_aligned>(), ...);
 #pragma unroll
       for (int d = 0; d < depth; ++d) {
         if (d == depth - 1) {
@@ -74,18 +84,9 @@ struct Tile {
           (panels.stage(half), ...);
           __syncthreads();
         }
-        (panels.read(*this, half, (d + 1) % depth, (d + 1) % 2), ...);
-        one_step(k + d, d % 2);
+        (panels.read(half, (d + 1) % depth, (d + 1) % 2), ...);
+        each_cell([&](Cell cell) { step(cell, panels.operand(d % 2, cell)...); }, k + d);
       }
-    }
-    if (whole == steps) return;
-    (panels.gather(*this, whole, int32_t(steps - 1)), ...);
-    (panels.stage(half ^ 1), ...);
-    __syncthreads();
-#pragma unroll 1
-    for (int d = 0; d < steps - whole; ++d) {
-      (panels.read(*this, half ^ 1, d, 0), ...);
-      one_step(whole + d, 0);
     }
   }
 
@@ -97,8 +98,9 @@ struct Tile {
       for (int c = 0; c < cells; c += 4) {
         const int64_t i = int64_t(origin[0]) + offset(0, r), j = int64_t(origin[1]) + offset(1, c);
         if (i >= extent[0] || j >= extent[1]) continue;
-        const Run<T, 4> four{{results[r][c], results[r][c + 1], results[r][c + 2], results[r][c + 3]}};
-        store_run(matrices + (batch * extent[0] + i) * extent[1] + j, four, at_most(extent[1] - j, 4));
+        const T* four = results[r] + c;
+        store_run(matrices + (batch * extent[0] + i) * extent[1] + j,
+                  Run<T, 4>{{four[0], four[1], four[2], four[3]}}, at_most(extent[1] - j, 4));
       }
     }
   }
@@ -112,45 +114,54 @@ struct Panel {
   static constexpr int runs = (along_k ? Shape::depth : Shape::side) / 4;
 
   typename Shape::template Staged<T>& staged;
-  const T* base;
+  const T* next;  // the thread's run for the next pass
   int64_t x_stride, k_stride;
-  const T* whole_run;  // the thread's run at step 0, or null if it cannot move in one access
-  Run<T, 4> carried, operands[2][cells / 4];
+  int last_x, own_run;
+  bool is_aligned;  // every thread's runs move in one access each
+  Run<T, 4> carried = {}, operands[2][cells / 4] = {};
 
   __device__ static int x() { return along_k ? threadIdx.x / runs : threadIdx.x % runs * 4; }
   __device__ static int k() { return along_k ? threadIdx.x % runs * 4 : threadIdx.x / runs; }
 
-  __device__ Panel(const Shape& tile, typename Shape::template Staged<T>& shared, const T* first,
+  __device__ Panel(const Shape& tile, typename Shape::template Staged<T>& shared, const T* base,
                    int64_t per_x, int64_t per_k)
-      : staged(shared), base(first), x_stride(per_x), k_stride(per_k) {
-    const int32_t start = tile.clamped(axis, x());
-    const T* run = base + start * x_stride + k() * k_stride;
-    const bool is_dense = along_k ? k_stride == 1 : x_stride == 1 && tile.extent[axis] - start >= 4;
-    whole_run = is_dense && is_whole_run<4>(run, 4) ? run : nullptr;
+      : staged(shared), x_stride(per_x), k_stride(per_k), own_run(tile.run[axis]) {
+    const int32_t extent = tile.extent[axis];
+    const int32_t start = tile.clamped(axis, x()) & (along_k ? ~0 : ~3);
+    next = base + start * x_stride + k() * k_stride;
+    last_x = along_k ? 0 : at_most(extent - 1 - start, 3);
+    is_aligned = is_whole_run<4>(base, 4) &&
+                 (along_k ? x_stride % 4 == 0 : x_stride == 1 && (k_stride | extent) % 4 == 0);
   }
 
-  __device__ __forceinline__ void fetch(const Shape& tile, int32_t first_k) {
-    if (whole_run) carried = *reinterpret_cast<const Run<T, 4>*>(whole_run + first_k * k_stride);
-    else gather(tile, first_k, INT32_MAX);
+  template <bool in_one_access>
+  __device__ __forceinline__ void fetch() {
+    if (in_one_access) carried = *reinterpret_cast<const Run<T, 4>*>(next);
+    else fetch_rest(INT32_MAX);
+    next += Shape::depth * k_stride;
   }
 
-  __device__ __forceinline__ void gather(const Shape& tile, int32_t first_k, int32_t last_k) {
+  // Past the last of `steps`, or the last row or column, a thread repeats it.
+  __device__ __forceinline__ void fetch_rest(int32_t steps) {
 #pragma unroll
     for (int n = 0; n < 4; ++n) {
-      const int32_t step = first_k + at_most(k() + n * along_k, last_k - first_k);
-      carried.at[n] = base[tile.clamped(axis, x() + n * !along_k) * x_stride + step * k_stride];
+      const int step = k() + n * along_k, ahead = (step < steps ? step : steps - 1) - k();
+      carried.at[n] = next[(n < last_x ? n : last_x) * x_stride + ahead * k_stride];
     }
   }
 
   __device__ __forceinline__ void stage(int half) {
-    if (!along_k) staged[half][k()][x() / 4] = carried;
+    if constexpr (along_k) {
 #pragma unroll
-    for (int n = 0; n < 4 * along_k; ++n) staged[half][k() + n][x() / 4].at[x() % 4] = carried.at[n];
+      for (int n = 0; n < 4; ++n) staged[half][k() + n][x() / 4].at[x() % 4] = carried.at[n];
+    } else {
+      staged[half][k()][x() / 4] = carried;
+    }
   }
 
-  __device__ __forceinline__ void read(const Shape& tile, int half, int d, int turn) {
+  __device__ __forceinline__ void read(int half, int d, int turn) {
 #pragma unroll
-    for (int n = 0; n < cells / 4; ++n) operands[turn][n] = staged[half][d][n * 16 + tile.run[axis]];
+    for (int n = 0; n < cells / 4; ++n) operands[turn][n] = staged[half][d][n * 16 + own_run];
   }
 
   __device__ __forceinline__ T operand(int turn, Cell cell) const {

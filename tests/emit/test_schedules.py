@@ -1,0 +1,174 @@
+"""Each schedule is chosen where it should be, and gives the oracle's bits at its edges."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from mapal import pipeline
+from mapal.oracle import Trapped
+from tests.harness.running import raw_ir
+
+SUITE = Path(__file__).parents[2] / "benchmarks" / "suite"
+
+TILED = """
+@fma
+pub fn transposed<M, K, N>(a: [[f32; M]; K], b: [[f32; K]; N], bias: [f32; N]) -> [[f32; N]; M] {
+    [0..M] -> map { i -> [0..N] -> map { j ->
+        (0.0, [0..K]) -> fold { acc, k -> acc + a[k][i] * b[j][k] }
+    } } -> map { row -> zip(row, bias) -> map { (x, b) -> max(x + b, 0.0) } }
+}
+pub fn batched<B, M, K, N>(a: [[[f64; K]; M]; B], b: [[[f64; N]; K]; B]) -> [[[f64; N]; M]; B] {
+    zip(a, b) -> map { (left, right) -> left -> map { row -> [0..N] -> map { j ->
+        (j as f64, [0..K]) -> fold { acc, k -> acc - row[k] * right[k][j] }
+    } } }
+}
+pub fn nearest<M, N>(a: [[u8; N]; M], b: [[i32; N]; N]) -> [[(i32, i32); N]; M] {
+    a -> map { row -> [0..N] -> map { j ->
+        ((1000 + j, -1), [0..N]) -> fold { (best, via), k ->
+            row[k] as i32 + b[k][j] -> cost;
+            (min(best, cost), select(cost < best, k, via))
+        }
+    } }
+}
+pub fn flat(m: size, n: size, a: [f32; m * n], b: [f32; n * n]) -> [f32; m * n] {
+    [0..m * n] -> map { t ->
+        (0.0, [0..n]) -> fold { acc, k -> acc + a[t / n * n + k] * b[k * n + t % n] }
+    }
+}
+"""
+
+POINTWISE = """
+pub fn stencil<H, W>(u: [[f32; W]; H]) -> [[f32; W - 2]; H - 1] {
+    [0..H - 1] -> map { i -> [0..W - 2] -> map { j -> u[i][j] - u[i + 1][j + 1] * u[i][j + 2] } }
+}
+pub fn mixed<N>(bytes: [u8; N], wide: [f64; N]) -> [(bool, i16, f64); N] {
+    zip(bytes, wide) -> map { (b, w) -> (w > 0.0, b as i16 * 300, w * b as f64) }
+}
+pub fn bytes<N>(xs: [u8; N]) -> [u8; N] { xs -> map { x -> x * 3 } }
+pub fn rows<M, N, P>(table: [[i32; N]; M], picks: [i32; P]) -> [[i32; N]; P] {
+    picks -> map { i -> table[i] }
+}
+pub fn shuffled<M, N>(a: [[i32; N]; M]) -> [i32; M] {
+    a -> map { row ->
+        (row, [0..N]) -> fold { held, k -> mut next <- held; next[N - 1 - k] <- held[k] + k; next }
+            -> moved;
+        (0, moved) -> reduce { x, y -> x * 3 - y }
+    }
+}
+"""
+
+TREES = """
+pub fn hash<N>(xs: [u32; N]) -> u32 { (17, xs) -> reduce { a, b -> (a ^ a >> 7) * 31 + b * 3 } }
+pub fn pairs<N>(xs: [u8; N], ys: [f64; N]) -> (u8, f64) {
+    ((1, 0.5), zip(xs, ys)) -> reduce { (a, x), (b, y) -> (a * 3 - b, x - y * 0.5) }
+}
+pub fn gathered<N, M>(xs: [f32; N], picks: [i32; M]) -> f32 {
+    picks -> map { i -> xs[i] } -> picked;
+    (0.0, picked) -> reduce { a, b -> a - b }
+}
+pub fn columns<M, N>(rows: [[f32; N]; M]) -> [f32; N] {
+    ([1.0; N], rows) -> reduce { a, b -> zip(a, b) -> map { (x, y) -> x - y } }
+}
+"""
+
+
+def random(dtype, *shape):
+    rng = np.random.default_rng(shape)
+    if np.dtype(dtype).kind == "f":
+        return (rng.random(shape) - 0.4).astype(dtype)
+    return rng.integers(0, 250, shape).astype(dtype)
+
+
+def kernels(source):
+    text = pipeline.to_cuda(raw_ir(source), main=False)
+    return text[text.index("namespace kernels") : text.index("// namespace kernels")]
+
+
+@pytest.mark.parametrize(
+    ("source", "mark", "count"),
+    [
+        (SUITE / "saxpy.mapal", "load_run<4>", 2),
+        (SUITE / "sum.mapal", "TreeTile<float", 2),
+        (SUITE / "matmul_f32.mapal", "tile.fold(", 1),
+        (SUITE / "matmul_core.mapal", "tile.fold(", 1),
+        (TILED, "tile.fold(", 4),
+        (TILED, "__global__", 4),
+        (POINTWISE, "store_run(", 5),
+    ],
+    ids=["saxpy", "sum", "matmul", "flat matmul", "other products", "epilogue", "runs"],
+)
+def test_tuned_path_is_taken(source, mark, count):
+    assert kernels(source).count(mark) == count
+
+
+@pytest.mark.parametrize("n", [0, 1, 3, 4, 5, 1023, 1025, 100003])
+def test_saxpy(build, n):
+    built = build(SUITE / "saxpy.mapal")
+    assert built.check("saxpy", 2.5, random("f4", n), random("f4", n)[::-1]).results[0].size == n
+
+
+@pytest.mark.parametrize("n", [0, 1, 2, 127, 129, 1025, 8191, 8192, 8193, 100003])
+def test_sum(build, n):
+    xs = random("f4", n)
+    assert build(SUITE / "sum.mapal").check("total", xs).results[0] == pytest.approx(xs.sum(), 1e-3)
+
+
+@pytest.mark.parametrize(
+    ("m", "k", "n"),
+    [
+        (0, 3, 2),
+        (2, 0, 3),
+        (3, 2, 0),
+        (1, 1, 1),
+        (5, 7, 3),
+        (129, 17, 131),
+        (130, 24, 132),
+        (3, 12, 4),
+    ],
+)
+def test_matmul(build, m, k, n):
+    a, b = random("f4", m, k), random("f4", k, n)
+    (product,) = build(SUITE / "matmul_f32.mapal").check("matmul", a, b).results
+    np.testing.assert_allclose(product, a @ b, atol=1e-4)
+
+
+@pytest.mark.parametrize(("m", "k", "n"), [(0, 0, 0), (3, 5, 2), (68, 36, 20), (67, 33, 69)])
+def test_other_tiled_folds(build, m, k, n):
+    built = build(TILED)
+    built.check("transposed", random("f4", k, m), random("f4", n, k), random("f4", n))
+    built.check("batched", random("f8", 2, m, k), random("f8", 2, k, n))
+    built.check("nearest", random("u1", m, n), random("i4", n, n))
+    built.check("flat", m, n, random("f4", m * n), random("f4", n * n))
+
+
+@pytest.mark.parametrize(("m", "n"), [(1, 2), (3, 7), (5, 18), (33, 301)])
+def test_runs_and_nests(build, m, n):
+    built = build(POINTWISE)
+    built.check("stencil", random("f4", m, n))
+    built.check("mixed", random("u1", m * n), random("f8", m * n))
+    built.check("bytes", random("u1", m * n))
+    built.check("rows", random("i4", m, n), random("i4", 9) % m)
+    built.check("shuffled", random("i4", m, n))
+
+
+def test_an_outer_map_traps_though_the_inner_one_is_empty(build):
+    outcome = build(POINTWISE).check("rows", np.zeros((2, 0), "i4"), [0, 1, 7, 9]).outcome
+    assert "index 7" in outcome.message
+
+
+@pytest.mark.parametrize("n", [0, 1, 3, 33, 513, 2049, 8193, 20000])
+def test_trees(build, n):
+    built = build(TREES)
+    built.check("hash", random("u4", n))
+    built.check("pairs", random("u1", n), random("f8", n))
+    built.check("gathered", random("f4", 250), random("i4", n))
+    built.check("columns", random("f4", n % 100, 3))
+
+
+def test_a_fused_producer_traps_at_its_lowest_element(build):
+    picks = np.zeros(20000, "i4")
+    picks[9001:] = np.arange(5, 11004)
+    outcome = build(TREES).check("gathered", random("f4", 5), picks).outcome
+    assert isinstance(outcome, Trapped)
+    assert "index 5 " in outcome.message
