@@ -8,11 +8,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import TypeAlias
+from functools import lru_cache
+from typing import NamedTuple, TypeAlias
 
 
-@dataclass(frozen=True, slots=True)
-class Symbol:
+class Symbol(NamedTuple):
     """An unknown integer. Sizes have rank 0; analyses number their own unknowns from 1."""
 
     name: str
@@ -52,6 +52,11 @@ def atom_order(atom: Atom) -> tuple[int, bool, str]:
     return max(symbol.rank for symbol in atom.dividend.symbols), True, f"{len(text):09}{text}"
 
 
+@lru_cache(maxsize=4096)
+def _monomial_order(monomial: Monomial) -> tuple[int, list[tuple[int, bool, str]]]:
+    return -len(monomial), [atom_order(atom) for atom in monomial]
+
+
 @dataclass(frozen=True, slots=True)
 class Poly:
     """A sum of monomials with non-zero coefficients, highest degree first."""
@@ -72,7 +77,8 @@ class Poly:
         for monomial, coefficient in terms:
             totals[monomial] = totals.get(monomial, 0) + coefficient
         kept = [term for term in totals.items() if term[1]]
-        kept.sort(key=lambda term: (-len(term[0]), [atom_order(atom) for atom in term[0]]))
+        if len(kept) > 1:
+            kept.sort(key=lambda term: _monomial_order(term[0]))
         return Poly(tuple(kept))
 
     @staticmethod
@@ -83,20 +89,35 @@ class Poly:
         return result
 
     def __add__(self, other: Poly | int) -> Poly:
-        return Poly.sum(self.terms + Poly.of(other).terms)
+        number = other if isinstance(other, int) else other.constant
+        if number is None:
+            return Poly.sum(self.terms + Poly.of(other).terms)
+        terms = self.terms
+        if terms and not terms[-1][0]:
+            terms, number = terms[:-1], number + terms[-1][1]
+        return Poly((*terms, ((), number)) if number else terms)
 
     def __neg__(self) -> Poly:
-        return Poly(tuple((monomial, -coefficient) for monomial, coefficient in self.terms))
+        return self._scaled(-1)
 
     def __sub__(self, other: Poly | int) -> Poly:
         return self + -other
 
     def __mul__(self, other: Poly | int) -> Poly:
+        if (factor := other if isinstance(other, int) else other.constant) is not None:
+            return self._scaled(factor)
+        if (factor := self.constant) is not None:
+            return Poly.of(other)._scaled(factor)
         return Poly.sum(
             (tuple(sorted(left + right, key=atom_order)), a * b)
             for left, a in self.terms
             for right, b in Poly.of(other).terms
         )
+
+    def _scaled(self, factor: int) -> Poly:
+        if factor == 1:
+            return self
+        return Poly(tuple([(monomial, c * factor) for monomial, c in self.terms if factor]))
 
     def quotient(self, divisor: int) -> Poly:
         """Division toward zero by a positive constant."""
@@ -151,14 +172,16 @@ class Poly:
 
     def linear_in(self, atom: Atom) -> tuple[Poly, Poly] | None:
         """`(slope, rest)` with `self == slope * atom + rest`, unless `atom` has a power."""
-        if any(monomial.count(atom) > 1 for monomial, _ in self.terms):
-            return None
-        slope = Poly.sum(
-            (tuple(other for other in monomial if other != atom), coefficient)
-            for monomial, coefficient in self.terms
-            if atom in monomial
-        )
-        return slope, Poly(tuple(term for term in self.terms if atom not in term[0]))
+        slope, rest = [], []
+        for monomial, coefficient in self.terms:
+            if atom not in monomial:
+                rest.append((monomial, coefficient))
+            elif monomial.count(atom) == 1:
+                at = monomial.index(atom)
+                slope.append((monomial[:at] + monomial[at + 1 :], coefficient))
+            else:
+                return None
+        return Poly.sum(slope), Poly(tuple(rest))
 
     def substitute(self, values: Mapping[Symbol, Poly]) -> Poly:
         if not values or self.constant is not None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -109,6 +110,11 @@ _BY_NAME = {op.name: [row for row in SCALAR_OPS if row.name == op.name] for op i
 
 def find(name: str, scalars: Sequence[Scalar]) -> ScalarOp | None:
     """The row for operands of these types, if there is one."""
+    return _find(name, *scalars)
+
+
+@cache
+def _find(name: str, *scalars: Scalar) -> ScalarOp | None:
     return next((op for op in _BY_NAME.get(name, ()) if op.accepts(scalars)), None)
 
 

@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import Enum
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -31,27 +32,18 @@ class Scalar(Enum):
     F32 = "f32"
     F64 = "f64"
 
+    __hash__ = object.__hash__  # an enum's own hash is slow, and scalars key many tables
+
+    def __init__(self, spelling: str) -> None:
+        self.is_float = spelling[0] == "f"
+        self.is_integer = spelling[0] in "iu"
+        self.is_signed = spelling[0] == "i"  # of integer types only
+        self.bytes = 1 if spelling == "bool" else int(spelling[1:]) // 8
+
     def __str__(self) -> str:
         return self.value
 
-    @property
-    def is_float(self) -> bool:
-        return self.value[0] == "f"
-
-    @property
-    def is_integer(self) -> bool:
-        return self.value[0] in "iu"
-
-    @property
-    def is_signed(self) -> bool:
-        """Whether this is a signed integer type."""
-        return self.value[0] == "i"
-
-    @property
-    def bytes(self) -> int:
-        return 1 if self is Scalar.BOOL else int(self.value[1:]) // 8
-
-    @property
+    @cached_property
     def limits(self) -> tuple[int, int]:
         """The least and greatest value of an integer type or of `bool`."""
         if self is Scalar.BOOL:
@@ -59,11 +51,11 @@ class Scalar(Enum):
         count = 1 << 8 * self.bytes
         return (-count // 2, count // 2 - 1) if self.is_signed else (0, count - 1)
 
-    @property
+    @cached_property
     def dtype(self) -> np.dtype[Any]:
         return np.dtype("bool" if self is Scalar.BOOL else f"{self.value[0]}{self.bytes}")
 
-    @property
+    @cached_property
     def cxx(self) -> str:
         if self.is_integer:
             return f"{'' if self.is_signed else 'u'}int{8 * self.bytes}_t"

@@ -10,15 +10,18 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import TypeAlias, TypeVar
 
-from mapal.ir.poly import Atom, Division, Poly, Symbol, atom_order
+from mapal.ir.poly import Atom, Division, Monomial, Poly, Symbol, atom_order
 from mapal.ir.types import MAX_DIMENSION
 
 _STEPS_PER_PROOF = 80
+# Once one function has spent this many steps on proofs that failed, it tries only short ones.
+_STEPS_IN_VAIN, _STEPS_PER_SHORT_PROOF = 50_000, 4
 _BOUNDS_PER_ATOM = 6  # the latest ones, which are the likeliest to matter
 _ONE = Poly.of(1)
 _Item = TypeVar("_Item")
+_Terms: TypeAlias = tuple[tuple[Monomial, int], ...]  # of a polynomial, and far quicker to hash
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,12 +36,12 @@ class Facts:
     """A symbol of which nothing is known is a size."""
 
     def __init__(self) -> None:
-        self._ranges: dict[Poly, list[tuple[int | None, int | None]]] = defaultdict(list)
+        self._ranges: dict[_Terms, list[tuple[int | None, int | None]]] = defaultdict(list)
         self._bounds: dict[tuple[Atom, bool], list[_Bound]] = defaultdict(list)
         self._types: dict[Atom, tuple[int, int]] = {}
         self._cases: dict[Atom, tuple[Poly, ...]] = {}
         self._undo: list[Callable[[], object]] = []
-        self._steps = 0
+        self._steps = self._steps_in_vain = 0
 
     @contextmanager
     def scope(self) -> Iterator[None]:
@@ -96,7 +99,7 @@ class Facts:
         stack.append(item)
         self._undo.append(stack.pop)
 
-    def _range(self, shape: Poly) -> tuple[int | None, int | None]:
+    def _range(self, shape: _Terms) -> tuple[int | None, int | None]:
         known = self._ranges.get(shape)
         return known[-1] if known else (None, None)
 
@@ -106,7 +109,8 @@ class Facts:
         for monomial, coefficient in poly.terms:
             low = high = coefficient
             for atom in monomial:
-                corners = [a * b for a in (low, high) for b in self._atom_interval(atom)]
+                bottom, top = self._atom_interval(atom)
+                corners = (low * bottom, low * top, high * bottom, high * top)
                 low, high = min(corners), max(corners)
             least, greatest = least + low, greatest + high
         return least, greatest
@@ -120,7 +124,7 @@ class Facts:
                 least, greatest = least // atom.divisor, max(greatest, 0) // atom.divisor
             else:
                 least, greatest = (1 - atom.divisor) * (least < 0), atom.divisor - 1
-        low, high = self._range(Poly.of(atom))
+        low, high = self._range((((atom,), 1),))
         return (
             least if low is None else max(least, low),
             greatest if high is None else min(greatest, high),
@@ -130,12 +134,18 @@ class Facts:
         return self.nonnegative(value - least) and self.nonnegative(-value + greatest)
 
     def nonnegative(self, poly: Poly) -> bool:
-        self._steps = _STEPS_PER_PROOF
-        return self._prove(poly)
+        is_hopeful = self._steps_in_vain < _STEPS_IN_VAIN
+        self._steps = allowed = _STEPS_PER_PROOF if is_hopeful else _STEPS_PER_SHORT_PROOF
+        if self._prove(poly):
+            return True
+        self._steps_in_vain += allowed - self._steps
+        return False
 
     def _prove(self, poly: Poly) -> bool:
-        least, greatest = self.interval(poly)
         self._steps -= 1
+        if (value := poly.constant) is not None:
+            return value >= 0
+        least, greatest = self.interval(poly)
         if least >= 0 or greatest < 0 or self._steps < 0:
             return least >= 0
         shape, sign, offset = _normal(poly)
@@ -164,8 +174,9 @@ class Facts:
         yield _Bound(_ONE, Poly.of(self._atom_interval(atom)[not is_lower]))
 
 
-def _normal(poly: Poly) -> tuple[Poly, int, int]:
+def _normal(poly: Poly) -> tuple[_Terms, int, int]:
     """`(shape, sign, offset)` with `poly == sign * shape + offset`. `p` and `-p` share one."""
     offset = 0 if poly.terms[-1][0] else poly.terms[-1][1]
-    shape = Poly(poly.terms[:-1]) if offset else poly
-    return (shape, 1, offset) if shape.terms[0][1] > 0 else (-shape, -1, offset)
+    sign = 1 if poly.terms[0][1] > 0 else -1
+    terms = (poly * sign).terms
+    return terms[:-1] if offset else terms, sign, offset

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from mapal.ir import nodes, tuning
 from mapal.ir.analysis.loops import plan_loop
@@ -15,8 +16,7 @@ from mapal.ir.scalar_ops import lookup
 _MOST_STEPS = 1 << 62
 
 
-@dataclass(frozen=True, slots=True)
-class Work:
+class Work(NamedTuple):
     steps: int = 0  # if one thread did it all
     is_wide: bool = False  # it holds parallel work that is worth a launch
     uses_arrays: bool = False
@@ -29,7 +29,7 @@ class WorkPlan:
     functions: Mapping[str, Work]
 
     def of(self, *nodes: Node) -> Work:
-        return _total(self.nodes[node] for node in nodes)
+        return self.nodes[nodes[0]] if len(nodes) == 1 else _total(self.nodes[n] for n in nodes)
 
 
 def estimate(size: Poly) -> int:
@@ -74,6 +74,8 @@ def _total(parts: Iterable[Work]) -> Work:
 def _work(node: Node, plan: WorkPlan) -> Work:
     if isinstance(node, nodes.Call):
         return plan.functions[node.callee]
+    if isinstance(node, nodes.Prim):
+        return Work(lookup(node.op, [value.type.scalar for value in node.inputs]).cost)
     inside = plan.of(*(inner for region in node.regions for inner in region.nodes))
     width, steps = _width_and_steps(node, inside.steps)
     gives_array = any(value.is_array for value in node.results)
@@ -89,8 +91,6 @@ def _work(node: Node, plan: WorkPlan) -> Work:
 def _width_and_steps(node: Node, inside: int) -> tuple[int, int]:
     """How many threads the node itself could keep busy, and its steps in all."""
     match node:
-        case nodes.Prim():
-            return 1, lookup(node.op, [value.type.scalar for value in node.inputs]).cost
         case nodes.Size() | nodes.Table() | nodes.Blank():
             return 1, 0
         case nodes.Index():
