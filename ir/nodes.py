@@ -42,21 +42,18 @@ class Value:
 class Constant(Value):
     """A scalar that needs no node, and is in scope everywhere. Equal bits make equal constants."""
 
-    __slots__ = ("number",)
+    __slots__ = ("_identity", "number")
 
     def __init__(self, scalar: Scalar, number: Any) -> None:
         super().__init__(Type(scalar))
         self.number: Any = scalar.dtype.type(number)
+        self._identity = scalar, self.number.data.tobytes()
 
     def __eq__(self, other: object) -> bool:
-        return (
-            isinstance(other, Constant)
-            and self.type == other.type
-            and self.number.tobytes() == other.number.tobytes()
-        )
+        return isinstance(other, Constant) and self._identity == other._identity
 
     def __hash__(self) -> int:
-        return hash(self.number.tobytes())
+        return hash(self._identity)
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -69,12 +66,15 @@ class Region:
 
     def walk(self) -> Iterator[Node]:
         """Every node at any depth, in the order written, each before those that it holds."""
-        pending = list(reversed(self.nodes))
+        pending = [iter(self.nodes)]
         while pending:
-            node = pending.pop()
-            yield node
-            for region in reversed(node.regions):
-                pending += reversed(region.nodes)
+            for node in pending[-1]:
+                yield node
+                if node.regions:
+                    pending += [iter(region.nodes) for region in node.regions[::-1]]
+                    break
+            else:
+                pending.pop()
 
 
 @dataclass(frozen=True, slots=True, eq=False, kw_only=True)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import networkx as nx
 
 from mapal.ir.forms import Form
-from mapal.ir.nodes import Call, Region, Span
+from mapal.ir.nodes import Call, Node, Region, Span
 from mapal.ir.poly import Poly, Symbol
 from mapal.ir.types import Type
 
@@ -53,6 +53,11 @@ class Program:
     entries: tuple[Entry, ...]
     path: str = "program.mapal"  # as traps name it
     lines: tuple[str, ...] = ()  # the source text, to quote beside emitted code
+
+    def holds(self, kind: type[Node]) -> bool:
+        """Whether any function has such a node. A rewrite with nothing to do need not plan."""
+        bodies = (function.body for function in self.functions.values())
+        return any(isinstance(node, kind) for body in bodies for node in body.walk())
 
     def call_graph(self) -> nx.MultiDiGraph[str]:
         """An edge from caller to callee for each call."""

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import Flag, auto
 
 from mapal.ir.analysis.loops import plan_loop
-from mapal.ir.nodes import Call, CheckDivisor, CheckIndex, Loop, Node, Print, Time
+from mapal.ir.nodes import Call, CheckDivisor, CheckIndex, Loop, Node, Prim, Print, Time
 from mapal.ir.program import Program
 
 
@@ -26,14 +26,11 @@ class EffectPlan:
     functions: Mapping[str, Effect]
 
     def of(self, *nodes: Node) -> Effect:
-        return _union(self.nodes[node] for node in nodes if node in self.nodes)
-
-
-def _union(effects: Iterable[Effect]) -> Effect:
-    total = Effect.NONE
-    for effect in effects:
-        total |= effect
-    return total
+        total = Effect.NONE
+        for node in nodes:
+            if node in self.nodes:
+                total |= self.nodes[node]
+        return total
 
 
 def plan_effects(program: Program) -> EffectPlan:
@@ -42,6 +39,8 @@ def plan_effects(program: Program) -> EffectPlan:
     plan = EffectPlan(nodes, functions)
     for function in program.callees_first():
         for node in reversed(list(function.body.walk())):
+            if isinstance(node, Prim):
+                continue
             effect = _own_effect(node, functions)
             for region in node.regions:
                 effect |= plan.of(*region.nodes)

@@ -39,14 +39,15 @@ def _needed(function: Function, effects: EffectPlan) -> set[Node | Value]:
     needs: dict[Node | Value, list[Node | Value]] = {}
     pending: list[Node | Value] = [*function.body.results]
     for node in function.body.walk():
-        needs |= {result: [node] for result in node.results}
+        for result in node.results:
+            needs[result] = [node]
         needs[node] = [] if node.regions and not isinstance(node, Switch) else [*node.inputs]
         if isinstance(node, Loop):
             needs[node].append(node.body.results[0])
-        for result, params, fed in _strands(node):
+        for result, params, fed in _strands(node) if node.regions else ():
             needs[result] += fed
             needs |= {param: [result] for param in params}
-        if effects.of(node):
+        if node in effects.nodes:
             pending.append(node)
     needed = set()
     while pending:

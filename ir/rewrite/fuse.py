@@ -8,12 +8,14 @@ from mapal.ir.analysis.effects import plan_effects
 from mapal.ir.analysis.fusion import is_free, plan_fusion
 from mapal.ir.analysis.work import plan_work
 from mapal.ir.builder import Builder
-from mapal.ir.nodes import Index, Node, Value
+from mapal.ir.nodes import Index, Map, Node, Value
 from mapal.ir.program import Function, Program
 from mapal.ir.rewrite.rebuild import Rebuilder, each_function
 
 
 def fuse_maps(program: Program) -> Program:
+    if not program.holds(Map):
+        return program
     effects, work = plan_effects(program), plan_work(program)
 
     def fused(function: Function) -> Function:

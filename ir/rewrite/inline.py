@@ -16,6 +16,8 @@ _MOST_DEPTH = 32  # C++ compilers limit how deeply blocks nest
 
 
 def inline_calls(program: Program) -> Program:
+    if not program.holds(Call):
+        return program
     chosen = _worth_inlining(program)
     roots = {entry.function for entry in program.entries}
     functions = {

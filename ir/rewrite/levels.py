@@ -19,6 +19,8 @@ _ZERO, _ONE = Constant(Scalar.I32, 0), Constant(Scalar.I32, 1)
 
 
 def spell_out_array_reductions(program: Program) -> Program:
+    if not program.holds(Reduce):
+        return program
     work = plan_work(program)
 
     def spelt(function: Function) -> Function:

@@ -12,11 +12,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 
 from mapal.ir.analysis.last_use import LastUsePlan, plan_last_use
 from mapal.ir.analysis.work import is_view
 from mapal.ir.builder import Builder
-from mapal.ir.nodes import Fold, Loop, Map, Node, Region, Switch, Table, Update, Value
+from mapal.ir.nodes import Fold, Loop, Map, Node, Prim, Region, Switch, Table, Update, Value
 from mapal.ir.program import Function, Program
 from mapal.ir.rewrite.rebuild import Rebuilder, each_function
 from mapal.ir.types import I32
@@ -24,12 +25,19 @@ from mapal.ir.types import I32
 
 def insert_copies(program: Program) -> Program:
     def with_copies(function: Function) -> Function:
+        if not _has_arrays(function.body):
+            return function
         if stale := set(_views_outliving_a_change(function.body)):
             function = _Detacher(stale).function(function)
         body = _own(function.body, set(), plan_last_use(function.body))
         return replace(function, body=body)
 
     return each_function(program, with_copies)
+
+
+def _has_arrays(body: Region) -> bool:
+    results = (value for node in body.walk() for value in node.results)
+    return any(value.is_array for value in chain(body.results, results))
 
 
 def _changed(node: Node) -> Sequence[Value]:
@@ -41,6 +49,8 @@ def _changed(node: Node) -> Sequence[Value]:
 
 def _views_outliving_a_change(body: Region) -> Iterator[Node]:
     """Copying such a row costs less than keeping its whole array as it was."""
+    if not any(map(is_view, body.walk())):
+        return
     uses = plan_last_use(body)
     for region, last_read in uses.last_read.items():
         next_change: dict[Value, int] = {}
@@ -77,6 +87,9 @@ def _own(region: Region, owned: set[Value], uses: LastUsePlan, in_map: bool = Fa
         return out.copy(value)
 
     for at, node in enumerate(region.nodes):
+        if isinstance(node, Prim):
+            out.add(node)
+            continue
         out.span = node.span
         dying = {base for base in map(uses.base, uses.reads(node)) if last_read[base] == at}
         inputs, regions = node.inputs, []

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from mapal.ir.builder import Builder
-from mapal.ir.nodes import Constant, Node, Region, Value
+from mapal.ir.nodes import Constant, Node, Prim, Region, Value
 from mapal.ir.poly import Poly, Symbol
 from mapal.ir.program import Function, Program
 
@@ -57,9 +57,12 @@ class Rebuilder:
 
     def copy(self, node: Node, inputs: Sequence[Value] | None = None) -> Node:
         """`node` on the new values, with its regions rebuilt."""
+        inputs = self.new(node.inputs) if inputs is None else tuple(inputs)
+        if isinstance(node, Prim):  # most nodes are, and `replace` is slow
+            return Prim(op=node.op, inputs=inputs, results=self.fresh(node.results), span=node.span)
         return replace(
             node,
-            inputs=self.new(node.inputs) if inputs is None else tuple(inputs),
+            inputs=inputs,
             sizes=tuple(size.substitute(self.sizes) for size in node.sizes),
             regions=tuple(map(self.region, node.regions)),
             results=self.fresh(node.results),
@@ -69,7 +72,7 @@ class Rebuilder:
         self._new.update(zip(old, new, strict=True))
 
     def new(self, values: Iterable[Value]) -> tuple[Value, ...]:
-        return tuple(value if isinstance(value, Constant) else self._new[value] for value in values)
+        return tuple([v if isinstance(v, Constant) else self._new[v] for v in values])
 
     def fresh(self, values: Iterable[Value]) -> tuple[Value, ...]:
-        return tuple(Value(value.type.substitute(self.sizes), value.name) for value in values)
+        return tuple([Value(value.type.substitute(self.sizes), value.name) for value in values])
