@@ -9,6 +9,7 @@ of the file. Lines between `#ifdef USES_NAME` and `#endif  // USES_NAME` stay on
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from importlib import resources
@@ -42,7 +43,7 @@ _STRING_OR_COMMENT = re.compile(r""""(?:[^"\\\n]|\\.)*"|'(?:[^'\\\n]|\\.)'|//.*"
 @dataclass(frozen=True, slots=True)
 class Runtime:
     includes: tuple[str, ...]
-    pieces: tuple[str, ...]
+    pieces: Mapping[tuple[str, ...], str]  # by the names that they define
     mentioned: frozenset[str]  # every name in the program and in those pieces
 
 
@@ -79,8 +80,8 @@ def select_runtime(code: str) -> Runtime:
     includes = {line.strip() for text in chosen.values() for line in _INCLUDE.findall(text)}
     includes |= {"#include <cstdint>"}
     includes |= {"#include <cmath>"} if mentioned & {"NAN", "INFINITY"} else set()
-    pieces = (_INCLUDE.sub("", text).strip() for text in chosen.values())
-    return Runtime(tuple(sorted(includes)), tuple(pieces), frozenset(mentioned))
+    pieces = {names: _INCLUDE.sub("", text).strip() for names, text in chosen.items()}
+    return Runtime(tuple(sorted(includes)), pieces, frozenset(mentioned))
 
 
 def _mentions(code: str) -> set[str]:

@@ -42,8 +42,11 @@ def emit_cuda(program: Program, options: Options) -> str:
     runners = {e.name: module.callees[e.function, Role.ENTRY].name for e in program.entries}
     interface = interface_definitions(program, options.module, runners)
     driver = driver_definitions(program, options.module) if options.main else ""
-    code = [*module.tables, *module.twins, *module.kernels, *module.hosts, interface, driver]
-    runtime = select_runtime("\n".join(code))
+    code = "\n".join([*module.tables, *module.twins, *module.kernels, *module.hosts])
+    # What only the interface and the executable need comes last, to keep the program near the top.
+    runtime, needed_first = select_runtime(f"{code}\n{interface}\n{driver}"), select_runtime(code)
+    first = [text for names, text in runtime.pieces.items() if names in needed_first.pieces]
+    last = [text for names, text in runtime.pieces.items() if names not in needed_first.pieces]
     skeleton = (resources.files("mapal.emit") / "unit.cu.jinja").read_text(encoding="utf-8")
     layout = Environment(undefined=StrictUndefined, trim_blocks=True, keep_trailing_newline=True)
     return layout.from_string(skeleton).render(
@@ -52,11 +55,12 @@ def emit_cuda(program: Program, options: Options) -> str:
         includes=runtime.includes,
         source_path="source_path" in runtime.mentioned and string_literal(program.path),
         sections=(
-            _Section("Runtime", runtime.pieces),
+            _Section("Runtime", first),
             _Section("Literals", module.tables, "tables"),
             _Section("Twins: the functions that kernels call", module.twins),
             _Section("Kernels", module.kernels, "kernels"),
             _Section("Host code", module.hosts),
+            _Section("Runtime for the callers below", last),
         ),
         interface=interface,
         driver=driver,

@@ -76,7 +76,9 @@ struct Tile {
     __syncthreads();
     (panels.read(0, 0, 0), ...);
     for (int32_t k = 0, half = 0; k < steps; k += depth) {
-      if (k + depth < steps) (panels.template fetch<is_aligned>(), ...);
+      // The last pass fetches its own again: under a branch, the compiler would delay the loads.
+      if (k + depth == steps) (panels.rewind(), ...);
+      (panels.template fetch<is_aligned>(), ...);
 #pragma unroll
       for (int d = 0; d < depth; ++d) {
         if (d == depth - 1) {
@@ -140,6 +142,8 @@ struct Panel {
     else fetch_rest(INT32_MAX);
     next += Shape::depth * k_stride;
   }
+
+  __device__ void rewind() { next -= Shape::depth * k_stride; }
 
   // Past the last of `steps`, or the last row or column, a thread repeats it.
   __device__ __forceinline__ void fetch_rest(int32_t steps) {

@@ -31,8 +31,10 @@ def plan_fusion(function: Function, effects: EffectPlan, work: WorkPlan) -> Fusi
 
 
 def is_free(node: Node) -> bool:
-    """Whether a map is `iota`, a range or `fill`, whose elements are no work."""
+    """Whether a map is `iota`, a range or a `fill` of such, whose elements are no work."""
     steps = [inner for inner in node.body.nodes if not isinstance(inner, Size)]
+    if len(steps) == 1 and isinstance(steps[0], Map):
+        return is_free(steps[0])
     return len(steps) <= 1 and all(
         isinstance(step, Prim) and step.op == "add" and step.result.type.scalar.is_integer
         for step in steps

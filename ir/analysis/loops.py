@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from mapal.ir.nodes import Constant, Fold, Loop, Node, Prim, Region, Switch, Value
+from mapal.ir.nodes import Constant, Fold, Loop, Node, Prim, Switch, Value
+from mapal.ir.types import BOOL
 
 # For a comparison that holds: which operand is the lesser, and whether they may be equal.
 ORDERS = {
@@ -83,30 +84,48 @@ def orderings(test: Value, truth: bool, definitions: Mapping[Value, Node]) -> It
 
 
 def plan_loop(loop: Loop) -> LoopPlan:
-    guard = _guard(loop.body)
-    if guard is None or guard.labels != (1,) or guard.selector.type.scalar.is_integer:
-        return LoopPlan(guard, ())
-    again = guard.results.index(loop.body.results[0])
-    continuing = [arm for arm in guard.regions if _integer(arm.results[again])]
-    if len(continuing) != 1:
-        return LoopPlan(guard, ())
-    (arm,) = continuing
-    definitions = {value: node for node in loop.body.nodes + arm.nodes for value in node.results}
-    in_arm = dict(zip(guard.results, arm.results, strict=True))
-    known = list(orderings(guard.selector, arm is guard.regions[0], definitions))
-    counters = (
-        _counter(first, param, in_arm.get(after, after), known, definitions)
-        for first, param, after in carried(loop)
-    )
-    return LoopPlan(guard, tuple(counter for counter in counters if counter))
+    definitions: dict[Value, Node] = {}
+    state = list(carried(loop))
+    paths = list(_continuing(loop.body.nodes, loop.body.results, [], definitions))
+    counters = []
+    for k, (first, param, _) in enumerate(state):
+        found = {_counter(first, param, after[k], known, definitions) for after, known in paths}
+        if len(found) == 1 and (counter := found.pop()):
+            counters.append(counter)
+    guard = deciding_switch(loop.body.nodes, loop.body.results[0])
+    again = guard.results.index(loop.body.results[0]) if guard else 0
+    is_plain = guard and all(isinstance(arm.results[again], Constant) for arm in guard.regions)
+    return LoopPlan(guard if is_plain else None, tuple(counters))
 
 
-def _guard(body: Region) -> Switch | None:
-    last = body.nodes[-1] if body.nodes else None
-    if not isinstance(last, Switch) or body.results[0] not in last.results:
-        return None
-    again = last.results.index(body.results[0])
-    return last if all(isinstance(arm.results[again], Constant) for arm in last.regions) else None
+def deciding_switch(nodes: Sequence[Node], again: Value) -> Switch | None:
+    """The last node, if it is a switch that gives `again`."""
+    last = nodes[-1] if nodes else None
+    return last if isinstance(last, Switch) and again in last.results else None
+
+
+def _continuing(
+    nodes: Sequence[Node],
+    results: Sequence[Value],
+    known: list[Ordering],
+    definitions: dict[Value, Node],
+) -> Iterator[tuple[Sequence[Value], list[Ordering]]]:
+    """For each way through a body that may start another pass: the next state, and what holds."""
+    definitions |= {value: node for node in nodes for value in node.results}
+    again, *after = results
+    switch = deciding_switch(nodes, again)
+    if switch is None:
+        if _integer(again) != 0:
+            yield after, [*known, *orderings(again, True, definitions)]
+        return
+    for arm in switch.regions:
+        given = dict(zip(switch.results, arm.results, strict=True))
+        truth = arm is switch.regions[0]
+        tested = (
+            orderings(switch.selector, truth, definitions) if switch.selector.type == BOOL else ()
+        )
+        in_arm = [given.get(value, value) for value in results]
+        yield from _continuing(arm.nodes, in_arm, [*known, *tested], definitions)
 
 
 def _integer(value: Value) -> int | None:

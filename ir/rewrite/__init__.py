@@ -6,9 +6,11 @@ from collections import deque
 from collections.abc import Callable, Iterator
 
 from mapal.ir import tuning
+from mapal.ir.nodes import Fold, Loop
 from mapal.ir.program import Program
 from mapal.ir.rewrite.checks import remove_proved_checks
 from mapal.ir.rewrite.dead import remove_dead_code
+from mapal.ir.rewrite.exits import move_exits_out_of_loops
 from mapal.ir.rewrite.fuse import fuse_maps
 from mapal.ir.rewrite.inline import inline_calls
 from mapal.ir.rewrite.levels import spell_out_array_reductions
@@ -17,9 +19,10 @@ from mapal.ir.rewrite.simplify import simplify
 
 Rewrite = Callable[[Program], Program]
 
-FIRST: tuple[Rewrite, ...] = (inline_calls, simplify, remove_dead_code)
+FIRST: tuple[Rewrite, ...] = (inline_calls, simplify, move_exits_out_of_loops, remove_dead_code)
 # Fusing a range shows its indices to the bounds proofs, and a map without checks fuses freely.
-ROUND: tuple[Rewrite, ...] = (fuse_maps, remove_proved_checks, simplify, remove_dead_code)
+ROUND: tuple[Rewrite, ...] = (fuse_maps, remove_proved_checks)
+TIDY: tuple[Rewrite, ...] = (simplify, remove_dead_code)
 
 
 def optimise(program: Program) -> Program:
@@ -34,12 +37,22 @@ def make_explicit(program: Program) -> Program:
 
 def stages(program: Program) -> Iterator[tuple[str, Program]]:
     """The program after each rewrite, with the rewrite's name."""
-    for number in range(1 + tuning.REWRITE_ROUNDS):
-        before = _census(program)
-        for rewrite in ROUND if number else FIRST:
+
+    def apply(rewrites: tuple[Rewrite, ...]) -> Iterator[tuple[str, Program]]:
+        nonlocal program
+        for rewrite in rewrites:
             program = rewrite(program)
             yield rewrite.__name__, program
-        if number and _census(program) == before:
+
+    yield from apply(FIRST)
+    for _ in range(tuning.REWRITE_ROUNDS):
+        before = _census(program)
+        yield from apply(ROUND)
+        # Tidying again helps only a loop, whose invariants show once its body is simple.
+        if _census(program) == before and {Loop, Fold}.isdisjoint(before):
+            return
+        yield from apply(TIDY)
+        if _census(program) == before:
             return
 
 

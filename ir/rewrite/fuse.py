@@ -8,7 +8,7 @@ from mapal.ir.analysis.effects import plan_effects
 from mapal.ir.analysis.fusion import is_free, plan_fusion
 from mapal.ir.analysis.work import plan_work
 from mapal.ir.builder import Builder
-from mapal.ir.nodes import Index, Map, Node, Value
+from mapal.ir.nodes import Index, Map, Node, Region, Value
 from mapal.ir.program import Function, Program
 from mapal.ir.rewrite.rebuild import Rebuilder, each_function
 
@@ -20,17 +20,27 @@ def fuse_maps(program: Program) -> Program:
 
     def fused(function: Function) -> Function:
         plan = plan_fusion(function, effects, work)
-        return _Fuser(plan.fused).function(function) if plan.fused else function
+        return _Fuser(function, plan.fused).function(function) if plan.fused else function
 
     return each_function(program, fused)
 
 
 class _Fuser(Rebuilder):
-    def __init__(self, fused: frozenset[Node]) -> None:
+    def __init__(self, function: Function, fused: frozenset[Node]) -> None:
         super().__init__()
         self._fused = fused
         self._producers = {value: node for node in fused for value in node.results}
+        self._map_bodies = {node.body for node in function.body.walk() if isinstance(node, Map)}
         self._elements: dict[Node, dict[tuple[Builder, Value], tuple[Value, ...]]] = {}
+
+    def splice(self, region: Region, arguments: Sequence[Value]) -> tuple[Value, ...]:
+        """A map that repeats a free array makes it anew, as in `[[0; n]; m]`."""
+        results = list(super().splice(region, arguments))
+        for k, row in enumerate(region.results if region in self._map_bodies else ()):
+            producer = self._producers.get(row)
+            if producer is not None and producer not in region.nodes:
+                results[k] = self.out.add(self.copy(producer))[producer.results.index(row)]
+        return tuple(results)
 
     def rebuild(self, node: Node) -> Sequence[Value]:
         if node in self._fused:

@@ -23,7 +23,7 @@ def with_runtime(code: str) -> str:
     """`code` after the pieces that it uses, which lie in a namespace as in an emitted file."""
     runtime = select_runtime(code)
     includes = ["#include <cuda_runtime.h>", "#include <cstdint>", *runtime.includes]
-    return "\n".join([*includes, "namespace unit {", *runtime.pieces, "}", code])
+    return "\n".join([*includes, "namespace unit {", *runtime.pieces.values(), "}", code])
 
 
 def emitted(text: str, module: str, main: bool = True, **defines: str) -> str:
