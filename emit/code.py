@@ -129,7 +129,7 @@ def bare(expression: str) -> str:
 
 def identifiers(text: str) -> list[str]:
     """The names in a piece of code, without members or the words in its strings."""
-    return IDENTIFIER.findall(_STRING.sub("", text))
+    return IDENTIFIER.findall(_STRING.sub("", text) if '"' in text else text)
 
 
 def string_literal(text: str) -> str:

@@ -46,8 +46,10 @@ class Module:
     def quote(self, span: Span) -> str:
         """A source line, for a comment."""
         lines = self.plans.program.lines
-        text = lines[span.line - 1].strip()[:200] if span.line <= len(lines) else ""
-        return f"{self._file}:{span.line}  {shorten(text, 72, placeholder=' ...')}"
+        line = lines[span.line - 1] if span.line <= len(lines) else ""
+        text = " ".join(line[:1000].split())[:200]
+        shown = text if len(text) <= 72 else shorten(text, 72, placeholder=" ...")
+        return f"{self._file}:{span.line}  {shown}"
 
     def table(self, node: nodes.Table, on_device: bool) -> str:
         """The name of an array with the node's data, which the CUDA loader uploads once."""

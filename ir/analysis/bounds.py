@@ -147,14 +147,15 @@ class _Prover:
         match node:
             case nodes.Size():
                 self._congruent[node.result] = node.extent
-            case nodes.Prim() if node.result.type.scalar.is_integer:
+            case nodes.Prim() if node.result.type.scalar.is_integer and self._facts.is_hopeful:
                 self._arithmetic(node)
             case nodes.CheckIndex(inputs=(index,)):
                 known = self._within(index, node.extent)
                 if known is not None:
                     self.proved.add(node)
                 self._congruent[node.result] = known = known or self._exact(index)
-                self._facts.assume_between(known, _ZERO, node.extent - 1)
+                if self._facts.is_hopeful:
+                    self._facts.assume_between(known, _ZERO, node.extent - 1)
             case nodes.CheckDivisor(inputs=(divisor,)):
                 self._congruent[node.result] = known = self._exact(divisor)
                 if self._facts.nonnegative(known - 1) or self._facts.nonnegative(-known - 1):

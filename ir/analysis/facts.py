@@ -17,7 +17,7 @@ from mapal.ir.types import MAX_DIMENSION
 
 _STEPS_PER_PROOF = 80
 # Once one function has spent this many steps on proofs that failed, it tries only short ones.
-_STEPS_IN_VAIN, _STEPS_PER_SHORT_PROOF = 50_000, 4
+_STEPS_IN_VAIN, _STEPS_PER_SHORT_PROOF = 30_000, 4
 _BOUNDS_PER_ATOM = 6  # the latest ones, which are the likeliest to matter
 _ONE = Poly.of(1)
 _Item = TypeVar("_Item")
@@ -130,12 +130,15 @@ class Facts:
             greatest if high is None else min(greatest, high),
         )
 
+    @property
+    def is_hopeful(self) -> bool:
+        return self._steps_in_vain < _STEPS_IN_VAIN
+
     def between(self, value: Poly, least: Poly | int, greatest: Poly | int) -> bool:
         return self.nonnegative(value - least) and self.nonnegative(-value + greatest)
 
     def nonnegative(self, poly: Poly) -> bool:
-        is_hopeful = self._steps_in_vain < _STEPS_IN_VAIN
-        self._steps = allowed = _STEPS_PER_PROOF if is_hopeful else _STEPS_PER_SHORT_PROOF
+        self._steps = allowed = _STEPS_PER_PROOF if self.is_hopeful else _STEPS_PER_SHORT_PROOF
         if self._prove(poly):
             return True
         self._steps_in_vain += allowed - self._steps

@@ -21,6 +21,8 @@ _FALSE, _TRUE = Constant(Scalar.BOOL, False), Constant(Scalar.BOOL, True)
 
 
 def move_exits_out_of_loops(program: Program) -> Program:
+    if not program.holds(Loop):
+        return program
     effects, work = plan_effects(program), plan_work(program)
 
     def demand(nodes: Sequence[Node]) -> int:

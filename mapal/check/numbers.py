@@ -56,6 +56,9 @@ def _float_value(text: str, scalar: Scalar) -> Constant:
     wide = float(text)
     if scalar is Scalar.F64 or wide == 0 or not math.isfinite(wide):
         return Constant(scalar, wide)
+    may_be_a_tie = (math.frexp(wide)[0] * 2**25).is_integer()  # only then is rounding twice wrong
+    if abs(wide) < 1e38 and not may_be_a_tie:
+        return Constant(scalar, wide)
     return Constant(scalar, nearest_float(Fraction(text), scalar.dtype))
 
 
