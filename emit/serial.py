@@ -96,7 +96,8 @@ class SerialBody(Body):
 
     def poison(self, array: Value) -> None:
         with self._each_offset(array.type.count) as at:
-            self.store(self.text(array), at, expressions.literal(array.type.scalar, 113))
+            scalar = array.type.scalar
+            self.store(self.text(array), at, expressions.literal(scalar, scalar.dtype.type(113)))
 
     def slots(
         self, region: Region, supplied: Collection[Buffer] = ()
@@ -133,7 +134,7 @@ class DeviceBody(SerialBody):
 
     def start_unbounded_pass(self) -> None:
         if self.has_traps and self.plans.traps.polled:
-            self.out.do(f"if (traps.earlier_element_failed()) {self.give_up}")
+            self.out.do(f"if (traps.should_give_up()) {self.give_up}")
         else:
             super().start_unbounded_pass()
 
@@ -148,7 +149,9 @@ class DeviceBody(SerialBody):
                     large.append(buffer)
                     continue
                 room -= estimated_bytes(buffer)
-                self.pointers[buffer] = name = self.names.fresh(buffer.name, "local")
+                self.pointers[buffer] = name = self.names.fresh(
+                    self.routine.storage.name(buffer), "local"
+                )
                 self.out.add(Declare(buffer.type.scalar.cxx, name, "{}", f"[{max(count, 1)}]"))
             if large:
-                self.pointers |= self.frame.take(large, self.out, self.names)
+                self.take(large)
