@@ -34,12 +34,14 @@ def to_cuda(
     module: str | None = None,
     main: bool = True,
     perf: bool = False,
+    poison: bool = False,
 ) -> str:
     """Raw IR to the text of one `.cu` file. The module is named after the source by default."""
     from mapal.emit.names import module_name
     from mapal.emit.options import Options
     from mapal.emit.unit import emit_cuda
 
-    options = Options(module or module_name(Path(program.path).stem), main=main, perf=perf)
+    name = module or module_name(Path(program.path).stem)
+    options = Options(name, main=main, perf=perf, poison=poison)
     final = optimise(program) if optimised else program
     return on_deep_stack(lambda: emit_cuda(final, options))

@@ -74,9 +74,9 @@ def test_a_failed_build_shows_the_command_and_what_it_said(tmp_path):
 def test_falling_back_says_why(bare_machine):
     notes = []
     candidates = {"emu": NativeBackend(find_emulator), "oracle": OracleBackend()}
-    assert first_usable(candidates, notes.append) is candidates["oracle"]
+    assert first_usable(candidates, notes.append) == "oracle"
     script(bare_machine / "bin/g++")
-    assert first_usable(candidates, notes.append) is candidates["emu"]
+    assert first_usable(candidates, notes.append) == "emu"
     (note,) = notes
     assert note.startswith("using the `oracle` backend, as `emu` cannot run: no C++ compiler")
 

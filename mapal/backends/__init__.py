@@ -20,8 +20,8 @@ def backends(fuel: int | None = None) -> Mapping[str, Backend]:
     }
 
 
-def first_usable(candidates: Mapping[str, Backend], notify: Callable[[str], object]) -> Backend:
-    """The first that can run here. If that is not the very first, `notify` is told why."""
+def first_usable(candidates: Mapping[str, Backend], notify: Callable[[str], object]) -> str:
+    """The name of the first that can run here. Unless it is the very first, `notify` hears why."""
     reasons: list[str] = []
     for name, backend in candidates.items():
         try:
@@ -31,5 +31,5 @@ def first_usable(candidates: Mapping[str, Backend], notify: Callable[[str], obje
             continue
         if reasons:
             notify(f"using the `{name}` backend, as {'; and '.join(reasons)}")
-        return backend
+        return name
     raise BackendError("; and ".join(reasons))

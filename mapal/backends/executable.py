@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import codecs
+import math
 import os
 import re
 import signal
@@ -45,14 +46,10 @@ class Executable:
             status, errors = self._run(words, folder, output)
             if status == 0:
                 return Finished(_read_results(entry, results))
-        if status == TRAP_STATUS and (trap := _TRAP_LINE.search(errors)):
-            return Trapped(trap[3], Span(int(trap[1]), int(trap[2])), trap[4])
-        if self.time_limit and time.monotonic() - started >= self.time_limit:
-            ending = f"ran for more than {self.time_limit} s"
-        elif status < 0:
-            ending = f"was ended by signal {-status} ({signal.strsignal(-status)})"
-        else:
-            ending = f"failed with status {status}"
+        if status == TRAP_STATUS and (trap := read_trap(errors)):
+            return trap
+        timed_out = time.monotonic() - started >= (self.time_limit or math.inf)
+        ending = describe_ending(status, self.time_limit if timed_out else None)
         raise BackendError(f"the compiled program {ending}\n{errors}".rstrip())
 
     def _run(self, words: Sequence[str], folder: Path, output: Output) -> tuple[int, str]:
@@ -77,6 +74,20 @@ class Executable:
                 watchdog.cancel()
                 process.kill()
         return status, log.read_text(encoding="utf-8", errors="replace").rstrip("\n")
+
+
+def read_trap(errors: str) -> Trapped | None:
+    """The trap that the last line reports, if it reports one."""
+    trap = _TRAP_LINE.search(errors)
+    return Trapped(trap[3], Span(int(trap[1]), int(trap[2])), trap[4]) if trap else None
+
+
+def describe_ending(status: int, exceeded_limit: float | None) -> str:
+    if exceeded_limit:
+        return f"ran for more than {exceeded_limit} s"
+    if status < 0:
+        return f"was ended by signal {-status} ({signal.strsignal(-status)})"
+    return f"failed with status {status}"
 
 
 def _relay(process: subprocess.Popen[bytes], output: Output) -> None:

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from typing import Protocol, TypeAlias
+from dataclasses import dataclass
+from typing import Any, Protocol, TypeAlias
+
+from numpy.typing import NDArray
 
 from mapal.arguments.binding import Invocation
 from mapal.ir.program import Program
-from mapal.oracle import Outcome
+from mapal.oracle import Finished, Outcome
 
 Output: TypeAlias = Callable[[str], object]
 
@@ -26,3 +29,23 @@ class Backend(Protocol):
 
     def load(self, program: Program, optimised: bool) -> AbstractContextManager[Module]:
         """Prepares the raw IR `program`. `optimised` allows rewrites, which change no result."""
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Run:
+    """All that can be seen of one call."""
+
+    output: str
+    outcome: Outcome
+
+    @staticmethod
+    def of(module: Module, invocation: Invocation) -> Run:
+        printed: list[str] = []
+        outcome = module.call(invocation, printed.append)
+        return Run("".join(printed), outcome)
+
+    @property
+    def results(self) -> tuple[NDArray[Any], ...]:
+        """Those of a run that finished."""
+        assert isinstance(self.outcome, Finished), self.outcome
+        return self.outcome.results

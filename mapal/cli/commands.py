@@ -11,7 +11,6 @@ from mapal.arguments.binding import bind, find_entry
 from mapal.arguments.npy import write_npy, write_npz
 from mapal.arguments.words import read_arguments
 from mapal.backends import backends, first_usable
-from mapal.backends.protocol import Backend
 from mapal.backends.toolchain import find_nvcc
 from mapal.cli.console import Status, encode, report, standard_output, write
 from mapal.errors import UsageError
@@ -71,7 +70,8 @@ def run(options: Namespace) -> Status:
         _check_result_format(entry, options.output)
         check_destination(Path(options.output), Path(options.file))
     invocation = bind(program, entry, read_arguments(entry, options.words))
-    with _choose_backend(options).load(program, options.optimised) as module:
+    backend = backends(int(options.fuel) if options.fuel else None)[_choose_backend(options)]
+    with backend.load(program, options.optimised) as module:
         outcome = module.call(invocation, write)
     match outcome:
         case Trapped():
@@ -86,11 +86,28 @@ def run(options: Namespace) -> Status:
             return Status.DONE
 
 
+def verify(options: Namespace) -> Status:
+    from mapal.cli.differential import verify_call
+
+    program = _translate(options)
+    entry = find_entry(program, options.entry)
+    invocation = bind(program, entry, read_arguments(entry, options.words))
+    return verify_call(program, invocation, _choose_backend(options), options.sanitize)
+
+
+def fuzz(options: Namespace) -> Status:
+    from mapal.cli.differential import run_sweep
+
+    return run_sweep(options, _choose_backend(options))
+
+
 COMMANDS: Mapping[str, Callable[[Namespace], Status]] = {
     "check": check,
     "compile": compile_file,
+    "fuzz": fuzz,
     "ir": show_ir,
     "run": run,
+    "verify": verify,
 }
 
 
@@ -105,8 +122,8 @@ def _translate(options: Namespace) -> Program:
     return translation.program
 
 
-def _choose_backend(options: Namespace) -> Backend:
-    candidates = backends(int(options.fuel) if options.fuel else None)
+def _choose_backend(options: Namespace) -> str:
+    candidates = backends()
     if options.backend != "auto":
         candidates = {options.backend: candidates[options.backend]}
     return first_usable(candidates, lambda note: report(f"mapalc: {note}"))

@@ -11,7 +11,7 @@ _NEGATIVE_NUMBER = re.compile(r"-([0-9.]|inf$)")
 
 
 def parse(argv: Sequence[str] | None) -> Namespace:
-    """The options, with the `ARG` words of `run` as `words`. Exits with 2 on wrong usage."""
+    """The options, with the `ARG` words of a call as `words`. Exits with 2 on wrong usage."""
     parser = _parser()
     # argparse would take `-1e5` for an option, so the words are whatever it leaves over.
     options, left_over = parser.parse_known_args(argv)
@@ -19,7 +19,9 @@ def parse(argv: Sequence[str] | None) -> Namespace:
     for word in options.words:
         if word.startswith("-") and not _NEGATIVE_NUMBER.match(word):
             parser.error(f"`{options.command}` has no option {word}")
-        if options.command != "run":
+        if "file" not in options:
+            parser.error(f"`{options.command}` takes only options, and not `{word}`")
+        if "entry" not in options:
             parser.error(f"`{options.command}` takes one file, and `{word}` is a second")
     return options
 
@@ -77,6 +79,11 @@ def _parser() -> ArgumentParser:
     _compile_options(command("compile", "write a .cu file, or build an executable"))
     _run_options(command("run", "run `main` or a `pub fn`"))
     command("ir", "print the intermediate representation")
+    _verify_options(command("verify", "compare a backend with the oracle", rewrites=False))
+    summary = "compare a backend with the oracle on generated programs"
+    _fuzz_options(
+        commands.add_parser("fuzz", help=summary, description=summary, allow_abbrev=False)
+    )
     return parser
 
 
@@ -104,8 +111,8 @@ def _compile_options(parser: ArgumentParser) -> None:
     parser.add_argument("--perf", action="store_true", help="print the time of each launch")
 
 
-def _run_options(parser: ArgumentParser) -> None:
-    parser.usage = "%(prog)s FILE [--entry NAME ARG...] [-o OUT] [options]"
+def _call_options(parser: ArgumentParser) -> None:
+    parser.usage = "%(prog)s FILE [--entry NAME ARG...] [options]"
     parser.epilog = (
         "An ARG is a literal, such as -2.5 or '[1, 2]', or a .npy file. "
         "Give it by position or as name=ARG."
@@ -113,14 +120,62 @@ def _run_options(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--entry", default="main", metavar="NAME", help="the `pub fn` to call with the ARGs"
     )
-    parser.add_argument(
-        "-o", dest="output", metavar="OUT", help="save the result as .npy, or several as .npz"
-    )
+    _backend_option(parser)
+
+
+def _backend_option(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--backend",
         choices=("auto", "cuda", "emu", "oracle"),
         default="auto",
         help="`auto`, the default, takes the first of the others that can run",
+    )
+
+
+def _sanitize_option(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--sanitize",
+        action="store_true",
+        help="run under compute-sanitizer on `cuda`, or under ASan and UBSan on `emu`",
+    )
+
+
+def _verify_options(parser: ArgumentParser) -> None:
+    _call_options(parser)
+    _sanitize_option(parser)
+
+
+def _fuzz_options(parser: ArgumentParser) -> None:
+    natural = _matching(r"[0-9]{1,9}", "a whole number")
+    positive = _matching(r"[1-9][0-9]{0,6}", "a number from 1 to 9999999")
+    parser.add_argument(
+        "--count", type=positive, default="200", metavar="N", help="programs (default: 200)"
+    )
+    parser.add_argument(
+        "--seed", type=natural, metavar="S", help="picks the programs (default: at random)"
+    )
+    _backend_option(parser)
+    _sanitize_option(parser)
+    parser.add_argument(
+        "--jobs", type=positive, metavar="N", help="processes (default: one for each core)"
+    )
+    parser.add_argument("--keep-going", action="store_true", help="do not stop at a failure")
+    parser.add_argument(
+        "--shrink",
+        type=natural,
+        default="120",
+        metavar="SECONDS",
+        help="how long to spend on making each failure smaller (default: 120)",
+    )
+    parser.add_argument(
+        "-o", dest="output", default=".", metavar="FOLDER", help="where to write failures"
+    )
+
+
+def _run_options(parser: ArgumentParser) -> None:
+    _call_options(parser)
+    parser.add_argument(
+        "-o", dest="output", metavar="OUT", help="save the result as .npy, or several as .npz"
     )
     parser.add_argument(
         "--fuel",

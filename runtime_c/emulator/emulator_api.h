@@ -1,7 +1,7 @@
 // What host code calls: memory, launches, streams and events.
 //
 //   MAPAL_EMU_STATS=1        prints counts of the calls on standard error, at exit
-//   MAPAL_EMU_ORDER=reverse  runs the threads of each block from the last to the first
+//   MAPAL_EMU_ORDER=reverse  runs the blocks, and the threads of each, from the last to the first
 //   MAPAL_EMU_FAIL=cudaXxx   makes every call of that function fail
 #pragma once
 
@@ -119,13 +119,13 @@ inline cudaError_t launch(Task task, dim3 blocks, dim3 threads, size_t shared_by
   ++statistics.launches;
   gridDim = blocks;
   blockDim = threads;
-  block.prepare(task, is_set("MAPAL_EMU_ORDER", "reverse"));
-  for (blockIdx.z = 0; blockIdx.z < blocks.z; ++blockIdx.z) {
-    for (blockIdx.y = 0; blockIdx.y < blocks.y; ++blockIdx.y) {
-      for (blockIdx.x = 0; blockIdx.x < blocks.x; ++blockIdx.x) {
-        if (!block.run()) return call.fail(cudaErrorLaunchFailure);
-      }
-    }
+  const bool reversed = is_set("MAPAL_EMU_ORDER", "reverse");
+  block.prepare(task, reversed);
+  const size_t count = size_t(blocks.x) * blocks.y * blocks.z;
+  for (size_t turn = 0; turn < count; ++turn) {
+    const size_t at = reversed ? count - 1 - turn : turn, row = at / blocks.x;
+    blockIdx = dim3(unsigned(at % blocks.x), unsigned(row % blocks.y), unsigned(row / blocks.y));
+    if (!block.run()) return call.fail(cudaErrorLaunchFailure);
   }
   return cudaSuccess;
 }

@@ -47,7 +47,7 @@ class Block {
 
   // Runs block `blockIdx`. If it cannot finish, says why and returns false.
   bool run() {
-    started_ = ended_ = ready_count_ = at_barrier_ = 0;
+    started_ = ended_ = ready_count_ = resting_count_ = at_barrier_ = 0;
     fault_ = nullptr;
     for (unsigned first = 0; first < count_; first += 32) {
       warps_[first / 32] = {count_ - first >= 32 ? ~0u : (1u << (count_ - first)) - 1, 0};
@@ -59,6 +59,8 @@ class Block {
         fiber_->resume();
       } else if (started_ < count_) {
         start_more_threads();
+      } else if (resting_count_ > 0) {
+        while (resting_count_ > 0) ready_[ready_count_++] = resting_[--resting_count_];
       } else {
         fault_ = "its threads wait for each other at different barriers or shuffles";
       }
@@ -70,6 +72,13 @@ class Block {
   }
 
   int lane() const { return int(current_ % 32); }
+
+  // Waits until no other thread can run.
+  void give_way() {
+    waits_[current_].fiber = fiber_;
+    resting_[resting_count_++] = current_;
+    fiber_->suspend();
+  }
 
   // Waits for every thread that has not ended. They must all come from the same source line.
   void meet_block(int line) {
@@ -180,6 +189,7 @@ class Block {
   Wait waits_[max_block_threads];
   Warp warps_[max_block_threads / 32];
   unsigned ready_[max_block_threads], ready_count_;  // a stack: the last one runs next
+  unsigned resting_[max_block_threads], resting_count_;
   Fiber *fiber_, *idle_[max_block_threads];
   unsigned idle_count_;
 };

@@ -22,6 +22,8 @@ T shuffle(unsigned mask, T value, int source, int width) {
 
 inline void __syncthreads(int line = __builtin_LINE()) { cuda_emulator::block.meet_block(line); }
 
+inline void __nanosleep(unsigned) { cuda_emulator::block.give_way(); }
+
 inline void __syncwarp(unsigned mask = ~0u) { cuda_emulator::block.meet_warp(mask, 0, 0); }
 
 template <class T>

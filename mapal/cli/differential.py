@@ -1,0 +1,95 @@
+"""The commands that hold a backend to the oracle: `verify` and `fuzz`."""
+
+from __future__ import annotations
+
+import secrets
+import sys
+import time
+from argparse import Namespace
+from importlib.util import find_spec
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from mapal.arguments.binding import Invocation
+from mapal.cli.console import Status, report, write
+from mapal.diagnostics import counted
+from mapal.errors import UsageError
+from mapal.ir.program import Program
+from mapal.oracle import Trapped
+from mapal.verify.judge import Cause, Trial, judge
+from mapal.verify.rig import find_rig
+
+if TYPE_CHECKING:
+    from mapal.fuzz.sweep import Tally
+
+_CALL_SECONDS = 120  # a generated program needs far less, even under a sanitizer
+_STATUS = {
+    Cause.DIFFERENCE: Status.WRONG_PROGRAM,
+    Cause.FAULT: Status.INTERNAL,
+    Cause.BACKEND: Status.BACKEND,
+}
+
+
+def verify_call(program: Program, call: Invocation, backend: str, sanitize: bool) -> Status:
+    rig = find_rig(backend, sanitize=sanitize, quick=False)
+    (verdict,) = judge([Trial(program, (call,))], rig)
+    if verdict.finding:
+        report(f"{program.path}: {verdict.finding}")
+        return _STATUS[verdict.finding.cause]
+    outcome = verdict.expected[0].outcome
+    trap = f"; all end in {outcome.report(program.path)}" if isinstance(outcome, Trapped) else ""
+    write(f"no difference {_scope(backend)}{trap}\n")
+    return Status.DONE
+
+
+def run_sweep(options: Namespace, backend: str) -> Status:
+    if find_spec("hypothesis") is None:
+        raise UsageError("`fuzz` needs Hypothesis; install mapalc's `[fuzz]` extra")
+    from mapal.fuzz.report import save
+    from mapal.fuzz.sweep import Sweep
+    from mapal.fuzz.workers import usable_cores
+
+    folder, started = Path(options.output), time.monotonic()
+    if not folder.is_dir():
+        raise UsageError(f"cannot write failures to {folder}: there is no such folder")
+    sweep = Sweep(
+        find_rig(backend, sanitize=options.sanitize, quick=True, time_limit=_CALL_SECONDS),
+        int(options.count),
+        secrets.randbelow(10**6) if options.seed is None else int(options.seed),
+        int(options.jobs or usable_cores()),
+        options.keep_going,
+        int(options.shrink),
+    )
+    write(f"{counted(sweep.count, 'program')} from seed {sweep.seed}\n")
+    tally = sweep.run(lambda tally: _show_progress(tally, sweep.count))
+    _show("")
+    summary = f"{_summary(tally)} in {time.monotonic() - started:.0f} s"
+    if not tally.failures:
+        write(f"{summary}: no difference {_scope(backend)}\n")
+        return Status.DONE
+    report(f"{summary}: {len(tally.failures)} failed; shrinking for up to {options.shrink} s each")
+    flags = ["--backend", backend, *["--sanitize"] * options.sanitize]
+    for failure in sweep.shrunk(tally.failures):
+        command = save(failure, folder / f"fuzz-{sweep.seed}-{failure.number}", flags)
+        report(f"\nprogram {failure.number}: {failure.finding}\nreproduce it with: {command}")
+    return min(_STATUS[failure.finding.cause] for failure in tally.failures)
+
+
+def _scope(backend: str) -> str:
+    compiled = f", or on `{backend}`, raw or optimised" if backend != "oracle" else ""
+    return f"after any rewrite{compiled}"
+
+
+def _summary(tally: Tally) -> str:
+    calls = counted(tally.calls, "call")
+    return f"{counted(tally.programs, 'program')} and {calls}, of which {tally.traps} trap,"
+
+
+def _show_progress(tally: Tally, count: int) -> None:
+    _show(f"{tally.programs} of {count}, {len(tally.failures)} failed")
+
+
+def _show(line: str) -> None:
+    """Replaces the terminal's last line."""
+    if sys.stderr.isatty():
+        print(f"\r\x1b[K{line}", end="", file=sys.stderr, flush=True)

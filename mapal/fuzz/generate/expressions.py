@@ -1,0 +1,144 @@
+"""Scalar expressions, and the paths that lead into arrays and records."""
+
+from __future__ import annotations
+
+from mapal.fuzz.generate.indices import guarded_index, index
+from mapal.fuzz.generate.scope import Scope
+from mapal.fuzz.inputs import edges, literal
+from mapal.fuzz.types import Array, Record, Type, Variable, contains, leaves
+from mapal.ir.types import Scalar
+
+# In these, `a` and `b` are operands of the result's type, `d` is a divisor, `p` is a `bool`,
+# and `x` and `y` share any type.
+_COMMON = (
+    (6, "({a} + {b})"),
+    (4, "({a} - {b})"),
+    (4, "({a} * {b})"),
+    (2, "({a} * {b} + {c})"),
+    (0.7, "min({a}, {b})"),
+    (0.7, "max({a}, {b})"),
+    (0.7, "select({p}, {a}, {b})"),
+    (0.7, "(-({a}))"),
+    (0.3, "({a} - {a})"),
+)
+_FLOAT = (*_COMMON, (1.5, "({a} / {b})"), (1, "fma({a}, {b}, {c})"), (0.2, "({a} % {b})"))
+_INTEGER = (
+    *_COMMON,
+    (3, "({a} ^ {b})"),
+    (1.2, "({a} / {d})"),
+    (1.2, "({a} % {d})"),
+    *((0.7, f"({{a}} {operator} {{b}})") for operator in ("&", "|", "<<", ">>")),
+    (0.4, "(!{a})"),
+)
+_BOOL = (
+    *((2, f"({{x}} {operator} {{y}})") for operator in ("<", "<=", ">", ">=")),
+    *((0.7, f"({{x}} {operator} {{y}})") for operator in ("==", "!=")),
+    (0.3, "({x} == {x})"),
+    *((1, f"({{a}} {operator} {{b}})") for operator in ("&&", "||", "!=")),
+    (1, "(!{a})"),
+)
+# Steps that keep some of every earlier value and do not commute, so that a wrong order shows.
+_FLOAT_STEPS = ("({a} + {b})", "({a} - {b})", "({a} * 0.75 + {b})", "fma({a}, -0.5, {b})")
+_INTEGER_STEPS = ("({a} * 3 + {b})", "({a} - {b})", "({a} + {b})", "(({a} * 5) ^ {b})")
+
+
+def expression(scope: Scope, type_: Scalar, depth: int = 2) -> str:
+    """Safe to use as an operand. Statements that it needs go into `scope`."""
+    if depth == 0 or not scope.choose.chance(0.75):
+        return _leaf(scope, type_)
+    forms = _FLOAT if type_.is_float else _INTEGER if type_.is_integer else _BOOL
+    return _Operands(scope, type_, depth - 1).fill(scope.choose.weighted(forms))
+
+
+class _Operands(dict[str, str]):
+    """Writes each operand when a form first asks for it."""
+
+    def __init__(self, scope: Scope, type_: Scalar, depth: int) -> None:
+        self._scope, self._type, self._depth = scope, type_, depth
+
+    def fill(self, form: str) -> str:
+        self._compared = some_number(self._scope) if "{x}" in form else self._type
+        return form.format_map(self)
+
+    def __missing__(self, hole: str) -> str:
+        type_ = Scalar.BOOL if hole == "p" else self._compared if hole in "xy" else self._type
+        text = expression(self._scope, type_, self._depth)
+        if hole == "d":
+            is_risky = self._scope.draft.slips()
+            forms = ("({} & 7)", "{}") if is_risky else ("({} | 1)", "max({}, 1)", "3", "16")
+            text = self._scope.choose.one(forms).format(text)
+        self[hole] = text
+        return text
+
+
+def some_number(scope: Scope) -> Scalar:
+    scalar = scope.some_scalar()
+    return Scalar.I32 if scalar is Scalar.BOOL else scalar
+
+
+def constant(scope: Scope, type_: Scalar) -> str:
+    if scope.choose.chance(0.2) or type_ is Scalar.BOOL:
+        return literal(type_, scope.choose.one(edges(type_)))
+    ordinary = (0.0, 1.0, 0.1, -1.5, 2.0, 3.0, 0.7) if type_.is_float else (0, 1, 2, 3, 5, 8, 101)
+    return literal(type_, scope.choose.one(ordinary))
+
+
+def accumulate(scope: Scope, type_: Scalar, old: str, new: str) -> str:
+    if type_ is Scalar.BOOL:
+        return scope.choose.one(("({a} != {b})", "(!{a} || {b})")).format(a=old, b=new)
+    steps = _FLOAT_STEPS if type_.is_float else _INTEGER_STEPS
+    return scope.choose.one((*steps, *steps, "max({a}, {b})")).format(a=old, b=new)
+
+
+def convert(text: str, source: Scalar, target: Scalar) -> str:
+    if source is target:
+        return text
+    if target is Scalar.BOOL:
+        return f"({text} > 0.0)" if source.is_float else f"({text} % 3 == 0)"
+    return f"({text} as {target})"
+
+
+def _leaf(scope: Scope, type_: Scalar) -> str:
+    choose, visible = scope.choose, scope.visible()
+    if scope.has_inputs and (not visible or choose.chance(0.04)):
+        return scope.add_input(type_).name
+    if not visible or choose.chance(0.17):
+        return constant(scope, type_)
+    variable = choose.recent(visible)
+    scalars = [scalar for scalar, _ in leaves(variable.type)]
+    source = type_ if type_ in scalars and not choose.chance(0.3) else choose.one(scalars)
+    return convert(_read(scope, variable, source), source, type_)
+
+
+def _read(scope: Scope, variable: Variable, scalar: Scalar) -> str:
+    if not (isinstance(variable.type, Array) and scope.choose.chance(0.15)):
+        return path(scope, variable, scalar)
+    test, truth, at = guarded_index(scope, variable.type.extent, lambda: _any_integer(scope))
+    inside = path(scope, Variable(f"{variable.name}[{at}]", variable.type.element), scalar)
+    arms = (inside, constant(scope, scalar))[:: 1 if truth else -1]
+    guard = f"{test} -> {{ -true-> {arms[0]}; -false-> {arms[1]}; }}"
+    name = scope.declare(scalar, guard)
+    scope.variables.pop()  # it should not crowd out what the block was given
+    return name
+
+
+def path(scope: Scope, variable: Variable, wanted: Type) -> str:
+    """The indices and projections from `variable` to some part of it that has the type `wanted`."""
+    text, type_ = variable.name, variable.type
+    while type_ != wanted:
+        if isinstance(type_, Array):
+            text += f"[{index(scope, type_.extent, lambda: _any_integer(scope))}]"
+            type_ = type_.element
+        elif isinstance(type_, Record):
+            fields = [k for k, field in enumerate(type_.fields) if contains(field, wanted)]
+            field = scope.choose.one(fields)
+            text, type_ = type_.project(text, field), type_.fields[field]
+    return text
+
+
+def _any_integer(scope: Scope) -> str:
+    """An `i32` that needs no index itself."""
+    scalars = [(v.name, v.type) for v in scope.visible() if isinstance(v.type, Scalar)]
+    if not scalars:
+        return scope.add_input(Scalar.I32).name if scope.has_inputs else "1i32"
+    return convert(*scope.choose.recent(scalars), Scalar.I32)

@@ -1,0 +1,93 @@
+"""Maps of folds whose reads are shared along rows and columns, as in a matrix product."""
+
+from __future__ import annotations
+
+from mapal.fuzz.generate.expressions import accumulate, convert, expression, some_number
+from mapal.fuzz.generate.scope import COLUMNS, DEPTH, ROWS, Scope
+from mapal.fuzz.generate.values import Values
+from mapal.fuzz.types import Array, Record, Type, Variable
+from mapal.ir.poly import Poly
+from mapal.ir.types import Scalar
+
+_BATCH = Poly.of(2)
+
+
+def product(scope: Scope) -> None:
+    choose, fresh = scope.choose, scope.draft.fresh
+    width = ROWS if choose.chance(0.15) else COLUMNS
+    row, column = _counter(fresh("i"), ROWS), _counter(fresh("j"), width)
+    batch = [_counter(fresh("b"), _BATCH)] if choose.chance(0.2) else []
+    flat = _counter(fresh("t"), ROWS * width) if choose.chance(0.3) else None
+    axes = [*batch, flat] if flat else [*batch, row, column]
+    scopes = [scope]
+    for axis in axes:
+        scopes.append(scopes[-1].block(_extent(axis), axis))
+    inner = scopes[-1]
+    if flat:
+        inner.lines.append(f"{flat.name} / {width} -> {row.name};")
+        inner.lines.append(f"{flat.name} % {width} -> {column.name};")
+        inner.variables += [row, column]
+    result = _fold(inner, batch, row, column)
+    tail, type_ = result.name, result.type
+    if choose.chance(0.4):
+        type_ = some_number(inner)
+        tail = expression(inner, type_)
+    for axis, outer, body in reversed(list(zip(axes, scopes, scopes[1:], strict=False))):
+        type_ = Array(type_, _extent(axis))
+        head = f"[0..{axis.below}] -> map {{ {axis.name} ->"
+        tail = outer.declare(type_, *body.braced(head, tail))
+
+
+def _counter(name: str, extent: Poly) -> Variable:
+    return Variable(name, Scalar.I32, below=extent)
+
+
+def _extent(counter: Variable) -> Poly:
+    assert counter.below is not None
+    return counter.below
+
+
+def _fold(scope: Scope, batch: list[Variable], row: Variable, column: Variable) -> Variable:
+    choose, scalar = scope.choose, some_number(scope)
+    type_: Type = Record((scalar, some_number(scope))) if choose.chance(0.2) else scalar
+    step, state = _counter(scope.draft.fresh("k"), DEPTH), scope.draft.fresh("s")
+    first = Values(scope).simple(type_)
+    body = scope.block(DEPTH, step, is_serial=True)
+    x, y = (body.declare(scalar, _operand(body, scalar, batch, a, step)) for a in (row, column))
+    if isinstance(type_, Record):
+        other = type_.fields[1]
+        assert isinstance(other, Scalar)
+        second = accumulate(body, other, f"{state}.1", expression(body, other, 1))
+        tail = type_.construct([f"{state}.0 + {x} * {y}", second])
+    elif choose.chance(0.5):
+        tail = accumulate(body, scalar, state, f"({expression(body, scalar, 1)} + {x} * {y})")
+    else:
+        tail = f"{state} + {x} * {y}"
+    head = f"({first}, [0..{DEPTH}]) -> fold {{ {state}, {step.name} ->"
+    scope.declare(type_, *body.braced(head, tail))
+    return scope.variables[-1]
+
+
+def _operand(
+    scope: Scope, scalar: Scalar, batch: list[Variable], axis: Variable, step: Variable
+) -> str:
+    """A read at `axis` and `step`, in either order, of a nested or a flat matrix."""
+    choose = scope.choose
+    stored = some_number(scope) if choose.chance(0.15) else scalar
+    major, minor = (step, axis) if choose.chance(0.5) else (axis, step)
+    places = [(each.name, _extent(each)) for each in batch if choose.chance(0.7)]
+    at, width = minor.name, _extent(minor)
+    if choose.chance(0.15):
+        at, width = f"{at} + 1", width + 1
+    elif choose.chance(0.1):
+        at = f"({width} - 1 - {at})"
+    if choose.chance(0.3):
+        places.append((f"{major.name} * ({width}) + {at}", _extent(major) * width))
+    else:
+        places += [(major.name, _extent(major)), (at, width)]
+    type_: Type = stored
+    for _, extent in reversed(places):
+        type_ = Array(type_, extent)
+    same = [variable for variable in scope.visible() if variable.type == type_]
+    matrix = choose.recent(same) if same and choose.chance(0.7) else scope.add_input(type_)
+    return convert(matrix.name + "".join(f"[{index}]" for index, _ in places), stored, scalar)

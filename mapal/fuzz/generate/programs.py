@@ -1,0 +1,128 @@
+"""Whole programs: their sizes, the steps at their top, and which values they give back."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from hypothesis import strategies as st
+
+from mapal.fuzz.case import SIZES, Case, K, L, M, N, Setting, Step, words
+from mapal.fuzz.generate.choices import Choices
+from mapal.fuzz.generate.products import product
+from mapal.fuzz.generate.scope import COLUMNS, LONG, ROWS, Draft, Scope
+from mapal.fuzz.generate.statements import Statements
+from mapal.fuzz.generate.values import Values
+from mapal.fuzz.types import Array, Type, Variable
+from mapal.ir.types import Scalar
+
+# Around the lengths of runs, warps, blocks, and the tiles of trees and of products.
+_SIDES = (3, 16, 17, 20, 31, 33, 63, 64, 65, 68, 127, 128, 129, 132)
+_LENGTHS = (31, 32, 33, 255, 257, 1023, 1024, 1025, 2051, 4097, 8191, 8192, 8193, 24_581, 33_001)
+_LARGE = {L: _LENGTHS, M: _SIDES, N: _SIDES, K: (5, 15, 16, 17, 24, 31, 32, 33, 41)}
+_PRINTABLE = {L: (5, 31, 33, 70, 257), M: (2, 5, 16, 17), N: (3, 4, 16, 18), K: (1, 4, 16, 19)}
+_TINY = ((3, 1), (3, 2), (3, 3), (3, 4), (2, 5), (2, 7), (1, 8), (1, 9), (0.7, 0))
+_SCALARS = (
+    *((5, scalar) for scalar in (Scalar.I32, Scalar.F32)),
+    *((2, scalar) for scalar in (Scalar.F64, Scalar.U8, Scalar.I64)),
+    *((0.8, scalar) for scalar in Scalar),
+)
+_MOST_RESULTS = 5
+
+
+@st.composite
+def cases(draw: st.DrawFn) -> Case:
+    choose = Choices(draw)
+    has_main = choose.chance(0.15)
+    pinned = SIZES if choose.chance(0.15) else tuple(s for s in SIZES if choose.chance(0.12))
+    first = {s: choose.one((_PRINTABLE if has_main else _LARGE)[s]) for s in SIZES}
+    tiny = [{size: choose.weighted(_TINY) for size in SIZES} for _ in range(2)]
+    if choose.chance(0.3 if has_main else 0.1):
+        first = tiny[0]
+    others = [] if has_main else [sizes | {s: first[s] for s in pinned} for sizes in tiny]
+    seed = 3 * choose.one(range(256))
+    draft = Draft(
+        choose,
+        [Setting(sizes, seed + k) for k, sizes in enumerate([first, *others])],
+        palette=[choose.weighted(_SCALARS) for _ in range(2)],
+        most_cells=1500 if has_main else 150_000,
+        may_slip=choose.chance(0.25),
+    )
+    scope = Scope(draft)
+    steps = [_step(scope) for _ in range(choose.weighted([(2, 1), (4, 2), (3, 3), (1, 4)]))]
+    return Case(
+        draft.definitions,
+        tuple(draft.inputs),
+        tuple(steps),
+        _results(scope),
+        tuple(draft.settings),
+        pinned,
+        has_main,
+    )
+
+
+def _step(scope: Scope) -> Step:
+    lines, variables = len(scope.lines), len(scope.variables)
+    scope.draft.constructs = scope.choose.weighted([(3, 0), (4, 1), (3, 2), (1, 4)])
+    themes: list[tuple[float, Callable[[Scope], object]]] = [
+        (5, _chain),
+        (3, _nest),
+        (3, _tree),
+        (1.5, product),
+        (4, _construct),
+        (4, _imperative),
+    ]
+    scope.choose.weighted(themes)(scope)
+    if scope.choose.chance(0.08):
+        Statements(scope, Values).print()
+    return Step(tuple(scope.lines[lines:]), tuple(scope.variables[variables:]))
+
+
+def _element(scope: Scope) -> Type:
+    return scope.some_record() if scope.choose.chance(0.25) else scope.some_scalar()
+
+
+def _chain(scope: Scope) -> None:
+    """Maps that feed one another."""
+    extent = scope.some_extent()
+    for _ in range(scope.choose.one((1, 2, 2, 3))):
+        Values(scope).mapped(Array(_element(scope), extent))
+
+
+def _nest(scope: Scope) -> None:
+    inner = scope.choose.one((COLUMNS, COLUMNS, ROWS, scope.some_extent(200)))
+    type_ = Array(_element(scope), inner)
+    for _ in range(scope.choose.weighted([(5, 1), (1, 2)])):
+        type_ = Array(type_, scope.some_extent(scope.draft.cells(type_)))
+    Values(scope).mapped(type_)
+
+
+def _tree(scope: Scope) -> None:
+    type_ = scope.some_array(1) if scope.choose.chance(0.15) else _element(scope)
+    is_long = scope.fits(LONG, scope.draft.cells(type_)) and scope.choose.chance(0.7)
+    Values(scope).reduced(type_, LONG if is_long else None)
+
+
+def _construct(scope: Scope) -> None:
+    type_ = scope.some_type()
+    text = Values(scope).construct(type_)
+    if not text.isidentifier():
+        scope.declare(type_, text)
+
+
+def _imperative(scope: Scope) -> None:
+    type_ = scope.some_array() if scope.choose.chance(0.7) else scope.some_record(2)
+    for _ in range(scope.choose.one((1, 2))):
+        Values(scope).mutable(type_)
+    scope.draft.constructs += 1
+    Statements(scope, Values).some(4)
+
+
+def _results(scope: Scope) -> tuple[Variable, ...]:
+    """Most values that nothing reads, and a few that something does, which must then be stored."""
+    *earlier, last = scope.variables
+
+    def is_kept(variable: Variable) -> bool:
+        is_read = sum(variable.name in words(line) for line in scope.lines) > 1
+        return scope.choose.chance(0.2 if is_read and not variable.is_mutable else 0.9)
+
+    return (*filter(is_kept, earlier), last)[-_MOST_RESULTS:]

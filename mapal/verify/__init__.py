@@ -1,0 +1,1 @@
+"""Compares the oracle with each rewrite and with the compiled program, raw and optimised."""
