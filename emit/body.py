@@ -16,6 +16,7 @@ from mapal.ir import nodes
 from mapal.ir.analysis.loops import plan_loop
 from mapal.ir.analysis.placement import Role, callee_role
 from mapal.ir.analysis.storage import Buffer, Move
+from mapal.ir.analysis.work import is_view
 from mapal.ir.nodes import Constant, Node, Region, Value
 from mapal.ir.poly import Poly
 from mapal.ir.scalar_ops import lookup
@@ -39,7 +40,8 @@ class Body(ABC):
         self.frame = Frame(self.size)
         self.texts: dict[Value, str] = {}  # of scalars, and of arrays that have no buffer here
         self.pointers: dict[Buffer, str] = {}
-        self._quoted_line = 0
+        self._rows: dict[Value, tuple[str, str]] = {}  # an array, and an offset in it
+        self.quoted_line = 0
 
     @abstractmethod
     def load(self, pointer: str, offset: str) -> str: ...
@@ -105,6 +107,11 @@ class Body(ABC):
         self.out.add(Declare(value.type.scalar.cxx, name, first))
         return name
 
+    def hold(self, value: Value, expression: str) -> None:
+        """Like `let`, for an expression that must be evaluated even if nothing reads it."""
+        self.texts[value] = name = self.names.fresh(value.name)
+        self.out.add(Declare(f"const {value.type.scalar.cxx}", name, expression))
+
     def assign(self, variables: Sequence[str], values: Sequence[Value]) -> None:
         """Gives all variables their values at once, though the values may read them."""
         changes = [(n, v) for n, v in zip(variables, values, strict=True) if self.text(v) != n]
@@ -119,6 +126,12 @@ class Body(ABC):
             texts.append(Assign(name, text))
             overwritten.add(name)
         self.out.add(*texts)
+
+    def take(self, slot: Sequence[Buffer]) -> None:
+        """Points each of the buffers at one new slot of the arena."""
+        pointers = {b: self.names.fresh(self.routine.storage.name(b), "buffer") for b in slot}
+        self.frame.take(pointers, self.out, self.names)
+        self.pointers |= pointers
 
     def put(self, pointer: str, offset: str, value: Value) -> None:
         if value.is_array:
@@ -146,8 +159,9 @@ class Body(ABC):
                 self.poison(array)
 
     def quote(self, node: Node) -> None:
-        if node.span.line not in (0, self._quoted_line) and not isinstance(node, nodes.Size):
-            self._quoted_line = node.span.line
+        is_work = not (isinstance(node, nodes.Size) or is_view(node))
+        if is_work and node.span.line not in (0, self.quoted_line):
+            self.quoted_line = node.span.line
             self.out.add(Comment(self.module.quote(node.span)))
 
     def node(self, node: Node) -> None:
@@ -167,11 +181,7 @@ class Body(ABC):
                 self.texts[node.result] = text = self.atom(divisor)
                 self.trap(f"{text} == 0", call("division_trap", *_position(node)))
             case nodes.Index():
-                array, at = self.text(node.array), self._offset_of(node)
-                if node.result.is_array:
-                    self.define(node.result, expressions.shifted(array, at), "row")
-                else:
-                    self.define(node.result, self.load(array, at))
+                self._index(node)
             case nodes.Update():
                 self.put(self.text(node.result), self._offset_of(node), node.value)
             case nodes.Pack():
@@ -180,7 +190,7 @@ class Body(ABC):
             case nodes.Copy(inputs=(source,)):
                 self.put(self.text(node.result), "0", source)
             case nodes.Table():
-                self.let(node.result, self.table(node), "literal")
+                self.let(node.result, self.table(node), "numbers")
             case nodes.Switch():
                 self._switch(node)
             case nodes.Fold():
@@ -195,9 +205,21 @@ class Body(ABC):
             case nodes.Print():
                 self._print(node)
             case nodes.Time():
-                self.variable(node.result, "clock_ms(ctx)")
+                self.hold(node.result, "clock_ms(ctx)")
             case _:
                 assert isinstance(node, nodes.Blank), f"no serial code for {type(node).__name__}"
+
+    def _index(self, node: nodes.Index) -> None:
+        """A row that is used once adds its offset to the next, as in `a[i * N + j]`."""
+        array, before = self._rows.get(node.array) or (self.text(node.array), "0")
+        at = " + ".join(term for term in (before, self._offset_of(node)) if term != "0") or "0"
+        if not node.result.is_array:
+            self.define(node.result, self.load(array, at))
+        elif node.result in self.routine.inlined:
+            self._rows[node.result] = array, at
+            self.texts[node.result] = expressions.shifted(array, at)
+        else:
+            self.let(node.result, expressions.shifted(array, at), "row")
 
     def _print(self, node: nodes.Print) -> None:
         def element(leaf: int, at: str) -> str:
@@ -304,7 +326,7 @@ class Body(ABC):
             self.frame.lend(call(callee.scratch, *sizes))
         arguments = [*callee.services, *sizes, *map(self.text, node.inputs)]
         if callee.returns_result:
-            self.variable(node.result, call(callee.name, *arguments))
+            self.hold(node.result, call(callee.name, *arguments))
             return
         results = [self.text(v) if v.is_array else self.variable(v) for v in node.results]
         self.invoke(call(callee.name, *arguments, *results), callee.services)

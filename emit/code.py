@@ -7,14 +7,16 @@ too loosely already has its parentheses.
 from __future__ import annotations
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from itertools import pairwise
 from typing import TypeAlias
 
 WIDTH = 100
 _STRING = re.compile(r'"(?:[^"\\]|\\.)*"')
+# Strings, commas, parentheses, and the angle brackets that are not operators.
+_NESTING = re.compile(rf"{_STRING.pattern}|, |[()]|(?<=\w)<|(?<![ -])>")
 IDENTIFIER = re.compile(r"(?<![\w.])[A-Za-z_]\w*")
 
 
@@ -230,14 +232,20 @@ def _one_line(statement: Let | Declare | Assign | Do) -> str:
 
 
 def _wrapped(line: str, indent: str) -> list[str]:
-    """Breaks a long line after commas that are outside strings."""
+    """Breaks a long line after commas, the least deeply nested that leave it well filled."""
     if len(indent) + len(line) <= WIDTH:
         return [indent + line]
-    masked = _STRING.sub(lambda match: "_" * len(match[0]), line)
-    cuts = [0, *(match.end() for match in re.finditer(", ", masked)), len(line)]
-    lines = [indent + line[: cuts[1]]]
-    for start, stop in pairwise(cuts[1:]):
-        if len(lines[-1]) + stop - start > WIDTH:
-            lines[-1:] = [lines[-1].rstrip(), indent + "    "]
-        lines[-1] += line[start:stop]
-    return lines
+    depth, commas = 0, []
+    for token in _NESTING.finditer(line):
+        depth += (token[0] in "(<") - (token[0] in ")>")
+        if token[0] == ", ":
+            commas.append((token.end(), depth))
+    lines, start, margin, next_comma = [], 0, indent, 0
+    while len(margin) + len(line) - start > WIDTH and next_comma < len(commas):
+        room = max(WIDTH - len(margin), WIDTH // 2)
+        last = max(bisect_right(commas, (start + room + 2,)) - 1, next_comma)
+        options = [k for k in range(next_comma, last) if commas[k][0] > start + room // 3]
+        best = min([*options, last], key=lambda k: (commas[k][1], -k))
+        lines.append(margin + line[start : commas[best][0] - 1])
+        start, margin, next_comma = commas[best][0], indent + "    ", best + 1
+    return [*lines, margin + line[start:]]

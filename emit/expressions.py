@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from math import prod
 from typing import Any
 
 import numpy as np
 
+from mapal.emit.code import bare
 from mapal.ir.poly import Poly, Symbol
 from mapal.ir.types import MAX_DIMENSION, Scalar, Type
 
@@ -57,5 +59,29 @@ def offset(array: Type, indices: Sequence[str], name: Callable[[Symbol], str]) -
     return " + ".join(terms) or "0"
 
 
-def shifted(pointer: str, by: str) -> str:
-    return pointer if by == "0" else f"({pointer} + {f'({by})' if ' + ' in by else by})"
+def shifted(pointer: str, *offsets: str) -> str:
+    terms = [term for term in offsets if term != "0"]
+    if not terms:
+        return pointer
+    total = " + ".join(terms)
+    # A negative term could take the pointer out of its array on the way.
+    return f"({pointer} + ({total}))" if "-" in total else f"({pointer} + {total})"
+
+
+def product(sizes: Sequence[str]) -> str:
+    """Constants come last and as one, so that all arithmetic is in 64 bits."""
+    factors = [size for size in sizes if not size.isdigit()]
+    constant = min(prod(int(size) for size in sizes if size.isdigit()), _INT64_MAX)
+    if constant != 1 or not factors:
+        factors.append(str(constant))
+    return bare(" * ".join(factors))
+
+
+def coordinates(flat: str, sizes: Sequence[str]) -> list[str]:
+    """The row-major indices of a position. Where a size is 0 there are no positions."""
+    indices = []
+    for extent in reversed(sizes[1:]):
+        divisor = "1" if extent == "0" else extent
+        indices.append(f"{flat} % {divisor}")
+        flat = f"{flat} / {divisor}"
+    return [flat, *reversed(indices)] if sizes else []

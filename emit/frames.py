@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping
 
 from mapal.emit.code import Declare, Let, Writer, call
 from mapal.emit.names import Names
@@ -18,24 +18,23 @@ class Frame:
         self._slots: list[str] = []
         self._borrowers: dict[str, None] = {}
 
-    def take(self, slot: Sequence[Buffer], out: Writer, names: Names) -> dict[Buffer, str]:
-        """Declares a pointer for each buffer in `slot`."""
+    def take(self, pointers: Mapping[Buffer, str], out: Writer, names: Names) -> None:
+        """Declares the pointers, all to one slot."""
+        slot = list(pointers)
         needs = (
             call(f"bytes_of<{buffer.type.scalar.cxx}>", *map(self._size, buffer.type.shape))
             for buffer in slot
         )
         bytes_ = self.set_aside(_largest(needs))
-        pointers = {buffer: names.fresh(buffer.name, "buffer") for buffer in slot}
         if len(slot) == 1:
             type_ = slot[0].type.scalar.cxx
             out.add(Declare(f"{type_}*", pointers[slot[0]], f"arena.take<{type_}>({bytes_})"))
-            return pointers
+            return
         shared = names.fresh("slot")
         out.add(Declare("void*", shared, f"arena.take({bytes_})"))
         for buffer, name in pointers.items():
             type_ = f"{buffer.type.scalar.cxx}*"
             out.add(Let(type_, name, f"static_cast<{type_}>({shared})"))
-        return pointers
 
     def set_aside(self, bytes_: str) -> str:
         self._slots.append(bytes_)

@@ -31,6 +31,7 @@ def emit_function(module: Module, instance: Instance, name: str) -> Callee:
         body.has_traps, body.give_up = takes_traps, "return false"
     else:
         body = MirrorBody(routine) if role is Role.SERIAL else HostBody(routine, instance)
+    body.quoted_line = function.span.line
     sizes = tuple(Parameter("int64_t", size) for size in routine.sizes.values())
     arguments = [_argument(body, value) for value in function.body.params]
     outputs = [] if returns_result else [_output(body, value, role) for value in results]

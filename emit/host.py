@@ -62,13 +62,15 @@ class HostBody(Body):
         for buffer in plan.supplied:
             self.pointers[buffer] = homes[buffer]
             if any(buffer in group for group in plan.swapped):
-                self.pointers[buffer] = name = self.names.fresh(buffer.name, "buffer")
+                self.pointers[buffer] = name = self.names.fresh(
+                    routine.storage.name(buffer), "buffer"
+                )
                 self.out.add(Let(f"{buffer.type.scalar.cxx}*", name, homes[buffer]))
         if self._owns_record:
             record = f"arena.take<TrapRecord>({self.frame.set_aside('bytes_of<TrapRecord>()')})"
             self.out.do(call("clear_traps", "ctx", record))
         for slot in plan.slots:
-            self.pointers |= self.frame.take(slot, self.out, self.names)
+            self.take(slot)
         self.region(body)
         # A result that was lent its caller's buffer goes last: another may be in there now.
         results.sort(key=lambda pair: routine.storage.buffers.get(pair[0]) in plan.supplied)
@@ -118,4 +120,4 @@ class HostBody(Body):
         if step in self.plans.traps.settle_after:
             self.out.do("settle_traps(ctx)")
         for value in step.fetched:
-            self.variable(value, call("read_back", "ctx", self.pointers[value]))
+            self.hold(value, call("read_back", "ctx", self.pointers[value]))

@@ -56,8 +56,8 @@ class MirrorBody(SerialBody):
 
     def mirror(self, array: Value, *arguments: str) -> str:
         """Declares a mirror, and gives a pointer to it."""
-        scalar, name = array.type.scalar, self.names.fresh(array.name, "array")
-        pages = self.names.fresh(f"{name}_pages")
+        scalar, wish = array.type.scalar, self.routine.storage.name(array) or "array"
+        name, pages = self.names.fresh(f"{wish}_here"), self.names.fresh(f"{wish}_pages")
         self.out.do(f"Mirror<{scalar.cxx}> {call(pages, *arguments)}")
         self.out.add(Let(self.pointer_type(scalar), name, f"{{&{pages}}}"))
         return name

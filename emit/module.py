@@ -100,24 +100,29 @@ class Routine:
 
 
 _EXPRESSIONS = nodes.Prim | nodes.Size | nodes.Index
+_CARRYING = nodes.Switch | nodes.Loop | nodes.Fold
 
 
 def _used_once_soon(body: Region) -> frozenset[Value]:
-    """Nameless values that can be written into the one expression that uses them.
+    """Values that can be written into the one expression that uses them.
 
-    Only other expressions stand between the two, so no memory changes on the way.
+    Only other expressions stand between the two, so no memory changes on the way. A named value
+    keeps its line, unless it only goes into a variable that control flow carries.
     """
-    regions = [body, *(region for node in body.walk() for region in node.regions)]
+    owners = {region: node for node in body.walk() for region in node.regions}
+    regions = [body, *owners]
     uses = Counter(value for node in body.walk() for value in node.inputs)
     uses.update(value for region in regions for value in region.results)
     found: set[Value] = set()
     for region in regions:
         recent: set[Value] = set()
         for node in region.nodes:
-            found |= recent.intersection(node.inputs)
+            used = recent.intersection(node.inputs)
+            found.update(v for v in used if not v.name or isinstance(node, nodes.Loop | nodes.Fold))
             if not isinstance(node, _EXPRESSIONS):
                 recent.clear()
-            elif not node.result.name and uses[node.result] == 1:
+            elif uses[node.result] == 1:
                 recent.add(node.result)
-        found |= recent.intersection(region.results)
+        is_carried = isinstance(owners.get(region), _CARRYING)
+        found.update(v for v in recent.intersection(region.results) if is_carried or not v.name)
     return frozenset(found)

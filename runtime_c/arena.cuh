@@ -41,9 +41,9 @@ struct Arena {
   }
 };
 
-// piece: threads_with_frames
-// How many threads share `cells` when each needs a frame: enough to fill a GPU, within 1 GiB.
-inline int64_t threads_with_frames(int64_t cells, Bytes frame) {
-  const uint64_t most = frame.count <= 4096 ? 1 << 18 : (1 << 30) / frame.count + 1;
-  return uint64_t(cells) < most ? cells : int64_t(most);
+// piece: cells_per_thread
+// When each thread needs a frame, there are only enough threads to fill a GPU, or about 1 GiB.
+inline int64_t cells_per_thread(int64_t cells, Bytes frame) {
+  const int64_t threads = frame.count <= 4096 ? 1 << 18 : (1 << 30) / frame.count + 1;
+  return cells <= threads ? 1 : (cells - 1) / threads + 1;
 }

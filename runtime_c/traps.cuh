@@ -60,11 +60,19 @@ struct Traps {
   TrapRecord* shared;
   unsigned long long launch;
   unsigned long long element;  // in program order within the launch
+  mutable unsigned passes = 0;
 
   __device__ bool earlier_launch_failed() const { return shared->launch < launch; }
 
   __device__ bool earlier_element_failed() const {
     return *static_cast<volatile unsigned long long*>(shared->pieces) >> 24 < element;
+  }
+
+  // For each pass of a loop that may never end, and so could hide an earlier element's trap.
+  __device__ bool should_give_up() const {
+    if (++passes % 1024 != 0) return false;
+    __nanosleep(0);  // lets that element's thread run
+    return earlier_element_failed();
   }
 
   __device__ void record(Trap trap) const {

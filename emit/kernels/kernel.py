@@ -22,6 +22,7 @@ class Kernel(DeviceBody):
         self.has_traps = self.routine.takes_traps(self.plans.effects.of(*step.nodes))
         self.cells: dict[Value, str] = {}  # where the scalar outputs go
         self.staged: dict[Node, str] = {}  # reads that the schedule has made already
+        self.quoted_line = step.nodes[0].span.line  # it stands above the kernel
         self._offered: list[tuple[Parameter, str]] = []
         label = next((value.name for value in step.outputs if value.name), kind)
         self._name = f"{self.routine.function.name}_{label}_{suffix}"
@@ -44,7 +45,8 @@ class Kernel(DeviceBody):
         """The host's buffers that the step writes: its outputs, and arrays that it uses up."""
         for buffer in self.routine.storage.written_in(Region((), self.step.nodes, ())):
             if buffer in self.host.pointers:
-                self.pointers[buffer] = self._pointer(buffer, buffer.name or "out", is_written=True)
+                wish = self.routine.storage.name(buffer) or "out"
+                self.pointers[buffer] = self._pointer(buffer, wish, is_written=True)
         for value in self.step.outputs:
             if not value.is_array:
                 self.cells[value] = self._pointer(value, f"{value.name}_out", is_written=True)
@@ -90,13 +92,14 @@ class Kernel(DeviceBody):
         """`resident` blocks must fit on a multiprocessor together, which caps their registers."""
         used = names_used(self.out.statements)
         offered = [pair for pair in self._offered if pair[0].name in used]
+        span = self.step.nodes[0].span
         bounds = f"{threads}, {resident}" if resident else threads
         definition = Definition(
             f"__global__ void __launch_bounds__({bounds})",
             self._name,
             tuple(parameter for parameter, _ in offered),
             self.out.statements,
-            (note,) if note else (),
+            tuple(filter(None, (self.module.quote(span) if span.line else "", note))),
         )
         name = self.module.kernel(definition, self.names.given.union(self.routine.sizes.values()))
         launch = (string_literal(name), f"kernels::{name}", blocks, str(threads))

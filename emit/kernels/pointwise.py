@@ -3,114 +3,119 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import ExitStack
 
+from mapal.emit import expressions
 from mapal.emit.body import Body
-from mapal.emit.code import Assign, Declare, Let, bare, call
+from mapal.emit.code import Assign, Declare, Let, Statement, bare, call
 from mapal.emit.kernels.kernel import Kernel
 from mapal.emit.kernels.runs import each_in_run
 from mapal.emit.kernels.schedule import Pointwise
 from mapal.ir import tuning
 from mapal.ir.analysis.placement import Step
 from mapal.ir.nodes import Region
-from mapal.ir.poly import Poly
 
 
 def launch_pointwise(host: Body, step: Step, schedule: Pointwise) -> None:
-    kernel, nest, length = Kernel(host, step, "map"), schedule.nest, schedule.runs.length
-    *outer, inner = nest.axes
-    extents = [axis.extent for axis in outer]
-    extents.append((inner.extent + length - 1).quotient(length) if length > 1 else inner.extent)
-    # An outer axis that can trap must run even if an inner one is empty.
-    traps_above = bool(kernel.plans.effects.of(*(node for axis in outer for node in axis.nodes)))
-    sizes = [
-        call("at_least_one", kernel.size(extent))
-        if traps_above and depth and not extent.constant
-        else kernel.size(extent)
-        for depth, extent in enumerate(extents)
-    ]
-    total = (
-        " * ".join([f"int64_t({sizes[0]})", *sizes[1:]])
-        if traps_above
-        else bare(kernel.size(Poly.product(extents)))
-    )
-    cell = kernel.names.fresh("run" if length > 1 else "cell")
+    kernel, length = Kernel(host, step, "map"), schedule.runs.length
+    threads = _PointwiseWriter(kernel, schedule).write()
     note = f"A thread for every {length} elements." if length > 1 else "A thread for each element."
-
-    # How threads find their elements depends on whether those need scratch, so they come first.
-    with kernel.out.aside() as declarations:
-        rows = [kernel.routine.storage.buffers[v] for v in nest.body.results if v.is_array]
-        kernel.allocate(Region((), inner.nodes, ()), rows)
-    with kernel.out.aside() as element:
-        if length == 1:
-            kernel.number_element(cell)
-        _element(kernel, schedule, cell, sizes)
-
-    threads = total
-    if frame := kernel.frame.bytes:
-        threads = call("threads_with_frames", total, frame)
-        host.frame.lend(f"({frame}) * {threads}")
-        count = kernel.parameter("int64_t", "threads", threads)
-        kernel.out.do(f"if (thread_rank() >= {count}) return")
-        kernel.out.do(f"arena.take({kernel.parameter('Bytes', 'frame', frame)} * thread_rank())")
-        kernel.out.add(*declarations)
-        with kernel.out.block(
-            f"for (int64_t {cell} = thread_rank(); {cell} < {total}; {cell} += {count})"
-        ):
-            kernel.out.add(*element)
-    else:
-        kernel.out.add(Let("int64_t", cell, "thread_rank()"))
-        kernel.out.do(f"if ({cell} >= {total}) return")
-        kernel.out.add(*declarations, *element)
     blocks = call("ceil_div", threads, str(tuning.BLOCK_THREADS))
     kernel.launch(blocks, tuning.BLOCK_THREADS, note=note)
 
 
-def coordinates(flat: str, sizes: Sequence[str]) -> list[str]:
-    """The row-major indices of a position. Where a size is 0 there are no positions."""
-    indices = []
-    for size in reversed(sizes[1:]):
-        divisor = "1" if size == "0" else size
-        indices.append(f"{flat} % {divisor}")
-        flat = f"{flat} / {divisor}"
-    return [flat, *reversed(indices)] if sizes else []
+class _PointwiseWriter:
+    def __init__(self, kernel: Kernel, schedule: Pointwise) -> None:
+        self._kernel, self._nest, self._runs = kernel, schedule.nest, schedule.runs
+        *outer, inner = self._nest.axes
+        length = self._runs.length
+        runs = (inner.extent + length - 1).quotient(length) if length > 1 else inner.extent
+        extents = [*(axis.extent for axis in outer), runs]
+        # An outer axis that has an effect must run even if an inner one is empty.
+        has_effect = bool(kernel.plans.effects.of(*(n for axis in outer for n in axis.nodes)))
+        self._padded = [has_effect and k > 0 and not n.constant for k, n in enumerate(extents)]
+        self._sizes = [
+            call("at_least_one", kernel.size(extent)) if padded else kernel.size(extent)
+            for extent, padded in zip(extents, self._padded, strict=True)
+        ]
+        self._cell = kernel.names.fresh("run" if length > 1 else "cell")
 
+    def write(self) -> str:
+        """Gives the number of threads to launch."""
+        kernel, nest, total = self._kernel, self._nest, expressions.product(self._sizes)
+        # How threads find their elements depends on whether those need scratch, so they come first.
+        with kernel.out.aside() as declarations:
+            rows = [kernel.routine.storage.buffers[v] for v in nest.body.results if v.is_array]
+            kernel.allocate(Region((), nest.axes[-1].nodes, ()), rows)
+        with kernel.out.aside() as element:
+            self._element()
+        if kernel.frame.bytes:
+            return self._with_frames(total, kernel.frame.bytes, declarations, element)
+        kernel.out.add(Let("int64_t", self._cell, "thread_rank()"))
+        kernel.out.do(f"if ({self._cell} >= {total}) return")
+        kernel.out.add(*declarations, *element)
+        return total
 
-def _element(kernel: Kernel, schedule: Pointwise, cell: str, sizes: Sequence[str]) -> None:
-    nest, length = schedule.nest, schedule.runs.length
-    indices = coordinates(cell, sizes)
-    for depth, (axis, index) in enumerate(zip(nest.axes, indices, strict=True)):
-        if sizes[depth].startswith("at_least_one"):
-            kernel.out.do(f"if ({bare(kernel.size(axis.extent))} == 0) return")
-        if axis is nest.axes[-1] and length > 1:
-            _run(kernel, schedule, cell, index, f"{cell} / {sizes[-1]}" if depth else "")
-            return
-        kernel.let(axis.index, f"int32_t({index})", "ijk"[depth % 3])
-        if axis is not nest.axes[-1]:
-            kernel.sequence(axis.nodes)
-    offsets = [
-        f"{cell} * {kernel.size(value.type.count)}" if value.is_array else cell
-        for value in nest.body.results
-    ]
-    kernel.element(nest.body, nest.axes[-1].nodes, nest.arrays, offsets)
+    def _with_frames(
+        self, total: str, frame: str, declarations: list[Statement], element: list[Statement]
+    ) -> str:
+        """Fewer threads, which each reuse one frame.
 
+        They take consecutive elements, so that no element waits behind a later one's endless loop.
+        """
+        kernel, cell = self._kernel, self._cell
+        each = call("cells_per_thread", total, frame)
+        threads = call("ceil_div", total, each)
+        kernel.host.frame.lend(f"{f'({frame})' if ' + ' in frame else frame} * {threads}")
+        share, first = kernel.parameter("int64_t", "share", each), kernel.names.fresh("first")
+        kernel.out.add(Let("int64_t", first, f"thread_rank() * {share}"))
+        kernel.out.do(f"if ({first} >= {total}) return")
+        kernel.out.do(f"arena.take({kernel.parameter('Bytes', 'frame', frame)} * thread_rank())")
+        kernel.out.add(*declarations)
+        test = f"{cell} < {first} + {share} && {cell} < {total}"
+        with kernel.out.block(f"for (int64_t {cell} = {first}; {test}; ++{cell})"):
+            kernel.out.add(*element)
+        return threads
 
-def _run(kernel: Kernel, schedule: Pointwise, run: str, index: str, row: str) -> None:
-    nest, length, axis = schedule.nest, schedule.runs.length, schedule.nest.axes[-1]
-    first, count, extent = (
-        kernel.names.fresh("first"),
-        kernel.names.fresh("count"),
-        kernel.size(axis.extent),
-    )
-    kernel.out.add(
-        Let("int64_t", first, f"{index} * {length}"),
-        Let("int", count, f"at_most({extent} - {first}, {length})"),
-    )
-    held = {array: kernel.names.fresh(f"{kernel.text(array)}_run") for array in nest.arrays}
-    for array, name in held.items():
-        kernel.out.add(Declare(f"Run<{array.type.scalar.cxx}, {length}>", name, "{}"))
-    with each_in_run(kernel, axis, schedule.runs, first, count, f"{run} * {length}") as lane:
-        for array, value in zip(nest.arrays, nest.body.results, strict=True):
-            kernel.out.add(Assign(f"{held[array]}.at[{lane}]", kernel.text(value)))
-    start = f"{row} * {extent} + {first}" if row else first
-    for array, name in held.items():
-        kernel.out.do(call("store_run", f"{kernel.text(array)} + {start}", name, count))
+    def _element(self) -> None:
+        kernel, nest, cell = self._kernel, self._nest, self._cell
+        indices = expressions.coordinates(cell, self._sizes)
+        if self._runs.length == 1:
+            kernel.number_element(cell)
+        with ExitStack() as blocks:
+            for depth, (axis, index) in enumerate(zip(nest.axes, indices, strict=True)):
+                if self._padded[depth]:
+                    blocks.enter_context(
+                        kernel.out.block(f"if ({bare(kernel.size(axis.extent))} > 0)")
+                    )
+                if axis is not nest.axes[-1] or self._runs.length == 1:
+                    kernel.let(axis.index, f"int32_t({index})", "ijk"[depth % 3])
+                if axis is not nest.axes[-1]:
+                    kernel.sequence(axis.nodes)
+            if self._runs.length > 1:
+                self._run(indices)
+                return
+            offsets = [
+                f"{cell} * {kernel.size(value.type.count)}" if value.is_array else cell
+                for value in nest.body.results
+            ]
+            kernel.element(nest.body, nest.axes[-1].nodes, nest.arrays, offsets)
+
+    def _run(self, indices: Sequence[str]) -> None:
+        kernel, nest, length = self._kernel, self._nest, self._runs.length
+        first, count = kernel.names.fresh("first"), kernel.names.fresh("count")
+        extent = kernel.size(nest.axes[-1].extent)
+        kernel.out.add(
+            Let("int64_t", first, f"{indices[-1]} * {length}"),
+            Let("int", count, f"at_most({bare(extent)} - {first}, {length})"),
+        )
+        held = {array: kernel.names.fresh(f"{kernel.text(array)}_run") for array in nest.arrays}
+        for array, name in held.items():
+            kernel.out.add(Declare(f"Run<{array.type.scalar.cxx}, {length}>", name, "{}"))
+        order = f"{self._cell} * {length}"
+        with each_in_run(kernel, nest.axes[-1], self._runs, first, count, order) as lane:
+            for array, value in zip(nest.arrays, nest.body.results, strict=True):
+                kernel.out.add(Assign(f"{held[array]}.at[{lane}]", kernel.text(value)))
+        row = f"{self._cell} / {self._sizes[-1]} * {extent} + " if len(indices) > 1 else ""
+        for array, name in held.items():
+            kernel.out.do(call("store_run", f"{kernel.text(array)} + {row}{first}", name, count))

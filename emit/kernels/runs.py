@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from mapal.emit import expressions
-from mapal.emit.code import Let, call
+from mapal.emit.code import Let, bare, call
 from mapal.emit.kernels.kernel import Kernel
 from mapal.emit.kernels.nest import Axis
 from mapal.emit.kernels.schedule import Runs
@@ -22,10 +22,9 @@ def each_in_run(
     """
     loaded = {}
     for load in runs.loads:
-        name = loaded[load.node] = kernel.names.fresh(f"{load.array.name}_run")
-        start = (
-            f"{expressions.shifted(kernel.text(load.array), kernel.address(load.offset))} + {first}"
-        )
+        array = kernel.text(load.array)
+        name = loaded[load.node] = kernel.names.fresh(f"{array}_run")
+        start = expressions.shifted(array, bare(kernel.address(load.offset)), first)
         kernel.out.add(Let("auto", name, call(f"load_run<{runs.length}>", start, count)))
     lane = kernel.names.fresh("n")
     head = f"for (int {lane} = 0; {lane} < {runs.length}; ++{lane})"

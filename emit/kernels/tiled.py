@@ -9,7 +9,6 @@ from mapal.emit import expressions
 from mapal.emit.body import Body
 from mapal.emit.code import Assign, Declare, bare, call
 from mapal.emit.kernels.kernel import Kernel
-from mapal.emit.kernels.pointwise import coordinates
 from mapal.emit.kernels.schedule import Panel, Tiled
 from mapal.ir.analysis.placement import Step
 from mapal.ir.nodes import Value
@@ -23,7 +22,7 @@ def launch_tiled(host: Body, step: Step, schedule: Tiled) -> None:
     _TileWriter(kernel, schedule).write()
     side = _SIDE_THREADS * schedule.cells
     tiles = [(extent + side - 1).quotient(side) for extent in schedule.extents]
-    blocks = kernel.size(Poly.product([*tiles, *(axis.extent for axis in schedule.batch)]))
+    blocks = expressions.product([*map(kernel.size, tiles + [a.extent for a in schedule.batch])])
     note = f"A block for each {side} x {side} tile of results."
     kernel.launch(blocks, _SIDE_THREADS**2, resident=2, note=note)
 
@@ -42,7 +41,7 @@ class _TileWriter:
         kernel.out.do(f"const {self._type} {call(self._tile, *map(kernel.size, schedule.extents))}")
         sizes = [kernel.size(axis.extent) for axis in schedule.batch]
         for axis, index in zip(
-            schedule.batch, coordinates(f"{self._tile}.batch", sizes), strict=True
+            schedule.batch, expressions.coordinates(f"{self._tile}.batch", sizes), strict=True
         ):
             kernel.let(axis.index, f"int32_t({index})", "batch")
         panels = [self._panel(panel) for panel in schedule.panels]

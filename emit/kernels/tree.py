@@ -35,7 +35,7 @@ def launch_tree(host: Body, step: Step, schedule: Tree) -> None:
         load,
         _combine(kernel, node),
     )
-    kernel.out.add(Declare(f"const {state}", root := kernel.names.fresh("root"), tree))
+    kernel.out.add(Declare("const auto", root := kernel.names.fresh("root"), tree))
     kernel.out.do(f"if (threadIdx.x == 0) {subtrees}[blockIdx.x] = {root}")
     kernel.launch(tiles, tuning.BLOCK_THREADS, note="A block for each tile of the tree.")
 
@@ -43,7 +43,7 @@ def launch_tree(host: Body, step: Step, schedule: Tree) -> None:
     subtrees = kernel.parameter(f"{state}*", "subtrees", scratch)
     finish = f"finish_tree<{tile_type(tuning.TREE_ROOT_THREADS)}>"
     tree = call(finish, _state(kernel, node, node.inputs), subtrees, tiles, _combine(kernel, node))
-    kernel.out.add(Declare(f"const {state}", root := kernel.names.fresh("root"), tree))
+    kernel.out.add(Declare("const auto", root := kernel.names.fresh("root"), tree))
     with kernel.out.block("if (threadIdx.x == 0)"):
         for result, field in zip(node.results, _fields(node, root), strict=True):
             kernel.store(kernel.cells[result], "0", field)
@@ -88,8 +88,8 @@ def _combine(kernel: Kernel, node: Reduce) -> str:
     operands = [
         f"{state} {side}" if read.keys() & set(params) else state for side, params in sides.items()
     ]
-    kernel.give_up = "return {}"
-    with kernel.out.block(f"const auto {combine} = [&]({', '.join(operands)}) -> {state}", ";"):
+    kernel.give_up, returns = "return {}", f" -> {state}" * kernel.has_traps
+    with kernel.out.block(f"const auto {combine} = [&]({', '.join(operands)}){returns}", ";"):
         for side, params in sides.items():
             kernel.texts |= zip(params, _fields(node, side), strict=True)
         kernel.region(node.combine)

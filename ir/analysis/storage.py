@@ -30,6 +30,11 @@ class Move:
 class StoragePlan:
     buffers: Mapping[Value, Buffer]  # of every array that the function makes, but for tables
     moves: Mapping[Region, tuple[Move, ...]]  # to do at the end of the region
+    names: Mapping[Buffer, str]
+
+    def name(self, buffer: Buffer) -> str:
+        """What the source calls the first of the buffer's values that it names, if any."""
+        return self.names.get(buffer, buffer.name)
 
     def written_in(self, region: Region) -> list[Buffer]:
         """The buffers that the region's nodes may change, at any depth."""
@@ -49,7 +54,8 @@ def plan_storage(body: Region, uses: LastUsePlan) -> StoragePlan:
         region: _sequence([(buffers[target], buffers[source]) for target, source in pairs])
         for region, pairs in planner.deliveries.items()
     }
-    return StoragePlan(buffers, moves)
+    names = {buffer: value.name for value, buffer in reversed(buffers.items()) if value.name}
+    return StoragePlan(buffers, moves, names)
 
 
 class _Planner:

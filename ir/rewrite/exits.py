@@ -6,7 +6,6 @@ A serial loop then stays in one thread though its exit arm prints or holds paral
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from mapal.ir.analysis.effects import Effect, plan_effects
 from mapal.ir.analysis.loops import deciding_switch
@@ -42,7 +41,7 @@ def move_exits_out_of_loops(program: Program) -> Program:
 
     def tightened(function: Function) -> Function:
         loops = (node for node in function.body.walk() if isinstance(node, Loop))
-        exits = {loop: arm for loop in loops if (arm := exit_to_move(loop))}
+        exits: dict[Node, Region] = {loop: arm for loop in loops if (arm := exit_to_move(loop))}
         return _Tightener(exits).function(function) if exits else function
 
     return each_function(program, tightened)
@@ -77,7 +76,7 @@ class _Tightener(Rebuilder):
                 with self.nested() as inner:
                     self.bind(guard.results, self.splice(other, ()))
                 arms.append(inner.finish(*self.new(body.results), *extras))
-            results = loop.switch(*self.new(guard.inputs), guard.labels, arms)
+            results = loop.switch(self.new(guard.inputs)[0], guard.labels, arms)
         finals = self.out.loop([*self.new(node.inputs), _FALSE, *blanks], loop.finish(*results))
         self.bind([*body.params, *handed], [*finals[:width], *finals[width + 1 :]])
         if all(other.results[0] == _TRUE for other in arms if other.results[width + 1] != _TRUE):

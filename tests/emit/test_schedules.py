@@ -172,3 +172,34 @@ def test_a_fused_producer_traps_at_its_lowest_element(build):
     outcome = build(TREES).check("gathered", random("f4", 5), picks).outcome
     assert isinstance(outcome, Trapped)
     assert "index 5 " in outcome.message
+
+
+ENDLESS = """
+fn settle(mut x: i32) -> i32 {
+    loop { 100 / x > 0 -> { -true-> x -> ret; -false-> { x * 1 -> x; -> loop; } } }
+}
+pub fn plain<N>(xs: [i32; N]) -> [i32; N] { xs -> map { x -> settle(x) } }
+pub fn summed<N>(xs: [i32; N]) -> i32 {
+    xs -> map { x -> settle(x) } -> ys;
+    (0, ys) -> reduce { a, b -> a + b }
+}
+pub fn framed<N>(xs: [i32; N], n: size) -> [i32; N] {
+    xs -> map { x -> mut own <- [1; n]; own[n - 1] <- settle(x); own[x % 2] }
+}
+"""
+
+
+@pytest.mark.parametrize("first_bad", [0, 5, 700])
+def test_a_later_endless_loop_does_not_hide_a_trap(build, first_bad):
+    xs = np.ones(3000, "i4")
+    xs[first_bad], xs[first_bad + 1 :] = 0, 101
+    for call in [("plain", xs), ("summed", xs), ("framed", xs, 2)]:
+        assert build(ENDLESS).check(*call).outcome.kind == "div_zero"
+
+
+def test_the_first_trap_wins_among_many(build):
+    source = "pub fn f<N, M>(xs: [u8; N], at: [i64; M]) -> [u8; M] { at -> map { i -> xs[i] } }"
+    picks = np.zeros(200000, "i8")
+    picks[77777:] = -np.arange(2**40, 2**40 + 122223)[::-1]
+    for _ in range(3):
+        assert str(picks[77777]) in build(source).run("f", [1], picks).outcome.message

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from mapal.ir.builder import Builder
+from mapal.ir.forms import Form, Group, Leaf, Rows
 from mapal.ir.nodes import Constant, Region, Value
 from mapal.ir.poly import Poly, Symbol
 from mapal.ir.program import Entry, Function, Port, Program
@@ -49,10 +50,15 @@ def program(types: Sequence[Type], body: Body, *callees: Function) -> Program:
         main.sizes,
         arguments=tuple(Port(f"x{at}", type_) for at, type_ in enumerate(types)),
         results=tuple(Port(f"result.{at}", v.type) for at, v in enumerate(main.body.results)),
+        form=Group(tuple(_form(len(value.type.shape)) for value in main.body.results)),
     )
     built = Program({each.name: each for each in (*callees, main)}, (entry,))
     verify(built)
     return built
+
+
+def _form(rank: int) -> Form:
+    return Rows(_form(rank - 1)) if rank else Leaf()
 
 
 def map_(builder: Builder, extent: str | int | Poly, body: Body) -> Any:

@@ -1,0 +1,48 @@
+"""Sizes past what a thread's stack, 32-bit offsets and 32-bit counts can hold."""
+
+import numpy as np
+import pytest
+
+on_gpu_only = pytest.mark.parametrize("backend", [pytest.param("cuda", marks=pytest.mark.gpu)])
+
+
+def test_a_thread_may_hold_a_large_array(build):
+    source = """pub fn f<N>(seeds: [i32; N]) -> [i32; N] {
+        seeds -> map { seed ->
+            mut own <- [0..50000];
+            own[seed] <- -1;
+            own[seed] + own[49999 - seed]
+        }
+    }"""
+    (sums,) = build(source).check("f", np.arange(70, dtype="i4")).results
+    assert sums.tolist() == [49998 - seed for seed in range(70)]
+
+
+@pytest.mark.parametrize("optimised", [True])
+@on_gpu_only
+def test_threads_take_turns_when_frames_would_not_fit(build):
+    source = """pub fn f(count: size, n: size) -> i64 {
+        [0..count] -> map { i ->
+            mut own <- [i; n];
+            own[i % n] <- 1;
+            (own[i % n] + own[(i + 1) % n]) as i64
+        } -> sums;
+        (0, sums) -> reduce { a, b -> a + b }
+    }"""
+    count = 1000003
+    assert build(source).run("f", count, 3000).results[0] == count * (count + 1) // 2
+
+
+@pytest.mark.parametrize("optimised", [True])
+@on_gpu_only
+def test_an_array_may_have_more_than_2_to_the_32_elements(build):
+    source = """pub fn f(m: size, n: size) -> (u8, u8, i64) {
+        [0..m] -> map { i -> [0..n] -> map { j -> (i % 7 + j % 5) as u8 } } -> mut grid;
+        grid[m - 1][n - 1] <- 200;
+        grid -> map { row -> row[n - 1] as i64 } -> last;
+        (0, last) -> reduce { a, b -> a + b } -> total;
+        (grid[m - 1][n - 2], grid[m - 1][n - 1], total)
+    }"""
+    m, n = 70001, 70003
+    total = sum(i % 7 + (n - 1) % 5 for i in range(m - 1)) + 200
+    assert build(source).run("f", m, n).results == ((m - 1) % 7 + (n - 2) % 5, 200, total)
