@@ -15,6 +15,10 @@ settings.register_profile(
 settings.load_profile("repeatable")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--refresh-golden", action="store_true", help="rewrite golden/*.cu")
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu"):
         try:

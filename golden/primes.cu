@@ -1,0 +1,452 @@
+// Compiled by mapalc from primes.mapal.
+// Build it with: nvcc -c primes.cu
+// Its results are the same, bit for bit, on every GPU and with any compiler flags.
+
+#include <cuda_runtime.h>
+
+#include <charconv>
+#include <cstdint>
+#include <cstdio>
+#include <cstring>
+#include <exception>
+#include <memory>
+#include <new>
+#include <string>
+#include <type_traits>
+#include <vector>
+
+namespace mapal_primes {
+
+constexpr char source_path[] = "primes.mapal";
+
+// ---- Runtime ----
+
+enum class Status { ok = 0, refused = 2, trapped = 101, broken = 102 };
+
+struct Failure {
+  Status status;
+  std::string message;
+};
+
+inline void check_cuda(cudaError_t error, const char* call) {
+  if (error == cudaSuccess) return;
+  std::string message = std::string("error: ") + call + " failed: " + cudaGetErrorString(error);
+  if (error == cudaErrorNoDevice || error == cudaErrorInsufficientDriver) {
+    message += "; this program needs an NVIDIA GPU and a driver as new as the nvcc that built it";
+  }
+  throw Failure{Status::broken, message};
+}
+
+// Integers wrap, so they are computed in an unsigned type that C++ does not promote.
+template <class T>
+using Modular = std::conditional_t<sizeof(T) == 8, uint64_t, uint32_t>;
+
+template <class T>
+__host__ __device__ inline T wrapping_add(T a, T b) {
+  return T(Modular<T>(a) + Modular<T>(b));
+}
+
+template <class T>
+__host__ __device__ inline T wrapping_mul(T a, T b) {
+  return T(Modular<T>(a) * Modular<T>(b));
+}
+
+// Saturates, so that a size beyond 64 bits fails to allocate instead of wrapping to a small one.
+struct Bytes {
+  uint64_t count;
+
+  __host__ __device__ Bytes operator+(Bytes other) const {
+    return {count > UINT64_MAX - other.count ? UINT64_MAX : count + other.count};
+  }
+  __host__ __device__ Bytes operator*(int64_t times) const {
+    return {times && count > UINT64_MAX / uint64_t(times) ? UINT64_MAX : count * uint64_t(times)};
+  }
+};
+
+// The slot for an array with these extents. Slots are multiples of 256 bytes.
+template <class T, class... Extents>
+__host__ __device__ Bytes bytes_of(Extents... extents) {
+  const Bytes exact = (Bytes{sizeof(T)} * ... * int64_t(extents));
+  return {(exact + Bytes{255}).count & ~uint64_t(255)};
+}
+
+// Passed by value: what a function takes is free again when it returns.
+struct Arena {
+  char* next;
+
+  template <class T = void>
+  __host__ __device__ T* take(Bytes bytes) {
+    void* slot = next;
+    next += bytes.count;
+    return static_cast<T*>(slot);
+  }
+};
+
+struct Trap {
+  enum Kind : int32_t { div_zero, signed_index_oob, unsigned_index_oob };
+  Kind kind;
+  int32_t line, column, extent;
+  uint64_t index;
+};
+
+// A negative index becomes a huge one, so one comparison checks both ends.
+template <class Integer>
+__host__ __device__ bool is_outside(Integer index, int64_t extent) {
+  return uint64_t(index) >= uint64_t(extent);
+}
+
+template <class Integer>
+__host__ __device__ Trap index_trap(int32_t line, int32_t column, Integer index, int64_t extent) {
+  const bool is_signed = Integer(-1) < Integer(1);
+  const Trap::Kind kind = is_signed ? Trap::signed_index_oob : Trap::unsigned_index_oob;
+  return {kind, line, column, int32_t(extent), uint64_t(index)};
+}
+
+[[noreturn]] inline void raise_trap(const Trap& trap) {
+  using std::to_string;
+  std::string message = source_path + (":" + to_string(trap.line)) + ":" + to_string(trap.column);
+  if (trap.kind == Trap::div_zero) {
+    message += ": trap: div_zero: division by zero";
+  } else {
+    const bool is_signed = trap.kind == Trap::signed_index_oob;
+    message += ": trap: index_oob: index ";
+    message += is_signed ? to_string(int64_t(trap.index)) : to_string(trap.index);
+    message += " is outside 0.." + to_string(trap.extent);
+  }
+  throw Failure{Status::trapped, message};
+}
+
+// The state of a caller. It touches the GPU only when the program first needs to.
+struct Context {
+  cudaStream_t stream = nullptr;
+  bool is_busy = false;  // the stream may hold unfinished work
+  void* memory = nullptr;
+  uint64_t capacity = 0;
+
+  Context() = default;
+  Context(const Context&) = delete;
+  ~Context() {  // nobody is left to tell of a failure here
+    if (memory) cudaFree(memory);
+  }
+
+  void begin(cudaStream_t callers_stream) {
+    stream = callers_stream;
+    is_busy = false;
+  }
+};
+
+inline void wait_for_device(Context& ctx) {
+  if (ctx.is_busy) check_cuda(cudaStreamSynchronize(ctx.stream), "cudaStreamSynchronize");
+  ctx.is_busy = false;
+}
+
+// The one allocation of a call. It is kept for the next call, and replaced only to grow.
+inline Arena reserve_arena(Context& ctx, Bytes bytes) {
+  if (bytes.count > ctx.capacity) {
+    void* const outgrown = ctx.memory;
+    ctx.memory = nullptr, ctx.capacity = 0;
+    if (outgrown) check_cuda(cudaFree(outgrown), "cudaFree");
+    void* memory = nullptr;
+    const cudaError_t error = cudaMalloc(&memory, bytes.count);
+    if (error == cudaErrorMemoryAllocation) {
+      cudaGetLastError();  // the context stays usable
+      const std::string needed = std::to_string(bytes.count) + " bytes of scratch memory";
+      throw Failure{Status::broken, "error: cudaMalloc failed: the GPU has no room for " + needed};
+    }
+    check_cuda(error, "cudaMalloc");
+    ctx.memory = memory, ctx.capacity = bytes.count;
+  }
+  return {static_cast<char*>(ctx.memory)};
+}
+
+template <class T>
+void transfer_elements(Context& ctx, T* to, const T* from, int64_t count, cudaMemcpyKind kind) {
+  if (count == 0) return;
+  check_cuda(cudaMemcpyAsync(to, from, count * sizeof(T), kind, ctx.stream), "cudaMemcpyAsync");
+  ctx.is_busy = true;
+}
+
+template <class... Parameters>
+void launch_kernel(Context& ctx, const char* name, void (*kernel)(Parameters...), int64_t blocks,
+                   int threads, std::decay_t<Parameters>... arguments) {
+  if (blocks == 0) return;
+  void* pointers[] = {&arguments..., nullptr};
+  const dim3 grid(blocks > INT32_MAX ? 0 : unsigned(blocks));  // CUDA refuses an empty grid
+  const cudaError_t error = cudaLaunchKernel(kernel, grid, dim3(threads), pointers, 0, ctx.stream);
+  if (error != cudaSuccess) check_cuda(error, ("cudaLaunchKernel of " + std::string(name)).c_str());
+  ctx.is_busy = true;
+}
+
+template <class T>
+class Mirror {
+ public:
+  // An array that exists only on the host, with these first contents, if any.
+  explicit Mirror(int64_t count, const T* contents = nullptr)
+      : source_(contents), count_(count), pages_((count + page_size - 1) / page_size) {}
+  Mirror(Context& ctx, const T* on_device, int64_t count) : Mirror(count, on_device) { ctx_ = &ctx; }
+
+  T get(int64_t at) { return page_of(at).elements[at % page_size]; }
+
+  void set(int64_t at, T value) {
+    Page& page = page_of(at);
+    page.elements[at % page_size] = value;
+    page.is_changed = true;
+  }
+
+  void write_back(T* on_device) {
+    for (int64_t first = 0; first < count_; first += page_size) {
+      const Page& page = pages_[first / page_size];
+      if (!page.is_changed) continue;
+      transfer_elements(*ctx_, on_device + first, page.elements.get(), length_from(first),
+                        cudaMemcpyHostToDevice);
+    }
+  }
+
+ private:
+  static constexpr int64_t page_size = (256 << 10) / sizeof(T);
+  struct Page {
+    std::unique_ptr<T[]> elements;
+    bool is_changed = false;
+  };
+
+  int64_t length_from(int64_t first) const {
+    return count_ - first < page_size ? count_ - first : page_size;
+  }
+
+  Page& page_of(int64_t at) {
+    Page& page = pages_[at / page_size];
+    if (page.elements) return page;
+    const int64_t first = at - at % page_size, length = length_from(first);
+    page.elements.reset(new T[length]());
+    if (ctx_) {
+      transfer_elements(*ctx_, page.elements.get(), source_ + first, length,
+                        cudaMemcpyDeviceToHost);
+      wait_for_device(*ctx_);
+    } else if (source_) {
+      memcpy(page.elements.get(), source_ + first, length * sizeof(T));
+    }
+    return page;
+  }
+
+  Context* ctx_ = nullptr;
+  const T* source_;
+  int64_t count_;
+  std::vector<Page> pages_;
+};
+
+// A pointer into a mirror.
+template <class T>
+struct Mirrored {
+  Mirror<T>* mirror;
+  int64_t offset = 0;
+
+  T get(int64_t at) const { return mirror->get(offset + at); }
+  void set(int64_t at, T value) const { mirror->set(offset + at, value); }
+  Mirrored operator+(int64_t count) const { return {mirror, offset + count}; }
+};
+
+inline void print_bytes(const char* bytes, size_t count) { std::fwrite(bytes, 1, count, stdout); }
+
+template <size_t size>
+inline void print_text(const char (&literal)[size]) {
+  print_bytes(literal, size - 1);
+}
+
+// The fewest digits that read back as `value`, without an exponent.
+template <class T>
+inline std::string float_text(T value) {
+  const auto scientific = [](T number, auto... precision) {
+    char text[80], *end = text + sizeof text;
+    end = std::to_chars(text, end, number, std::chars_format::scientific, precision...).ptr;
+    return std::string(text, end);
+  };
+  std::string digits = scientific(value);
+  if (value != value) return "NaN";
+  if (digits[0] == '-') return "-" + float_text(-value);
+  if (digits == "inf") return digits;
+  const size_t end = digits.find('e');
+  const int whole = std::stoi(digits.substr(end + 1)) + 1;  // digits before the point
+  digits.erase(end).erase(1, 1);
+  // `to_chars` breaks an exact tie toward the even digit, and Mapal toward the larger one.
+  std::string tie = digits + '5';
+  tie.resize(61, '0');
+  if (scientific(value, 60).erase(1, 1).compare(0, 61, tie) == 0) ++digits.back();
+  if (whole <= 0) return "0." + std::string(size_t(-whole), '0') + digits;
+  if (size_t(whole) < digits.size()) return digits.insert(size_t(whole), 1, '.');
+  return digits.append(size_t(whole) - digits.size(), '0');
+}
+
+template <class T>
+inline void print_scalar(T value) {
+  std::string text;
+  if constexpr (std::is_same_v<T, bool>) text = value ? "true" : "false";
+  else if constexpr (std::is_integral_v<T>) text = std::to_string(value);
+  else text = float_text(value);
+  print_bytes(text.data(), text.size());
+}
+
+__host__ __device__ constexpr int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
+
+__device__ inline int at_most(int64_t count, int most) { return count < most ? int(count) : most; }
+
+__device__ inline int64_t thread_rank() { return int64_t(blockIdx.x) * blockDim.x + threadIdx.x; }
+
+// Neighbouring elements in registers.
+template <class T, int length>
+struct alignas(sizeof(T) * length % 16 == 0 ? 16 : alignof(T) * length) Run {
+  T at[length];
+};
+
+template <int length, class T>
+__device__ bool is_whole_run(const T* first, int count) {
+  return count == length && reinterpret_cast<uintptr_t>(first) % alignof(Run<T, length>) == 0;
+}
+
+template <int length, class T>
+__device__ __forceinline__ void store_run(T* first, const Run<T, length>& run, int count) {
+  if (is_whole_run<length>(first, count)) {
+    *reinterpret_cast<Run<T, length>*>(first) = run;
+    return;
+  }
+#pragma unroll
+  for (int k = 0; k < length; ++k) {
+    if (k < count) first[k] = run.at[k];
+  }
+}
+
+// C++ may assume that a loop without side effects ends, and a Mapal loop need not.
+__host__ __device__ inline void keep_looping() { asm volatile(""); }
+
+// ---- Kernels ----
+
+namespace kernels {
+
+// primes.mapal:3  mut is_prime <- [true; 100];
+// A thread for every 16 elements.
+__global__ void __launch_bounds__(256) main_is_prime(bool* __restrict__ is_prime) {
+  const int64_t run = thread_rank();
+  if (run >= 7) return;
+  const int64_t first = run * 16;
+  const int count = at_most(100 - first, 16);
+  Run<bool, 16> is_prime_run = {};
+  #pragma unroll
+  for (int n = 0; n < 16; ++n) {
+    if (n >= count) break;
+    is_prime_run.at[n] = true;
+  }
+  store_run(is_prime + first, is_prime_run, count);
+}
+
+}  // namespace kernels
+
+// ---- Host code ----
+
+inline Bytes main_entry_scratch() {
+  return bytes_of<bool>(100);
+}
+
+// primes.mapal:2  fn main() {
+inline void main_entry(Context& ctx) {
+  Arena arena = reserve_arena(ctx, main_entry_scratch());
+  bool* is_prime = arena.take<bool>(bytes_of<bool>(100));
+  // primes.mapal:3  mut is_prime <- [true; 100];
+  launch_kernel(ctx, "main_is_prime", kernels::main_is_prime, ceil_div(7, 256), 256, is_prime);
+  // primes.mapal:5  loop {
+  [[maybe_unused]] int32_t p = {};
+  {
+    Mirror<bool> is_prime_pages(ctx, is_prime, 100);
+    const Mirrored<bool> is_prime_here = {&is_prime_pages};
+    int32_t p2 = 2;
+    while (true) {
+      // primes.mapal:6  is_prime[p] -> {
+      if (is_outside(p2, 100)) raise_trap(index_trap(6, 17, p2, 100));
+      if (is_prime_here.get(p2)) {
+        // primes.mapal:8  println(p);
+        print_scalar(p2);
+        print_text("\n");
+        // primes.mapal:9  mut multiple <- p * p;
+        // primes.mapal:10  loop {
+        int32_t multiple = wrapping_mul(p2, p2);
+        while (true) {
+          keep_looping();
+          // primes.mapal:11  multiple < 100 -> {
+          if (multiple < 100) {
+            // primes.mapal:12  -true-> { is_prime[multiple] <- false; multiple + p -> multiple; -> ...
+            if (is_outside(multiple, 100)) raise_trap(index_trap(12, 43, multiple, 100));
+            is_prime_here.set(multiple, false);
+            multiple = wrapping_add(multiple, p2);
+          } else {
+            break;
+          }
+        }
+      }
+      // primes.mapal:19  p + 1 -> p;
+      const int32_t p3 = wrapping_add(p2, 1);
+      // primes.mapal:20  p < 100 -> { -true-> -> loop; -false-> {} }
+      if (p3 < 100) {
+        p2 = p3;
+      } else {
+        p2 = p3;
+        break;
+      }
+    }
+    p = p2;
+    is_prime_here.mirror->write_back(is_prime);
+  }
+  wait_for_device(ctx);
+}
+
+// ---- Runtime for the callers below ----
+
+template <class State>
+struct CallerContext {
+  State state;
+  const char* error = "";  // why the last call failed
+  std::string error_storage;
+};
+
+// Runs `call`, and turns whatever it throws into a status and a message.
+template <class State, class Call>
+int status_of_call(CallerContext<State>* context, Call call) noexcept {
+  if (!context) return int(Status::refused);
+  Status status = Status::ok;
+  context->error = "";
+  try {
+    call(context->state);
+  } catch (Failure& failure) {
+    status = failure.status;
+    context->error_storage.swap(failure.message);
+    context->error = context->error_storage.c_str();
+  } catch (const std::exception&) {
+    status = Status::broken;
+    context->error = "error: out of host memory";
+  }
+  std::fflush(stdout);
+  return int(status);
+}
+
+}  // namespace mapal_primes
+
+// ---- C interface ----
+
+// Owns the scratch memory and the last error. One host thread may use it at a time.
+struct primes_context : mapal_primes::CallerContext<mapal_primes::Context> {};
+
+extern "C" int primes_context_create(primes_context** context) {
+  if (!context) return 2;
+  *context = new (std::nothrow) primes_context;
+  return *context ? 0 : 102;
+}
+
+extern "C" void primes_context_destroy(primes_context* context) { delete context; }
+
+extern "C" const char* primes_context_error(const primes_context* context) {
+  return context ? context->error : "error: the context is null";
+}
+
+extern "C" int primes_main(primes_context* context, cudaStream_t stream) {
+  return mapal_primes::status_of_call(context, [&](mapal_primes::Context& ctx) {
+    ctx.begin(stream);
+    mapal_primes::main_entry(ctx);
+  });
+}

@@ -1,0 +1,525 @@
+// Compiled by mapalc from twins.mapal.
+// Build it with: nvcc twins.cu
+// Its results are the same, bit for bit, on every GPU and with any compiler flags.
+
+#include <cuda_runtime.h>
+
+#include <charconv>
+#include <cstdint>
+#include <cstdio>
+#include <cstring>
+#include <exception>
+#include <memory>
+#include <new>
+#include <string>
+#include <type_traits>
+#include <vector>
+
+namespace mapal_twins {
+
+// ---- Runtime ----
+
+enum class Status { ok = 0, refused = 2, trapped = 101, broken = 102 };
+
+struct Failure {
+  Status status;
+  std::string message;
+};
+
+inline void check_cuda(cudaError_t error, const char* call) {
+  if (error == cudaSuccess) return;
+  std::string message = std::string("error: ") + call + " failed: " + cudaGetErrorString(error);
+  if (error == cudaErrorNoDevice || error == cudaErrorInsufficientDriver) {
+    message += "; this program needs an NVIDIA GPU and a driver as new as the nvcc that built it";
+  }
+  throw Failure{Status::broken, message};
+}
+
+// Every float operation rounds by itself and keeps subnormals, whatever the flags. On the device
+// it is written in PTX; on the host its result goes through here, out of the optimiser's sight.
+template <class T>
+inline T unfused(T value) {
+#if defined(__FAST_MATH__)
+#error "-ffast-math would change this program's results"
+#elif defined(__x86_64__)
+  asm("" : "+x"(value));
+#else
+  asm("" : "+m"(value));
+#endif
+  return value;
+}
+
+template <class T>
+__host__ __device__ inline T sub(T a, T b) {
+#ifdef __CUDA_ARCH__
+  T c;
+  if constexpr (sizeof(T) == 4) asm("sub.rn.f32 %0, %1, %2;" : "=f"(c) : "f"(a), "f"(b));
+  if constexpr (sizeof(T) == 8) asm("sub.rn.f64 %0, %1, %2;" : "=d"(c) : "d"(a), "d"(b));
+  return c;
+#else
+  return unfused(a - b);
+#endif
+}
+
+template <class T>
+__host__ __device__ inline T mul(T a, T b) {
+#ifdef __CUDA_ARCH__
+  T c;
+  if constexpr (sizeof(T) == 4) asm("mul.rn.f32 %0, %1, %2;" : "=f"(c) : "f"(a), "f"(b));
+  if constexpr (sizeof(T) == 8) asm("mul.rn.f64 %0, %1, %2;" : "=d"(c) : "d"(a), "d"(b));
+  return c;
+#else
+  return unfused(a * b);
+#endif
+}
+
+// Saturates, so that a size beyond 64 bits fails to allocate instead of wrapping to a small one.
+struct Bytes {
+  uint64_t count;
+
+  __host__ __device__ Bytes operator+(Bytes other) const {
+    return {count > UINT64_MAX - other.count ? UINT64_MAX : count + other.count};
+  }
+  __host__ __device__ Bytes operator*(int64_t times) const {
+    return {times && count > UINT64_MAX / uint64_t(times) ? UINT64_MAX : count * uint64_t(times)};
+  }
+};
+
+// The slot for an array with these extents. Slots are multiples of 256 bytes.
+template <class T, class... Extents>
+__host__ __device__ Bytes bytes_of(Extents... extents) {
+  const Bytes exact = (Bytes{sizeof(T)} * ... * int64_t(extents));
+  return {(exact + Bytes{255}).count & ~uint64_t(255)};
+}
+
+// Passed by value: what a function takes is free again when it returns.
+struct Arena {
+  char* next;
+
+  template <class T = void>
+  __host__ __device__ T* take(Bytes bytes) {
+    void* slot = next;
+    next += bytes.count;
+    return static_cast<T*>(slot);
+  }
+};
+
+// The state of a caller. It touches the GPU only when the program first needs to.
+struct Context {
+  cudaStream_t stream = nullptr;
+  bool is_busy = false;  // the stream may hold unfinished work
+  void* memory = nullptr;
+  uint64_t capacity = 0;
+
+  Context() = default;
+  Context(const Context&) = delete;
+  ~Context() {  // nobody is left to tell of a failure here
+    if (memory) cudaFree(memory);
+  }
+
+  void begin(cudaStream_t callers_stream) {
+    stream = callers_stream;
+    is_busy = false;
+  }
+};
+
+inline void wait_for_device(Context& ctx) {
+  if (ctx.is_busy) check_cuda(cudaStreamSynchronize(ctx.stream), "cudaStreamSynchronize");
+  ctx.is_busy = false;
+}
+
+// The one allocation of a call. It is kept for the next call, and replaced only to grow.
+inline Arena reserve_arena(Context& ctx, Bytes bytes) {
+  if (bytes.count > ctx.capacity) {
+    void* const outgrown = ctx.memory;
+    ctx.memory = nullptr, ctx.capacity = 0;
+    if (outgrown) check_cuda(cudaFree(outgrown), "cudaFree");
+    void* memory = nullptr;
+    const cudaError_t error = cudaMalloc(&memory, bytes.count);
+    if (error == cudaErrorMemoryAllocation) {
+      cudaGetLastError();  // the context stays usable
+      const std::string needed = std::to_string(bytes.count) + " bytes of scratch memory";
+      throw Failure{Status::broken, "error: cudaMalloc failed: the GPU has no room for " + needed};
+    }
+    check_cuda(error, "cudaMalloc");
+    ctx.memory = memory, ctx.capacity = bytes.count;
+  }
+  return {static_cast<char*>(ctx.memory)};
+}
+
+template <class T>
+void transfer_elements(Context& ctx, T* to, const T* from, int64_t count, cudaMemcpyKind kind) {
+  if (count == 0) return;
+  check_cuda(cudaMemcpyAsync(to, from, count * sizeof(T), kind, ctx.stream), "cudaMemcpyAsync");
+  ctx.is_busy = true;
+}
+
+template <class T, size_t count>
+const T* table_address(const T (&table)[count]) {
+  void* address = nullptr;
+  check_cuda(cudaGetSymbolAddress(&address, table), "cudaGetSymbolAddress");
+  return static_cast<const T*>(address);
+}
+
+template <class... Parameters>
+void launch_kernel(Context& ctx, const char* name, void (*kernel)(Parameters...), int64_t blocks,
+                   int threads, std::decay_t<Parameters>... arguments) {
+  if (blocks == 0) return;
+  void* pointers[] = {&arguments..., nullptr};
+  const dim3 grid(blocks > INT32_MAX ? 0 : unsigned(blocks));  // CUDA refuses an empty grid
+  const cudaError_t error = cudaLaunchKernel(kernel, grid, dim3(threads), pointers, 0, ctx.stream);
+  if (error != cudaSuccess) check_cuda(error, ("cudaLaunchKernel of " + std::string(name)).c_str());
+  ctx.is_busy = true;
+}
+
+template <class T>
+class Mirror {
+ public:
+  // An array that exists only on the host, with these first contents, if any.
+  explicit Mirror(int64_t count, const T* contents = nullptr)
+      : source_(contents), count_(count), pages_((count + page_size - 1) / page_size) {}
+  Mirror(Context& ctx, const T* on_device, int64_t count) : Mirror(count, on_device) { ctx_ = &ctx; }
+
+  T get(int64_t at) { return page_of(at).elements[at % page_size]; }
+
+  void set(int64_t at, T value) {
+    Page& page = page_of(at);
+    page.elements[at % page_size] = value;
+    page.is_changed = true;
+  }
+
+  void write_back(T* on_device) {
+    for (int64_t first = 0; first < count_; first += page_size) {
+      const Page& page = pages_[first / page_size];
+      if (!page.is_changed) continue;
+      transfer_elements(*ctx_, on_device + first, page.elements.get(), length_from(first),
+                        cudaMemcpyHostToDevice);
+    }
+  }
+
+ private:
+  static constexpr int64_t page_size = (256 << 10) / sizeof(T);
+  struct Page {
+    std::unique_ptr<T[]> elements;
+    bool is_changed = false;
+  };
+
+  int64_t length_from(int64_t first) const {
+    return count_ - first < page_size ? count_ - first : page_size;
+  }
+
+  Page& page_of(int64_t at) {
+    Page& page = pages_[at / page_size];
+    if (page.elements) return page;
+    const int64_t first = at - at % page_size, length = length_from(first);
+    page.elements.reset(new T[length]());
+    if (ctx_) {
+      transfer_elements(*ctx_, page.elements.get(), source_ + first, length,
+                        cudaMemcpyDeviceToHost);
+      wait_for_device(*ctx_);
+    } else if (source_) {
+      memcpy(page.elements.get(), source_ + first, length * sizeof(T));
+    }
+    return page;
+  }
+
+  Context* ctx_ = nullptr;
+  const T* source_;
+  int64_t count_;
+  std::vector<Page> pages_;
+};
+
+// A pointer into a mirror.
+template <class T>
+struct Mirrored {
+  Mirror<T>* mirror;
+  int64_t offset = 0;
+
+  T get(int64_t at) const { return mirror->get(offset + at); }
+  void set(int64_t at, T value) const { mirror->set(offset + at, value); }
+  Mirrored operator+(int64_t count) const { return {mirror, offset + count}; }
+};
+
+inline void print_bytes(const char* bytes, size_t count) { std::fwrite(bytes, 1, count, stdout); }
+
+template <size_t size>
+inline void print_text(const char (&literal)[size]) {
+  print_bytes(literal, size - 1);
+}
+
+// The fewest digits that read back as `value`, without an exponent.
+template <class T>
+inline std::string float_text(T value) {
+  const auto scientific = [](T number, auto... precision) {
+    char text[80], *end = text + sizeof text;
+    end = std::to_chars(text, end, number, std::chars_format::scientific, precision...).ptr;
+    return std::string(text, end);
+  };
+  std::string digits = scientific(value);
+  if (value != value) return "NaN";
+  if (digits[0] == '-') return "-" + float_text(-value);
+  if (digits == "inf") return digits;
+  const size_t end = digits.find('e');
+  const int whole = std::stoi(digits.substr(end + 1)) + 1;  // digits before the point
+  digits.erase(end).erase(1, 1);
+  // `to_chars` breaks an exact tie toward the even digit, and Mapal toward the larger one.
+  std::string tie = digits + '5';
+  tie.resize(61, '0');
+  if (scientific(value, 60).erase(1, 1).compare(0, 61, tie) == 0) ++digits.back();
+  if (whole <= 0) return "0." + std::string(size_t(-whole), '0') + digits;
+  if (size_t(whole) < digits.size()) return digits.insert(size_t(whole), 1, '.');
+  return digits.append(size_t(whole) - digits.size(), '0');
+}
+
+template <class T>
+inline void print_scalar(T value) {
+  std::string text;
+  if constexpr (std::is_same_v<T, bool>) text = value ? "true" : "false";
+  else if constexpr (std::is_integral_v<T>) text = std::to_string(value);
+  else text = float_text(value);
+  print_bytes(text.data(), text.size());
+}
+
+__host__ __device__ constexpr int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
+
+__device__ inline int at_most(int64_t count, int most) { return count < most ? int(count) : most; }
+
+__device__ inline int64_t thread_rank() { return int64_t(blockIdx.x) * blockDim.x + threadIdx.x; }
+
+// Neighbouring elements in registers.
+template <class T, int length>
+struct alignas(sizeof(T) * length % 16 == 0 ? 16 : alignof(T) * length) Run {
+  T at[length];
+};
+
+template <int length, class T>
+__device__ bool is_whole_run(const T* first, int count) {
+  return count == length && reinterpret_cast<uintptr_t>(first) % alignof(Run<T, length>) == 0;
+}
+
+// Reads `count` elements: in one access if they fill the run and are aligned, or else one by one.
+template <int length, class T>
+__device__ __forceinline__ Run<T, length> load_run(const T* first, int count) {
+  if (is_whole_run<length>(first, count)) return *reinterpret_cast<const Run<T, length>*>(first);
+  Run<T, length> run{};
+#pragma unroll
+  for (int k = 0; k < length; ++k) {
+    if (k < count) run.at[k] = first[k];
+  }
+  return run;
+}
+
+template <int length, class T>
+__device__ __forceinline__ void store_run(T* first, const Run<T, length>& run, int count) {
+  if (is_whole_run<length>(first, count)) {
+    *reinterpret_cast<Run<T, length>*>(first) = run;
+    return;
+  }
+#pragma unroll
+  for (int k = 0; k < length; ++k) {
+    if (k < count) first[k] = run.at[k];
+  }
+}
+
+// ---- Literals ----
+
+namespace tables {
+
+__device__ const float data[5] = {
+  0.0f, 0.25f, 0.5f, 0.75f, 1.0f
+};
+
+}  // namespace tables
+
+// ---- Twins: the functions that kernels call ----
+
+// twins.mapal:2  fn ease(t: f32) -> f32 { t * t * (3.0 - 2.0 * t) }
+__device__ inline float ease_device(float t) {
+  return mul(mul(t, t), sub(3.0f, mul(2.0f, t)));
+}
+
+// twins.mapal:3  fn wave(t: f32) -> f32 { ease(t) - ease(1.0 - t) }
+__device__ inline float wave_device(float t) {
+  const float t2 = ease_device(t);
+  const float t3 = ease_device(sub(1.0f, t));
+  return sub(t2, t3);
+}
+
+// ---- Kernels ----
+
+namespace kernels {
+
+// twins.mapal:7  [0.0, 0.25, 0.5, 0.75, 1.0] -> map { t -> (t, wave(t)) } -> println;
+// A thread for every 4 elements.
+__global__ void __launch_bounds__(256) main_map(float* __restrict__ out, float* __restrict__ out2,
+    const float* __restrict__ input) {
+  const int64_t run = thread_rank();
+  if (run >= 2) return;
+  const int64_t first = run * 4;
+  const int count = at_most(5 - first, 4);
+  Run<float, 4> out_run = {};
+  Run<float, 4> out2_run = {};
+  const auto input_run = load_run<4>(input + first, count);
+  #pragma unroll
+  for (int n = 0; n < 4; ++n) {
+    if (n >= count) break;
+    const float t = input_run.at[n];
+    const float t2 = wave_device(t);
+    out_run.at[n] = t;
+    out2_run.at[n] = t2;
+  }
+  store_run(out + first, out_run, count);
+  store_run(out2 + first, out2_run, count);
+}
+
+}  // namespace kernels
+
+// ---- Host code ----
+
+// twins.mapal:2  fn ease(t: f32) -> f32 { t * t * (3.0 - 2.0 * t) }
+inline float ease_host(float t) {
+  return mul(mul(t, t), sub(3.0f, mul(2.0f, t)));
+}
+
+// twins.mapal:4  fn shout(x: f32) { print(x); println("!"); }
+inline void shout_host(float x) {
+  print_scalar(x);
+  print_text("!\n");
+}
+
+inline Bytes main_entry_scratch() {
+  return bytes_of<float>(5) + bytes_of<float>(5);
+}
+
+// twins.mapal:6  fn main() {
+inline void main_entry(Context& ctx) {
+  Arena arena = reserve_arena(ctx, main_entry_scratch());
+  float* buffer = arena.take<float>(bytes_of<float>(5));
+  float* buffer2 = arena.take<float>(bytes_of<float>(5));
+  // twins.mapal:7  [0.0, 0.25, 0.5, 0.75, 1.0] -> map { t -> (t, wave(t)) } -> println;
+  const float* numbers = table_address(tables::data);
+  launch_kernel(ctx, "main_map", kernels::main_map, ceil_div(2, 256), 256, buffer, buffer2,
+      numbers);
+  {
+    Mirror<float> array_pages(ctx, buffer, 5);
+    const Mirrored<float> array_here = {&array_pages};
+    Mirror<float> array_pages2(ctx, buffer2, 5);
+    const Mirrored<float> array_here2 = {&array_pages2};
+    print_text("[");
+    for (int64_t i = 0; i < 5; ++i) {
+      if (i > 0) print_text(", ");
+      print_text("(");
+      print_scalar(array_here.get(i));
+      print_text(", ");
+      print_scalar(array_here2.get(i));
+      print_text(")");
+    }
+    print_text("]\n");
+  }
+  // twins.mapal:8  shout(ease(0.1));
+  const float t = ease_host(0.1f);
+  shout_host(t);
+  wait_for_device(ctx);
+}
+
+// ---- Runtime for the callers below ----
+
+template <class State>
+struct CallerContext {
+  State state;
+  const char* error = "";  // why the last call failed
+  std::string error_storage;
+};
+
+// Runs `call`, and turns whatever it throws into a status and a message.
+template <class State, class Call>
+int status_of_call(CallerContext<State>* context, Call call) noexcept {
+  if (!context) return int(Status::refused);
+  Status status = Status::ok;
+  context->error = "";
+  try {
+    call(context->state);
+  } catch (Failure& failure) {
+    status = failure.status;
+    context->error_storage.swap(failure.message);
+    context->error = context->error_storage.c_str();
+  } catch (const std::exception&) {
+    status = Status::broken;
+    context->error = "error: out of host memory";
+  }
+  std::fflush(stdout);
+  return int(status);
+}
+
+// Runs `program`, and reports on standard error why it failed, if it did.
+template <class Program>
+int exit_status_of(Program program) {
+  try {
+    program();
+    if (std::fflush(stdout) == 0 && !std::ferror(stdout)) return 0;
+    throw Failure{Status::refused, "error: cannot write to standard output"};
+  } catch (const Failure& failure) {
+    std::fflush(stdout);
+    std::fprintf(stderr, "%s\n", failure.message.c_str());
+    return int(failure.status);
+  } catch (const std::exception&) {
+    std::fputs("error: out of host memory\n", stderr);
+    return int(Status::broken);
+  }
+}
+
+template <class State>
+void check_call_status(const CallerContext<State>& context, int status) {
+  if (status != 0) throw Failure{Status(status), context.error};
+}
+
+// The whole command line of a program that has only `main`.
+inline bool asks_for_main(int argc, char** argv) {
+  std::string words;
+  for (int i = 1; i < argc; ++i) words += std::string(" ") + argv[i];
+  if (words.empty() || words == " --entry main") return true;
+  const std::string usage = "This program runs `main`, and takes no arguments.";
+  if (words != " --help" && words != " -h") {
+    throw Failure{Status::refused, "error: unexpected" + words + "\n" + usage};
+  }
+  std::puts(usage.c_str());
+  return false;
+}
+
+}  // namespace mapal_twins
+
+// ---- C interface ----
+
+// Owns the scratch memory and the last error. One host thread may use it at a time.
+struct twins_context : mapal_twins::CallerContext<mapal_twins::Context> {};
+
+extern "C" int twins_context_create(twins_context** context) {
+  if (!context) return 2;
+  *context = new (std::nothrow) twins_context;
+  return *context ? 0 : 102;
+}
+
+extern "C" void twins_context_destroy(twins_context* context) { delete context; }
+
+extern "C" const char* twins_context_error(const twins_context* context) {
+  return context ? context->error : "error: the context is null";
+}
+
+extern "C" int twins_main(twins_context* context, cudaStream_t stream) {
+  return mapal_twins::status_of_call(context, [&](mapal_twins::Context& ctx) {
+    ctx.begin(stream);
+    mapal_twins::main_entry(ctx);
+  });
+}
+
+// ---- Executable ----
+
+int main(int argc, char** argv) {
+  using namespace mapal_twins;
+  ::twins_context context;
+  return exit_status_of([&] {
+    if (asks_for_main(argc, argv)) {
+      check_call_status(context, ::twins_main(&context, nullptr));
+    }
+  });
+}
