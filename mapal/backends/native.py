@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from mapal.backends.executable import Executable
 from mapal.backends.protocol import Module
-from mapal.backends.toolchain import Compiler
+from mapal.backends.toolchain import Compiler, host_optimisation
 from mapal.files import scratch_folder
 from mapal.ir.program import Program
 from mapal.pipeline import to_cuda
@@ -25,4 +25,5 @@ class NativeBackend:
     def load(self, program: Program, optimised: bool) -> Iterator[Module]:
         text = to_cuda(program, optimised=optimised)
         with scratch_folder() as folder:
-            yield Executable((str(self.find_compiler().build(text, folder, "-O2")),))
+            built = self.find_compiler().build(text, folder, host_optimisation(text))
+            yield Executable((str(built),))

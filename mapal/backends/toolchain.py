@@ -43,6 +43,11 @@ class Compiler:
         return executable
 
 
+def host_optimisation(text: str) -> str:
+    """GCC's optimisers take far more than linear time on a function with thousands of branches."""
+    return "-O2" if len(text) < 150_000 else "-O1" if len(text) < 700_000 else "-O0"
+
+
 def find_nvcc(architecture: str | None = None) -> Compiler:
     """From `$NVCC`, `$CUDA_HOME`, `PATH` or NVIDIA's wheels, in that order."""
     command = _from_environment("NVCC") or next(_installed_nvccs(), None)
