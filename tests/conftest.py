@@ -20,6 +20,8 @@ def pytest_addoption(parser):
 
 
 def pytest_runtest_setup(item):
+    if item.get_closest_marker("long") and os.environ.get("MAPAL_LONG") != "1":
+        pytest.skip("takes minutes; set MAPAL_LONG=1")
     if item.get_closest_marker("gpu"):
         try:
             backends()["cuda"].check()

@@ -11,12 +11,15 @@ from pathlib import Path
 import pytest
 
 from mapal import pipeline
+from mapal.arguments.binding import bind, find_entry
+from mapal.backends.batch import Launcher, Unit, run_batch
 from mapal.backends.interpreted import Interpreter
+from mapal.backends.protocol import Run
 from mapal.diagnostics import CompileError
 from mapal.oracle import Trapped
-from tests.harness.batches import build_batch
-from tests.harness.compilers import strict_compiler
-from tests.harness.running import Built, lowered, raw_ir
+from mapal.verify.rig import find_rig
+from tests.harness.compilers import TIME_LIMIT, strict_compiler
+from tests.harness.running import lowered, raw_ir
 
 ROOT = Path(__file__).parent / "conformance"
 PROGRAMS = sorted([*ROOT.glob("*/run/*.mapal"), *ROOT.glob("*/trap/*.mapal")])
@@ -36,10 +39,14 @@ def marked_line(path, mark):
     return number
 
 
-def assert_recorded_result(path, module):
+def call_of(path):
+    return bind(program_of(path), find_entry(program_of(path), "main"), [])
+
+
+def assert_recorded_result(path, run):
     """A trap's column and message are not recorded, and must be those of the raw IR."""
-    built = Built(program_of(path), module)
-    run = built.check() if path.parent.name == "trap" else built.run()
+    if isinstance(run, Exception):
+        raise run
     assert run.output == path.with_suffix(".out").read_bytes().decode()
     if path.parent.name == "run":
         assert run.results == ()
@@ -47,6 +54,7 @@ def assert_recorded_result(path, module):
     assert isinstance(run.outcome, Trapped)
     assert path.read_text(encoding="utf-8").startswith(f"// trap: {run.outcome.kind}\n")
     assert run.outcome.span.line == marked_line(path, "// <- trap")
+    assert run.outcome == Run.of(Interpreter(program_of(path)), call_of(path)).outcome
 
 
 @pytest.mark.parametrize("path", REJECTED, ids=name_of)
@@ -58,7 +66,8 @@ def test_rejected(path):
 
 @pytest.mark.parametrize("path", PROGRAMS, ids=name_of)
 def test_oracle(path, optimised):
-    assert_recorded_result(path, Interpreter(lowered(program_of(path), optimised)))
+    interpreter = Interpreter(lowered(program_of(path), optimised))
+    assert_recorded_result(path, Run.of(interpreter, call_of(path)))
 
 
 def native_cases():
@@ -74,39 +83,48 @@ def native_cases():
                     )
 
 
+def unit_of(path, optimised):
+    module, program = f"case{PROGRAMS.index(path)}", lowered(program_of(path), optimised)
+    text = pipeline.to_cuda(program, optimised=False, module=module, main=False)
+    return Unit(module, text, (call_of(path),))
+
+
 @pytest.fixture(scope="module")
-def built_batch(request, tmp_path_factory):
-    """Builds those cases of a batch that were selected to run."""
+def runs_of_batch(request):
+    """Runs those cases of a batch that were selected."""
 
     @functools.cache
-    def built(batch):
+    def runs(batch):
         backend, optimised, _ = batch
         selected = [
             item.callspec.params for item in request.session.items if hasattr(item, "callspec")
         ]
-        units, failures = {}, {}
+        paths, failures = {}, {}
         for path in (params["path"] for params in selected if params.get("batch") == batch):
-            module = module_of(path)
             try:
-                program = lowered(program_of(path), optimised)
-                units[module] = pipeline.to_cuda(
-                    program, optimised=False, module=module, main=False
-                )
+                paths[unit_of(path, optimised)] = path
             except Exception as error:  # raised again by this case's own test
-                failures[module] = error
-        folder = tmp_path_factory.mktemp(backend)
-        return failures | build_batch(strict_compiler(backend), units, folder)
+                failures[path] = error
+        launcher = Launcher(time_limit=TIME_LIMIT)
+        attempts = run_batch(strict_compiler(backend), list(paths), [launcher])
+        return failures | {paths[attempt.unit]: attempt.result for attempt in attempts}
 
-    return built
-
-
-def module_of(path):
-    return f"case{PROGRAMS.index(path)}"
+    return runs
 
 
 @pytest.mark.parametrize(("batch", "path"), list(native_cases()))
-def test_native(batch, path, built_batch):
-    executable = built_batch(batch)[module_of(path)]
-    if isinstance(executable, Exception):
-        raise executable
-    assert_recorded_result(path, executable)
+def test_native(batch, path, runs_of_batch):
+    assert_recorded_result(path, runs_of_batch(batch)[path])
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("level", ["optimised", pytest.param("O0", marks=pytest.mark.long)])
+@pytest.mark.parametrize("number", range(BATCHES))
+def test_kernels_are_clean_under_memcheck_and_racecheck(level, number):
+    units = {unit_of(path, level == "optimised"): path for path in PROGRAMS[number::BATCHES]}
+    with_kernels = [unit for unit in units if "__global__" in unit.text]
+    rig = find_rig("cuda", sanitize=True, quick=True, time_limit=TIME_LIMIT)
+    attempts = run_batch(rig.compiler, with_kernels, rig.launchers)
+    assert len(attempts) == 2 * len(with_kernels) > 0
+    for attempt in attempts:
+        assert_recorded_result(units[attempt.unit], attempt.result)

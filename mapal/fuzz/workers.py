@@ -6,6 +6,7 @@ import multiprocessing
 import os
 import signal
 import tempfile
+import threading
 from collections.abc import Iterator
 from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor
 from contextlib import contextmanager
@@ -42,4 +43,15 @@ def _start(folder: str) -> None:
     tempfile.tempdir = folder
     set_hypothesis_home_dir(folder)
     os.setpgrp()
-    signal.signal(signal.SIGTERM, lambda *_: os.killpg(os.getpid(), signal.SIGKILL))
+    signal.signal(signal.SIGTERM, lambda *_: _end_group())
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+
+
+def _end_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        _end_group()
+
+
+def _end_group() -> None:
+    os.killpg(os.getpid(), signal.SIGKILL)

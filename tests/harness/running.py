@@ -14,23 +14,12 @@ from mapal import pipeline
 from mapal.arguments.binding import bind, find_entry
 from mapal.backends.executable import Executable
 from mapal.backends.interpreted import Interpreter
-from mapal.backends.protocol import Module
+from mapal.backends.protocol import Module, Run
 from mapal.ir.program import Port, Program
 from mapal.ir.verify import verify
-from mapal.oracle import Finished, Outcome
 from mapal.source import Source, read_source
+from mapal.verify.differences import array_difference, run_difference
 from tests.harness.compilers import TIME_LIMIT, strict_compiler
-
-
-@dataclass(frozen=True, eq=False)
-class Run:
-    output: str
-    outcome: Outcome
-
-    @property
-    def results(self) -> tuple[NDArray[Any], ...]:
-        assert isinstance(self.outcome, Finished), self.outcome
-        return self.outcome.results
 
 
 @dataclass(frozen=True)
@@ -44,14 +33,13 @@ class Built:
         """Takes one argument for each port. Python's numbers and lists get the port's type."""
         found = find_entry(self.program, entry)
         arrays = [_array(*pair) for pair in zip(found.arguments, arguments, strict=True)]
-        printed: list[str] = []
-        outcome = self.module.call(bind(self.program, found, arrays), printed.append)
-        return Run("".join(printed), outcome)
+        return Run.of(self.module, bind(self.program, found, arrays))
 
     def check(self, entry: str = "main", *arguments: Any) -> Run:
         """`run`, which must print, trap and give just what the oracle does on the raw IR."""
         actual = self.run(entry, *arguments)
-        assert_same(actual, Built(self.program, Interpreter(self.program)).run(entry, *arguments))
+        expected = Built(self.program, Interpreter(self.program)).run(entry, *arguments)
+        assert run_difference(find_entry(self.program, entry), actual, expected) is None
         return actual
 
 
@@ -81,26 +69,8 @@ def build(backend: str, program: Program, optimised: bool, folder: Path) -> Buil
     return Built(program, Executable((str(executable),), TIME_LIMIT))
 
 
-def assert_same(actual: Run, expected: Run) -> None:
-    assert actual.output == expected.output
-    if isinstance(expected.outcome, Finished):
-        for pair in zip(actual.results, expected.results, strict=True):
-            assert_same_bits(*pair)
-    else:
-        assert actual.outcome == expected.outcome
-
-
 def assert_same_bits(actual: NDArray[Any], expected: NDArray[Any]) -> None:
-    """Every NaN counts as the same value, and -0 differs from 0."""
-    assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
-    bits = f"u{actual.itemsize}"
-    differs = (actual.view(bits) != expected.view(bits)) & ~(np.isnan(actual) & np.isnan(expected))
-    if differs.any():
-        at = tuple(np.argwhere(differs)[0].tolist())
-        raise AssertionError(
-            f"{differs.sum()} of {differs.size} elements differ; "
-            f"the first, at {at}, is {actual[at]!r} and should be {expected[at]!r}"
-        )
+    assert array_difference("result", actual, expected) is None
 
 
 def _array(port: Port, argument: Any) -> NDArray[Any]:

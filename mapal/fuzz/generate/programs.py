@@ -10,6 +10,7 @@ from mapal.fuzz.case import SIZES, Case, K, L, M, N, Setting, Step, words
 from mapal.fuzz.generate.choices import Choices
 from mapal.fuzz.generate.products import product
 from mapal.fuzz.generate.scope import COLUMNS, LONG, ROWS, Draft, Scope
+from mapal.fuzz.generate.spellings import DEFINITIONS
 from mapal.fuzz.generate.statements import Statements
 from mapal.fuzz.generate.values import Values
 from mapal.fuzz.types import Array, Type, Variable
@@ -20,7 +21,7 @@ _SIDES = (3, 16, 17, 20, 31, 33, 63, 64, 65, 68, 127, 128, 129, 132)
 _LENGTHS = (31, 32, 33, 255, 257, 1023, 1024, 1025, 2051, 4097, 8191, 8192, 8193, 24_581, 33_001)
 _LARGE = {L: _LENGTHS, M: _SIDES, N: _SIDES, K: (5, 15, 16, 17, 24, 31, 32, 33, 41)}
 _PRINTABLE = {L: (5, 31, 33, 70, 257), M: (2, 5, 16, 17), N: (3, 4, 16, 18), K: (1, 4, 16, 19)}
-_TINY = ((3, 1), (3, 2), (3, 3), (3, 4), (2, 5), (2, 7), (1, 8), (1, 9), (0.7, 0))
+_TINY = ((3, 1), (3, 2), (3, 3), (3, 4), (2, 5), (2, 7), (1, 8), (1, 9), (0.4, 0))
 _SCALARS = (
     *((5, scalar) for scalar in (Scalar.I32, Scalar.F32)),
     *((2, scalar) for scalar in (Scalar.F64, Scalar.U8, Scalar.I64)),
@@ -45,7 +46,8 @@ def cases(draw: st.DrawFn) -> Case:
         [Setting(sizes, seed + k) for k, sizes in enumerate([first, *others])],
         palette=[choose.weighted(_SCALARS) for _ in range(2)],
         most_cells=1500 if has_main else 150_000,
-        may_slip=choose.chance(0.25),
+        may_slip=choose.chance(0.2),
+        definitions=dict(DEFINITIONS),
     )
     scope = Scope(draft)
     steps = [_step(scope) for _ in range(choose.weighted([(2, 1), (4, 2), (3, 3), (1, 4)]))]

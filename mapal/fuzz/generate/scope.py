@@ -44,9 +44,9 @@ class Draft:
     palette: Sequence[Scalar]  # most values have one of these types, so that few need a cast
     most_cells: int  # in any array, counted over all passes and elements around it
     may_slip: bool
+    definitions: dict[str, str]
     constructs: int = 0  # how many more guards, folds, loops and calls the current step may have
     inputs: list[Variable] = field(default_factory=list)
-    definitions: dict[str, str] = field(default_factory=dict)
     helpers: list[Helper] = field(default_factory=list)
     numbers: Iterator[int] = field(default_factory=count)
 
@@ -101,8 +101,8 @@ class Scope:
     def braced(self, head: str, *tail: str) -> list[str]:
         """`head`, which opens a brace, then this block's lines and `tail`, and the closing one."""
         body = [*self.lines, *tail]
-        if len(body) == 1:
-            return [f"{head} {body[0]} }}"]
+        if len(body) < 2:
+            return [" ".join([head, *body, "}"])]
         return [head, *(f"    {line}" for line in body), "}"]
 
     def declare(self, type_: Type, *chain: str, is_mutable: bool = False) -> str:
@@ -118,6 +118,13 @@ class Scope:
 
     def visible(self) -> list[Variable]:
         return [*self.draft.inputs, *self.variables] if self.has_inputs else self.variables
+
+    def affords(self, type_: Type) -> bool:
+        """Whether a value of this type may be copied on every run of the block."""
+        return self.repeats * self.draft.cells(type_) <= 2 * self.draft.most_cells
+
+    def copyable(self) -> list[Variable]:
+        return [variable for variable in self.variables if self.affords(variable.type)]
 
     def fits(self, extent: Poly, each: int = 1, *, is_serial: bool = False) -> bool:
         """Whether the oracle stays quick if `each` cells are worked on `extent` times here."""

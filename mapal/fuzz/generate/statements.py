@@ -72,15 +72,31 @@ def loop(scope: Scope, cells: int, body: Callable[[Scope], object]) -> None:
     at = Variable(scope.draft.fresh("k"), Scalar.I32, below=extent)
     test = (form.slipped_test if scope.draft.slips() else form.test).format(**holes)
     step = f"{form.step} -> {{i}};".format(**holes)
+    if choose.chance(0.15):
+        body(outer)
     inner = outer.nested(at)
     inner.lines.append(f"{form.at.format(**holes)} -> {at.name};")
     body(inner)
-    if choose.chance(0.2):  # the test comes last, so there is always a first pass
-        outer.lines += [*inner.lines, step, f"{test} -> {{ -true-> -> loop; -false-> {{}} }}"]
+    tests_last = choose.chance(0.2)
+    if not tests_last and choose.chance(0.15):
+        skips = expression(inner, Scalar.BOOL)
+        inner.lines.append(f"{skips} -> {{ -true-> {{ {step} -> loop; }} -false-> {{}} }}")
+        body(inner)
+    leaving = scope.nested(*outer.variables[len(scope.variables) :])
+    if choose.chance(0.3):
+        body(leaving)
+    escaping = choose.recent(leaving.copyable()) if leaving.copyable() else None
+    if escaping and choose.chance(0.3):
+        leaving.declare(escaping.type, escaping.name)
+        scope.variables.append(leaving.variables[-1])
+    arms = outer.nested()
+    if tests_last:
+        outer.lines += [*inner.lines, step]
+        arms.lines.append("-true-> -> loop;")
     else:
-        arms = outer.nested()
-        arms.lines += [*inner.braced("-true-> {", step, "-> loop;"), "-false-> {}"]
-        outer.lines += arms.braced(f"{test} -> {{")
+        arms.lines += inner.braced("-true-> {", step, "-> loop;")
+    arms.lines += leaving.braced("-false-> {")
+    outer.lines += arms.braced(f"{test} -> {{")
     scope.lines += [f"mut {holes['i']} <- {form.start.format(**holes)};", *outer.braced("loop {")]
 
 
@@ -95,7 +111,7 @@ class Statements:
 
     def _one(self) -> None:
         scope = self._scope
-        mutable = [variable for variable in scope.variables if variable.is_mutable]
+        mutable = [variable for variable in scope.copyable() if variable.is_mutable]
         if not mutable:
             self._view()
             return
@@ -141,9 +157,9 @@ class Statements:
     def _view(self) -> None:
         """Names a variable or a part of one, which later updates must leave as it was."""
         scope = self._scope
-        if not scope.variables:
+        if not scope.copyable():
             return
-        variable = scope.choose.recent(scope.variables)
+        variable = scope.choose.recent(scope.copyable())
         part = variable.type if scope.choose.chance(0.3) else self._part_of(variable.type)
         scope.declare(part, path(scope, variable, part), is_mutable=scope.choose.chance(0.3))
 
@@ -176,7 +192,8 @@ class Statements:
             text = scope.choose.recent(small)
         else:
             text = expression(scope, scope.some_scalar(), 1)
-        scope.lines.append(f"{text} -> println;")
+        label = '"now: " -> print; ' * scope.choose.chance(0.2)
+        scope.lines.append(f"{label}{text} -> println;")
 
     def _return(self) -> None:
         scope = self._scope

@@ -8,6 +8,7 @@ from dataclasses import replace
 from mapal.fuzz.case import function_sizes, function_text
 from mapal.fuzz.generate.expressions import accumulate, constant, expression, path
 from mapal.fuzz.generate.scope import Helper, Scope
+from mapal.fuzz.generate.spellings import respelt
 from mapal.fuzz.generate.statements import Statements, guard, loop
 from mapal.fuzz.types import Array, Record, Type, Variable, contains
 from mapal.ir import tuning
@@ -39,6 +40,7 @@ class Values:
             (3, self._called),
             (3 * (not isinstance(type_, Scalar)), self._updated),
             (0.5, self._selected),
+            (1.5, self._respelt),
         ]
         return self._choose.weighted(options)(type_)
 
@@ -229,6 +231,10 @@ class Values:
         test = expression(self._scope, Scalar.BOOL)
         return f"select({test}, {self._plain(type_)}, {self.simple(type_)})"
 
+    def _respelt(self, type_: Type) -> str:
+        one, other = self.named(type_), self.mutable(type_)
+        return respelt(self._scope, one, other, expression(self._scope, Scalar.BOOL, 1))
+
     # Functions
 
     def _called(self, type_: Type) -> str:
@@ -262,10 +268,11 @@ class Values:
 
     def _define(self, given: list[Variable], result: Type) -> Helper:
         draft, choose = self._draft, self._choose
-        parameters = [
-            replace(v, name=draft.fresh("p"), is_mutable=v.below is None and choose.chance(0.4))
-            for v in given
-        ]
+        parameters = []
+        for each in given:
+            may_change = each.below is None and self._scope.affords(each.type)
+            is_mutable = may_change and choose.chance(0.4)
+            parameters.append(replace(each, name=draft.fresh("p"), is_mutable=is_mutable))
         inner = replace(
             self._scope, variables=[*parameters], lines=[], has_inputs=False, returns=result
         )
