@@ -96,6 +96,34 @@ class Builder:
     ) -> tuple[Value, ...]:
         return self._carrying(nodes.Reduce, (extent,), initial, element, combine)
 
+    def scan(self, extent: Poly, element: Region, combine: Region) -> tuple[Value, ...]:
+        results = tuple(Value(value.type.repeated(extent)) for value in element.results)
+        regions = (element, combine)
+        return self.add(
+            nodes.Scan(sizes=(extent,), regions=regions, results=results, span=self.span)
+        )
+
+    def scatter(
+        self, extent: Poly, arrays: Sequence[Value], *regions: Region, is_distinct: bool = False
+    ) -> tuple[Value, ...]:
+        """The regions are `element` and, unless the last value wins, `combine`."""
+        node = nodes.Scatter(
+            inputs=tuple(arrays),
+            sizes=(extent,),
+            regions=regions,
+            results=tuple(Value(array.type) for array in arrays),
+            is_distinct=is_distinct,
+            span=self.span,
+        )
+        return self.add(node)
+
+    def sort(self, array: Value, gives_positions: bool = False) -> Value:
+        result = Value(Type(Scalar.I32, array.type.shape) if gives_positions else array.type)
+        node = nodes.Sort(
+            inputs=(array,), results=(result,), gives_positions=gives_positions, span=self.span
+        )
+        return self.add(node)[0]
+
     def loop(self, initial: Sequence[Value], body: Region) -> tuple[Value, ...]:
         return self._carrying(nodes.Loop, (), initial, body)
 
@@ -124,7 +152,8 @@ class Builder:
         self, callee: Function, sizes: Sequence[Poly], arguments: Sequence[Value]
     ) -> tuple[Value, ...]:
         given = dict(zip(callee.sizes, sizes, strict=True))
-        node = nodes.Call(
+        is_stream = callee.sizes[:1] == (nodes.STREAM_LENGTH,)
+        node = (nodes.StreamCall if is_stream else nodes.Call)(
             callee=callee.name,
             inputs=tuple(arguments),
             sizes=tuple(sizes),

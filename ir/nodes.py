@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mapal.ir.forms import Form
-from mapal.ir.poly import Poly
+from mapal.ir.poly import Poly, Symbol
 from mapal.ir.types import Scalar, Type
 
 
@@ -177,11 +177,11 @@ class Fold(Node):
     """`carried = body(i, *carried)` for `i` rising in `0..extent`, starting from the inputs."""
 
 
-class Reduce(Node):
-    """`combine(*inputs, *tree)`, or just the inputs if `extent` is 0.
+class Combining(Node):
+    """Computes `element(i)` for `i` rising in `0..extent`, and then joins values with `combine`.
 
-    `tree` combines neighbouring values of `element(i)`, level by level, and carries an odd last
-    one over. All elements are computed first, by rising `i`. `combine` cannot trap or diverge.
+    `combine` cannot trap or diverge. The *tree* of some values combines neighbours, level by
+    level, and carries an odd last one over.
     """
 
     @property
@@ -191,6 +191,36 @@ class Reduce(Node):
     @property
     def combine(self) -> Region:
         return self.regions[1]
+
+
+class Reduce(Combining):
+    """`combine(*inputs, *tree)`, or just the inputs if `extent` is 0."""
+
+
+class Scan(Combining):
+    """The arrays of inclusive prefixes.
+
+    With `b` the lowest set bit of `m`, the prefix of `m` elements is the tree of its last `b`,
+    combined on its left with the prefix of the `m - b` before them, if there are any.
+    """
+
+
+@dataclass(frozen=True, slots=True, eq=False, kw_only=True)
+class Scatter(Combining):
+    """The input arrays, with each slot combined with the tree of the values sent to it, in order.
+
+    `element` gives a slot, as an `i32` in range, and then a value for each array. Without a
+    `combine` region the last value sent to a slot replaces it.
+    """
+
+    is_distinct: bool = False  # no two elements give the same slot
+
+
+@dataclass(frozen=True, slots=True, eq=False, kw_only=True)
+class Sort(Node):
+    """An array of numbers in stable ascending order, with -0 below +0 and NaN last."""
+
+    gives_positions: bool = False  # where each came from, as an `i32`, and not the numbers
 
 
 @dataclass(frozen=True, slots=True, eq=False, kw_only=True)
@@ -216,6 +246,18 @@ class Call(Node):
     """The function named `callee`, with `sizes` for its size parameters."""
 
     callee: str
+
+
+STREAM_LENGTH = Symbol("stream length")
+LONGEST_STREAM = 2**32 - 1
+
+
+class StreamCall(Call):
+    """A call whose first size, `STREAM_LENGTH`, is the value of its first input, an `i64`.
+
+    `sizes[0]` is only its bound, `LONGEST_STREAM`. The callee uses that size as the whole extent
+    of folds, reductions and maps without results, and for nothing else. Their indices wrap.
+    """
 
 
 @dataclass(frozen=True, slots=True, eq=False, kw_only=True)

@@ -7,7 +7,20 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from mapal.ir.forms import Form, Group, Leaf, Rows
-from mapal.ir.nodes import Call, Constant, Node, Prim, Print, Region, Switch, Table, Value
+from mapal.ir.nodes import (
+    Call,
+    Constant,
+    Node,
+    Prim,
+    Print,
+    Region,
+    Scatter,
+    Sort,
+    StreamCall,
+    Switch,
+    Table,
+    Value,
+)
 from mapal.ir.program import Function, Program
 
 
@@ -38,7 +51,11 @@ def _operation(node: Node) -> str:
         case Prim(op=op):
             return op
         case Call(callee=callee):
-            return f"call {callee}"
+            return f"{'stream_' * isinstance(node, StreamCall)}call {callee}"
+        case Sort(gives_positions=True):
+            return "argsort"
+        case Scatter(is_distinct=True):
+            return "scatter_distinct"
         case Print(form=form):
             return f"print {json.dumps(_form(form))}"
         case Table(data=data):

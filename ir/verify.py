@@ -85,7 +85,7 @@ class _Verifier:
         self._define(region.params)
         for node in region.nodes:
             for inner in node.regions:
-                self._region(inner, pure or isinstance(node, nodes.Map | nodes.Reduce))
+                self._region(inner, pure or isinstance(node, nodes.Map | nodes.Combining))
             self._node = node
             self._use(node.inputs)
             self._known_sizes(node.sizes)
@@ -150,6 +150,24 @@ class _Verifier:
                 self._signature(node.element, [I32], inputs)
                 self._signature(node.combine, inputs + inputs, inputs)
                 return inputs
+            case nodes.Scan():
+                elements = _types(node.element.results)
+                self._signature(node.element, [I32], elements)
+                self._signature(node.combine, elements + elements, elements)
+                return [type_.repeated(node.extent) for type_ in elements]
+            case nodes.Scatter():
+                lengths = {type_.shape[:1] for type_ in inputs}
+                self._require(len(lengths) <= 1 and () not in lengths, "wrong arrays to scatter to")
+                elements = [type_.indexed() for type_ in inputs]
+                self._signature(node.element, [I32], [I32, *elements])
+                for combine in node.regions[1:]:
+                    self._signature(combine, elements + elements, elements)
+                return inputs
+            case nodes.Sort():
+                (array,) = inputs
+                is_numbers = len(array.shape) == 1 and array.scalar is not BOOL.scalar
+                self._require(is_numbers, "only an array of numbers can be sorted")
+                return [Type(I32.scalar, array.shape) if node.gives_positions else array]
             case nodes.Loop():
                 self._signature(node.body, inputs, [BOOL, *inputs])
                 return inputs
