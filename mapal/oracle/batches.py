@@ -44,7 +44,8 @@ def run_in_order(elements: range, fuel: Fuel, attempt: Callable[[range, Lanes], 
         elif batch:
             before, half = fuel.left, len(batch) // 2
             try:
-                attempt(batch, Lanes(np.arange(batch.start, batch.stop, dtype=np.int32), patience))
+                numbers = np.arange(batch.start, batch.stop).astype(np.int32)  # a stream's may wrap
+                attempt(batch, Lanes(numbers, patience))
                 continue
             except TooWide:
                 width = half
@@ -52,7 +53,7 @@ def run_in_order(elements: range, fuel: Fuel, attempt: Callable[[range, Lanes], 
             except Stop:
                 pending += (batch[half:], patience), (batch[:half], patience)
             except Stalled as stalled:
-                at = batch.index(stalled.element)
+                at = batch.index(stalled.element % 2**32)
                 pending.append((batch[at + 1 :], 4 * patience))
                 pending += (batch[at : at + 1], patience), (batch[:at], patience)
             fuel.left = before

@@ -62,7 +62,11 @@ class Lanes:
         """Room for a value of this shape in each lane."""
         if self.shape and self.count * math.prod(shape) > MAX_SCALARS:
             raise TooWide
-        return np.empty((*self.shape, *shape), dtype)
+        try:
+            return np.empty((*self.shape, *shape), dtype)
+        except ValueError:  # NumPy's own `MemoryError` is only for sizes that 64 bits can hold
+            needed = math.prod(filter(None, shape)) * dtype.itemsize
+            raise MemoryError(f"An array of shape {tuple(shape)} spans {needed} bytes") from None
 
     def adopt(self, data: NDArray[Any]) -> Datum:
         """What `allocate` gave, now filled, as a value."""
@@ -110,3 +114,15 @@ def update(lanes: Lanes, array: View, indices: Sequence[Datum], value: Datum) ->
         private[...] = contents(array)
         store = Store(private)
     return View(store.updated((*rows, *indices), contents(value)), rows)
+
+
+def to_rows(lanes: Lanes, array: View) -> NDArray[Any]:
+    """A copy with one row for each lane, even outside any map."""
+    source = array.store.read()
+    rows = lanes.allocate(source.shape[len(array.indices) :], source.dtype)
+    rows[...] = contents(array)
+    return rows if lanes.shape else rows[np.newaxis]
+
+
+def from_rows(lanes: Lanes, rows: NDArray[Any]) -> Datum:
+    return lanes.adopt(rows if lanes.shape else rows[0])

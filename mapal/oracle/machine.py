@@ -16,9 +16,23 @@ from mapal.ir.nodes import Node, Region
 from mapal.ir.poly import Symbol
 from mapal.ir.program import Entry, Program
 from mapal.ir.scalar_ops import ScalarOp, lookup
+from mapal.oracle import orders
 from mapal.oracle.batches import MAX_LANES, Fuel, Stalled, run_in_order
 from mapal.oracle.frames import Dimensions, Frame
-from mapal.oracle.lanes import SERIAL, Datum, Lanes, View, contents, index, select, update, varies
+from mapal.oracle.lanes import (
+    SERIAL,
+    Datum,
+    Lanes,
+    Selection,
+    View,
+    contents,
+    from_rows,
+    index,
+    select,
+    to_rows,
+    update,
+    varies,
+)
 from mapal.oracle.outcome import Finished, Outcome, OutOfFuel, Stop, Trapped
 from mapal.oracle.scopes import Scopes
 from mapal.oracle.store import Store
@@ -59,6 +73,10 @@ def run(
 
 def _number(element: Datum, arrays: Data) -> Data:
     return [element]
+
+
+def _at(element: Datum, arrays: Data) -> Data:
+    return [index(array, [element]) for array in arrays]
 
 
 def _neighbours(pair: Datum, arrays: Data) -> Data:
@@ -114,6 +132,8 @@ class _Machine:
                 return inputs
             case nodes.Size():
                 return [np.int32(frame.dimensions[node.extent])]
+            case nodes.StreamCall():
+                return self._stream_call(node, frame, inputs)
             case nodes.Call():
                 return self._call(node, frame, inputs)
             case nodes.Map():
@@ -124,6 +144,16 @@ class _Machine:
                 return inputs
             case nodes.Reduce():
                 return self._reduce(node, frame, inputs)
+            case nodes.Scan():
+                prefixes = orders.scan(self._combine(node, frame), self._elements(node, frame))
+                return [from_rows(frame.lanes, rows) for rows in prefixes]
+            case nodes.Scatter():
+                return self._scatter(node, frame, inputs)
+            case nodes.Sort():
+                numbers = to_rows(frame.lanes, inputs[0])
+                order = orders.argsort(numbers).astype(np.int32)
+                rows = order if node.gives_positions else np.take_along_axis(numbers, order, 1)
+                return [from_rows(frame.lanes, rows)]
             case nodes.Loop():
                 return self._loop(node, frame, inputs)
             case nodes.Table():
@@ -142,12 +172,25 @@ class _Machine:
                 return [np.float64(time.perf_counter() * 1000)]
         raise TypeError(f"unknown node {type(node).__name__}")
 
-    def _call(self, node: nodes.Call, frame: Frame, arguments: Data) -> Data:
+    def _call(self, node: nodes.Call, frame: Frame, arguments: Data, *length: int) -> Data:
         callee = self._functions[node.callee]
-        sizes = tuple(zip(callee.sizes, [frame.dimensions[s] for s in node.sizes], strict=True))
+        given = [*length, *(frame.dimensions[size] for size in node.sizes[len(length) :])]
+        sizes = tuple(zip(callee.sizes, given, strict=True))
         if sizes not in self._dimensions:
             self._dimensions[sizes] = Dimensions(dict(sizes))
         return self.region(callee.body, Frame(frame.lanes, self._dimensions[sizes]), arguments)
+
+    def _stream_call(self, node: nodes.StreamCall, frame: Frame, arguments: Data) -> Data:
+        """Lanes whose streams have one length run together."""
+        lengths = arguments[0]
+        if not varies(lengths):
+            return self._call(node, frame, arguments, int(lengths))
+        merged = frame.allocate(node.results)
+        for length in np.unique(lengths):
+            taken = np.flatnonzero(lengths == length)
+            given = [select(argument, taken) for argument in arguments]
+            _write(merged, taken, self._call(node, frame.select(taken, ()), given, int(length)))
+        return [frame.lanes.adopt(data) for data in merged]
 
     def _switch(self, node: nodes.Switch, frame: Frame, selector: Datum) -> Data:
         """Each arm runs on just the lanes that take it."""
@@ -221,6 +264,38 @@ class _Machine:
             level, count = [frame.lanes.adopt(data) for data in above], pairs + odd
         return [index(array, [np.int32(0)]) for array in level]
 
+    def _scatter(self, node: nodes.Scatter, frame: Frame, arrays: Data) -> Data:
+        slots, *sent = self._elements(node, frame)
+        targets = [to_rows(frame.lanes, array) for array in arrays]
+        orders.scatter(
+            self._combine(node, frame) if node.regions[1:] else None, targets, slots, sent
+        )
+        return [from_rows(frame.lanes, rows) for rows in targets]
+
+    def _elements(self, node: nodes.Combining, frame: Frame) -> orders.Arrays:
+        arrays = self._tabulate(node.element, frame, range(frame.dimensions[node.extent]))
+        return [to_rows(frame.lanes, array) for array in arrays]
+
+    def _combine(self, node: nodes.Combining, frame: Frame) -> orders.Combine:
+        """Each pair is an element of a map of its own, within the lane that it belongs to."""
+        body = node.combine
+
+        def combine(
+            owners: Selection, lefts: orders.Arrays, rights: orders.Arrays
+        ) -> orders.Arrays:
+            results = [np.empty_like(right) for right in rights]
+            sides = [View(Store(side)) for side in (*lefts, *rights)]
+            if frame.lanes.shape:
+                inner = frame.select(owners, self._scopes[body].captures)
+                if owners.size:
+                    given = _at(inner.lanes.numbers, sides)
+                    _write(results, slice(None), self.region(body, inner, given))
+            else:
+                self._fill(results, body, frame, range(len(owners)), _at, sides)
+            return results
+
+        return combine
+
     def _tabulate(self, body: Region, frame: Frame, elements: range) -> Data:
         """The arrays of `body(i)`, for `i` in `elements`."""
         arrays = frame.allocate(body.results, len(elements))
@@ -240,7 +315,7 @@ class _Machine:
 
         def attempt(batch: range, lanes: Lanes) -> None:
             start = batch.start - elements.start
-            numbers = lanes.origins if lanes.shape else np.int32(batch.start)
+            numbers = lanes.origins if lanes.shape else np.int64(batch.start).astype(np.int32)
             results = self.region(body, replace(frame, lanes=lanes), arguments(numbers, arrays))
             _write(targets, slice(start, start + len(batch)), results)
 
