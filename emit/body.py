@@ -234,7 +234,7 @@ class Body(ABC):
         operands = [self.text(value) for value in node.inputs]
         if op.cxx.startswith("(") and len(operands) == 2 and operands[0] == operands[1]:
             operands[1] = f"{node.inputs[1].type.scalar.cxx}(+{operands[1]})"  # or compilers warn
-        if ", " in op.cxx or op.name == "cast":
+        if op.is_call:
             operands = list(map(bare, operands))
         return op.cxx.format(*operands, type=node.result.type.scalar.cxx)
 

@@ -19,7 +19,10 @@ from mapal.emit.code import identifiers
 # A piece may use only those before it.
 FILES = (
     "errors.cuh",
-    "scalar.cuh",
+    "conversions.cuh",
+    "comparisons.cuh",
+    "floats.cuh",
+    "integers.cuh",
     "arena.cuh",
     "traps.cuh",
     "context.cuh",

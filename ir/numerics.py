@@ -99,6 +99,35 @@ def shift_right(value: Any, count: Any) -> Any:
     return value >> _shift_count(value, count)
 
 
+def _unsigned(value: Any) -> Any:
+    return value.view(f"u{value.itemsize}")
+
+
+def popcount(value: Any) -> Any:
+    return np.bitwise_count(_unsigned(value)).astype(np.int32)
+
+
+def leading_zeros(value: Any) -> Any:
+    smeared = _unsigned(value)
+    for step in range(2 + value.itemsize.bit_length()):
+        smeared = smeared | smeared >> (1 << step)
+    return popcount(~smeared)
+
+
+def to_bits(value: Any) -> Any:
+    """Every NaN gives the exponent's bits and the top bit of the fraction."""
+    return select(np.isnan(value), _unsigned(value.dtype.type(math.nan)), _unsigned(value))
+
+
+def from_bits(bits: Any) -> Any:
+    return bits.view(f"f{bits.itemsize}")
+
+
+def copysign(magnitude: Any, sign: Any) -> Any:
+    """A NaN's sign counts as positive."""
+    return select(np.isnan(sign), np.abs(magnitude), np.copysign(magnitude, sign))
+
+
 def select(condition: Any, chosen: Any, other: Any) -> Any:
     return np.where(condition, chosen, other)[()]
 

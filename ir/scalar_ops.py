@@ -16,6 +16,7 @@ ANY = frozenset(Scalar)
 BOOLS = frozenset({Scalar.BOOL})
 INTS = frozenset(scalar for scalar in Scalar if scalar.is_integer)
 SIGNED = frozenset(scalar for scalar in Scalar if scalar.is_signed)
+WORDS = frozenset({Scalar.U32, Scalar.U64})
 FLOATS = frozenset(scalar for scalar in Scalar if scalar.is_float)
 NUMBERS = INTS | FLOATS
 
@@ -25,7 +26,8 @@ class ScalarOp:
     """One operation on one family of types.
 
     `signature` has a letter for each operand and one for the result: `T` is one type from `over`,
-    `b` is `bool`, `n` is any integer type, and `*` is the type that the node asks for.
+    `b` is `bool` and `n` is any integer type. Only of results, `i` is `i32`, `u` and `f` are the
+    unsigned and the float type as wide as `T`, and `*` is the type that the node asks for.
     In `cxx`, `{0}`, `{1}` and `{2}` are the operands and `{type}` is the result's type.
     """
 
@@ -40,6 +42,11 @@ class ScalarOp:
     def operands(self) -> str:
         return self.signature.partition("->")[0]
 
+    @property
+    def is_call(self) -> bool:
+        """Whether `cxx` calls a function, so that its operands need no parentheses."""
+        return self.cxx[0].isalpha()
+
     def accepts(self, scalars: Sequence[Scalar]) -> bool:
         if len(scalars) != len(self.operands):
             return False
@@ -49,7 +56,10 @@ class ScalarOp:
 
     def result_of(self, scalars: Sequence[Scalar]) -> Scalar:
         """The result's type, for every operation but a cast."""
-        return Scalar.BOOL if self.signature[-1] == "b" else scalars[self.operands.index("T")]
+        chosen, letter = scalars[self.operands.index("T")], self.signature[-1]
+        if letter in "uf":
+            return Scalar(f"{letter}{8 * chosen.bytes}")
+        return {"T": chosen, "b": Scalar.BOOL, "i": Scalar.I32}[letter]
 
     def evaluate(self, operands: Sequence[Any], result: Scalar) -> Any:
         """Applies the operation to NumPy scalars or arrays, which broadcast."""
@@ -78,12 +88,21 @@ SCALAR_OPS = (
     ScalarOp("rem", "TT->T", FLOATS, np.fmod, "float_rem({0}, {1})", cost=50),
     ScalarOp("neg", "T->T", FLOATS, np.negative, "negate({0})"),
     ScalarOp("fma", "TTT->T", FLOATS, numerics.fma, "fused_mul_add({0}, {1}, {2})"),
+    ScalarOp("sqrt", "T->T", FLOATS, np.sqrt, "square_root({0})", cost=10),
+    ScalarOp("floor", "T->T", FLOATS, np.floor, "round_down({0})"),
+    ScalarOp("ceil", "T->T", FLOATS, np.ceil, "round_up({0})"),
+    ScalarOp("trunc", "T->T", FLOATS, np.trunc, "round_toward_zero({0})"),
+    ScalarOp("round", "T->T", FLOATS, np.rint, "round_to_even({0})"),
+    ScalarOp("abs", "T->T", FLOATS, np.abs, "float_abs({0})"),
+    ScalarOp("copysign", "TT->T", FLOATS, numerics.copysign, "copy_sign({0}, {1})", cost=3),
+    ScalarOp("is_nan", "T->b", FLOATS, np.isnan, "is_nan({0})"),
     ScalarOp("add", "TT->T", INTS, np.add, "wrapping_add({0}, {1})"),
     ScalarOp("sub", "TT->T", INTS, np.subtract, "wrapping_sub({0}, {1})"),
     ScalarOp("mul", "TT->T", INTS, np.multiply, "wrapping_mul({0}, {1})"),
     ScalarOp("div", "TT->T", INTS, numerics.quotient, "wrapping_div({0}, {1})", cost=5),
     ScalarOp("rem", "TT->T", INTS, numerics.remainder, "wrapping_rem({0}, {1})", cost=5),
     ScalarOp("neg", "T->T", INTS, np.negative, "wrapping_neg({0})"),
+    ScalarOp("abs", "T->T", INTS, np.abs, "wrapping_abs({0})"),
     *_comparison("equal", "==", SIGNED | BOOLS),
     *_comparison("not_equal", "!=", SIGNED | BOOLS),
     *_comparison("less", "<", SIGNED),
@@ -99,6 +118,10 @@ SCALAR_OPS = (
     ScalarOp("not", "T->T", INTS, np.invert, "{type}(~{0})"),
     ScalarOp("shift_left", "Tn->T", INTS, numerics.shift_left, "shift_left({0}, {1})"),
     ScalarOp("shift_right", "Tn->T", INTS, numerics.shift_right, "shift_right({0}, {1})"),
+    ScalarOp("popcount", "T->i", INTS, numerics.popcount, "count_ones({0})"),
+    ScalarOp("leading_zeros", "T->i", INTS, numerics.leading_zeros, "leading_zeros({0})", cost=2),
+    ScalarOp("to_bits", "T->u", FLOATS, numerics.to_bits, "to_bits({0})", cost=2),
+    ScalarOp("from_bits", "T->f", WORDS, numerics.from_bits, "from_bits<{type}>({0})"),
     ScalarOp("min", "TT->T", NUMBERS, numerics.minimum, "minimum({0}, {1})"),
     ScalarOp("max", "TT->T", NUMBERS, numerics.maximum, "maximum({0}, {1})"),
     ScalarOp("select", "bTT->T", ANY, numerics.select, "({0} ? {1} : {2})"),

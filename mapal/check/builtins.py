@@ -11,7 +11,7 @@ from mapal.check.context import Context
 from mapal.check.terms import Term, describe
 from mapal.diagnostics import SourceError
 from mapal.ir.nodes import Span
-from mapal.ir.scalar_ops import FLOATS, NUMBERS
+from mapal.ir.scalar_ops import FLOATS, INTS, NUMBERS, lookup
 from mapal.ir.types import Scalar
 
 
@@ -124,6 +124,35 @@ def _scalar(family: frozenset[Scalar], names: str, it: Application) -> Term:
     return it.context.compute(typed.Prim, it.span, type_, *operands, op=it.name)
 
 
+def _property(family: frozenset[Scalar], result: Scalar, it: Application) -> Term:
+    operators.require_family(it.span, it.name, family, it.argument)
+    return it.context.compute(typed.Prim, it.span, result, it.argument, op=it.name)
+
+
+def _to_bits(it: Application) -> Term:
+    """The result's width follows the operand's, which may not be known yet, and never leads it."""
+    operators.require_family(it.span, it.name, FLOATS, it.argument)
+    result = types.Width(Scalar.U64)
+
+    def follow_operand() -> None:
+        source = types.final_scalar(it.argument.type)
+        bits = lookup("to_bits", [source]).result_of([source])
+        if not types.unify(result, bits):
+            message = f"`to_bits` of `{source}` gives `{bits}`, but it is used as `{result}`"
+            raise SourceError(it.span, message, "a suffix gives a literal its type: `1.5f32`")
+
+    if isinstance(types.resolved(it.argument.type), types.Width):
+        it.context.dependent_widths.append(follow_operand)
+    else:
+        follow_operand()
+    return it.context.compute(typed.Prim, it.span, types.resolved(result), it.argument, op=it.name)
+
+
+def _from_bits(source: Scalar, result: Scalar, it: Application) -> Term:
+    terms.require_type(it.argument, source, f"the argument of {it.user}")
+    return it.context.compute(typed.Prim, it.span, result, it.argument, op="from_bits")
+
+
 def _clamp(it: Application) -> Term:
     x, low, high = it.arguments("x", "lo", "hi")
     type_ = operators.require_alike(it.span, it.name, NUMBERS, x, low, high)
@@ -156,6 +185,19 @@ CORE: dict[str, Callable[[Application], Term | None]] = {
 LIBRARY: dict[str, Callable[[Application], Term]] = {
     "len": _len,
     "unzip": _unzip,
+    "sqrt": partial(_scalar, FLOATS, "x"),
+    "floor": partial(_scalar, FLOATS, "x"),
+    "ceil": partial(_scalar, FLOATS, "x"),
+    "trunc": partial(_scalar, FLOATS, "x"),
+    "round": partial(_scalar, FLOATS, "x"),
+    "abs": partial(_scalar, NUMBERS, "x"),
+    "copysign": partial(_scalar, FLOATS, "ab"),
+    "is_nan": partial(_property, FLOATS, Scalar.BOOL),
+    "popcount": partial(_property, INTS, Scalar.I32),
+    "leading_zeros": partial(_property, INTS, Scalar.I32),
+    "to_bits": _to_bits,
+    "f32_from_bits": partial(_from_bits, Scalar.U32, Scalar.F32),
+    "f64_from_bits": partial(_from_bits, Scalar.U64, Scalar.F64),
     "fma": partial(_scalar, FLOATS, "abc"),
     "min": partial(_scalar, NUMBERS, "ab"),
     "max": partial(_scalar, NUMBERS, "ab"),
@@ -166,9 +208,7 @@ LIBRARY: dict[str, Callable[[Application], Term]] = {
 # The rest of the language's library. The names resolve as `LIBRARY`'s do and are then refused, so
 # that implementing one changes the meaning of no program that compiles.
 UNSUPPORTED = frozenset(
-    {"sqrt", "floor", "ceil", "trunc", "round", "abs", "copysign", "is_nan"}
-    | {"to_bits", "f32_from_bits", "f64_from_bits", "popcount", "leading_zeros"}
-    | {"exp", "exp2", "log", "log2", "sin", "cos", "tan", "tanh", "atan2", "erf", "rsqrt", "pow"}
+    {"exp", "exp2", "log", "log2", "sin", "cos", "tan", "tanh", "atan2", "erf", "rsqrt", "pow"}
     | {"flatten", "transpose", "reverse", "concat", "sort", "argsort", "scatter", "mma"}
     | {"sum", "dot", "minimum", "maximum", "argmin", "argmax", "any", "all", "philox", "uniform"}
 )

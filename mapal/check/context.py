@@ -57,6 +57,7 @@ class Context:
         self.dimensions: dict[Poly, Span] = {}
         self.counted_variables: list[tuple[typed.Variable, Span]] = []
         self.passing_names: list[Binding] = []  # declared by a bare stage in mid-chain
+        self.dependent_widths: list[Callable[[], None]] = []  # decided last, from other widths
         self.final_checks: list[Callable[[], None]] = []  # run once every width is known
         self._literals: dict[typed.Literal, Callable[[Scalar], Constant]] = {}
 
@@ -137,6 +138,8 @@ class Context:
 
     def finish(self) -> dict[typed.Literal, Constant]:
         """Takes the widths as final, and gives the value of each literal."""
+        for decide in self.dependent_widths:
+            decide()
         numbers = {
             literal: value_at(types.final_scalar(literal.type))
             for literal, value_at in self._literals.items()

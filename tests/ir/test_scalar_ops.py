@@ -68,6 +68,33 @@ def float_fma(scalar, a, b, c):
     return exactly(lambda a, b, c: a * b + c)(scalar, a, b, c)
 
 
+def float_sqrt(scalar, a):
+    if not 0 < a < INF:
+        return NAN if a < 0 else a
+    scale = 2**700  # the root has far more bits than any float, and the half marks an inexact one
+    root = math.isqrt(square := int(Fraction(a) * scale**2))
+    return rounded((root + Fraction(root**2 != square, 2)) / scale, scalar)
+
+
+def whole(operation):
+    return lambda _, a: sign(a) * abs(float(operation(a))) if math.isfinite(a) else a
+
+
+def to_bits(result, a):
+    code, nan = {4: ("<f", 0x7FC0 << 16), 8: ("<d", 0x7FF8 << 48)}[result.bytes]
+    return nan if math.isnan(a) else int.from_bytes(struct.pack(code, a), "little")
+
+
+def from_bits(result, bits):
+    return struct.unpack(
+        "<f" if result.bytes == 4 else "<d", bits.to_bytes(result.bytes, "little")
+    )[0]
+
+
+def digits(scalar, number):
+    return format(number % 256**scalar.bytes, f"0{8 * scalar.bytes}b")
+
+
 def choice(pick):
     return lambda _, a, b: NAN if a != a or b != b else pick(a, b, key=lambda x: (x, sign(x)))
 
@@ -111,6 +138,15 @@ FLOAT_MODELS = {
     "rem": float_rem,
     "neg": plain(operator.neg),
     "fma": float_fma,
+    "sqrt": float_sqrt,
+    "floor": whole(math.floor),
+    "ceil": whole(math.ceil),
+    "trunc": whole(math.trunc),
+    "round": whole(round),
+    "abs": plain(abs),
+    "copysign": plain(lambda a, b: abs(a) if math.isnan(b) else math.copysign(a, b)),
+    "is_nan": plain(math.isnan),
+    "to_bits": to_bits,
 }
 INTEGER_MODELS = {  # a `bool` wraps like an integer of one bit
     "add": wrapping(operator.add),
@@ -119,6 +155,8 @@ INTEGER_MODELS = {  # a `bool` wraps like an integer of one bit
     "div": wrapping(lambda a, b: int(Fraction(a, b))),
     "rem": wrapping(lambda a, b: a - b * int(Fraction(a, b))),
     "neg": wrapping(operator.neg),
+    "abs": wrapping(abs),
+    "from_bits": from_bits,
     "and": wrapping(operator.and_),
     "or": wrapping(operator.or_),
     "xor": wrapping(operator.xor),
@@ -126,12 +164,19 @@ INTEGER_MODELS = {  # a `bool` wraps like an integer of one bit
     "shift_left": lambda scalar, a, n: wrapped(a * 2 ** (n % (8 * scalar.bytes)), scalar),
     "shift_right": lambda scalar, a, n: a // 2 ** (n % (8 * scalar.bytes)),
 }
+COUNT_MODELS = {  # these get the operand's type, where the others get the result's
+    "popcount": lambda scalar, a: digits(scalar, a).count("1"),
+    "leading_zeros": lambda scalar, a: len(digits(scalar, a).partition("1")[0]),
+}
 
 
 def typings(op):
     """Every `(operand types, result type)` that the row covers."""
     for scalar in (scalar for scalar in Scalar if scalar in op.over):
         choices = {"T": [scalar], "b": [Scalar.BOOL], "*": list(Scalar)}
+        choices["i"] = [Scalar.I32]
+        choices["u"] = [s for s in Scalar if s.value[0] == "u" and s.bytes == scalar.bytes]
+        choices["f"] = [s for s in Scalar if s.value[0] == "f" and s.bytes == scalar.bytes]
         choices["n"] = [count for count in Scalar if count.is_integer]
         for *operands, result in itertools.product(
             *map(choices.get, op.signature.replace("->", ""))
@@ -144,8 +189,8 @@ def edges(scalar):
         bits, least, limit = FORMATS[scalar]
         ulp, tiny = 2.0 ** (1 - bits), 2.0**least
         positive = [0.0, 0.5, 1.0, 1 + ulp, 3.0, tiny, tiny / ulp, (2 - ulp) * 2.0 ** (limit - 1)]
-        positive += [255.5, 2.0**31, 2.0**63, 2.0**64, INF]
-        return [*positive, *(-number for number in positive), NAN]
+        positive += [2.5, 255.5, 0.5 - ulp / 4, 1 / ulp - 0.5, 2.0**31, 2.0**63, 2.0**64, INF]
+        return [*positive, *(-number for number in positive), NAN, -NAN]
     least, greatest = scalar.limits
     # The last two round differently if they go through a narrower float first.
     near = [least, least + 1, -7, -1, 0, 1, 2, 33, greatest, 2**24 + 1, 2**60 + 2**36 + 1]
@@ -167,14 +212,15 @@ def bits_of(number):
 def check(op, scalars, result, cases):
     """Compares with the model: as vectors, as scalars, and with just the first operand a scalar."""
     is_float = scalars[-1].is_float
-    model = (ANY_MODELS | (FLOAT_MODELS if is_float else INTEGER_MODELS))[op.name]
+    model = (ANY_MODELS | COUNT_MODELS | (FLOAT_MODELS if is_float else INTEGER_MODELS))[op.name]
+    typed = scalars[0] if op.name in COUNT_MODELS else result
     if op.name in ("div", "rem") and not is_float:
         cases = [(a, b or 1) for a, b in cases]
     columns = [np.array(c, s.dtype) for c, s in zip(zip(*cases, strict=True), scalars, strict=True)]
     together = op.evaluate(columns, result)
     assert together.dtype == result.dtype
     for case, number in zip(cases, together.tolist(), strict=True):
-        assert bits_of(number) == bits_of(model(result, *case)), (scalars, result, case, number)
+        assert bits_of(number) == bits_of(model(typed, *case)), (scalars, result, case, number)
     for at in range(0, len(cases), 1 + len(cases) // 1000):
         alone = op.evaluate([column[at] for column in columns], result)
         mixed = op.evaluate([columns[0][at], *(c[at : at + 1] for c in columns[1:])], result)

@@ -1,4 +1,4 @@
-"""`scalar.cuh` gives the bits of the scalar table's NumPy column, on the host and on the device."""
+"""The scalar table's C++ gives the bits of its NumPy column, on the host and on the device."""
 
 from __future__ import annotations
 
@@ -100,6 +100,7 @@ def edge_values(scalar: Scalar, few: bool) -> Any:
     if not few:
         limits = np.array([2.0**bits for bits in (7, 8, 15, 16, 31, 32, 63, 64)], scalar.dtype)
         floats += [3 * info.smallest_subnormal, info.tiny / 3, 1e-40, 2.0**-150, 0.5, 2.5, 3, 1e30]
+        floats += [1.5, 0.5 - info.eps / 4, 1 / info.eps - 0.5]
         floats += [*limits, *np.nextafter(limits, 0), *(limits + 1), 1 + 2.0**-24 + 2.0**-52]
     positive = np.array(floats, scalar.dtype)
     return np.concatenate([positive, -positive])
