@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TypeAlias
 
-from mapal.check import terms, typed, types, variables
+from mapal.check import limits, terms, typed, types, variables
 from mapal.check.builtins import Application
 from mapal.check.context import Context
 from mapal.check.scopes import Place
@@ -56,8 +56,11 @@ def _block(
         example = "x" if len(parameters) == 1 else "acc, x"
         hint = f"write `{node.name} {{ {example} -> ... }}`; `(a, b)` takes a tuple apart"
         raise SourceError(node.span, f"{owner} takes {counted(len(parameters), 'parameter')}", hint)
-    total = context.place.must_be_total or node.name == "reduce"
-    place = Place(confined_by=owner, in_block=True, must_be_total=total)
+    reductions = context.place.reductions + (node.name == "reduce")
+    if reductions > limits.MAX_REDUCTIONS:
+        message = f"`reduce` blocks are nested deeper than the limit of {limits.MAX_REDUCTIONS}"
+        raise SourceError(node.span, message, "move the inner part to a function")
+    place = Place(confined_by=owner, in_block=True, reductions=reductions)
     with context.scopes.capturing(), context.inside(place), context.branch() as flow:
         given = [Term(parameter, node.span) for parameter in parameters]
         for name, term in variables.destructure(zip(node.parameters, given, strict=True)):

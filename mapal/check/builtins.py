@@ -209,6 +209,5 @@ LIBRARY: dict[str, Callable[[Application], Term]] = {
 # that implementing one changes the meaning of no program that compiles.
 UNSUPPORTED = frozenset(
     {"exp", "exp2", "log", "log2", "sin", "cos", "tan", "tanh", "atan2", "erf", "rsqrt", "pow"}
-    | {"flatten", "transpose", "reverse", "concat", "sort", "argsort", "scatter", "mma"}
-    | {"sum", "dot", "minimum", "maximum", "argmin", "argmax", "any", "all", "philox", "uniform"}
+    | {"sort", "argsort", "scatter", "mma"}
 )

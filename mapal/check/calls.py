@@ -3,30 +3,41 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
-from mapal.check import builtins, terms, typed, types
+from mapal.check import builtins, operators, terms, typed, types
 from mapal.check.builtins import Application
 from mapal.check.context import Context
 from mapal.check.terms import Term
 from mapal.diagnostics import SourceError, did_you_mean, unsupported
 from mapal.ir.poly import Poly, Symbol
+from mapal.ir.scalar_ops import FLOATS
+from mapal.ir.types import Scalar
+from mapal.library import EXPORTS
+
+if TYPE_CHECKING:
+    from mapal.check.module import Module
 
 
 def is_callable(context: Context, name: str, used: bool) -> bool:
     """Whether the bare stage `-> name` is a call, given that no variable has that name."""
-    if name in context.module.functions or name in builtins.CORE:
+    if context.module.defines(name) or name in builtins.CORE:
         return True
-    return used and (name in builtins.LIBRARY or name in builtins.UNSUPPORTED)
+    is_built_in = name in builtins.LIBRARY or name in builtins.UNSUPPORTED
+    return used and (is_built_in or context.module.imports(name))
 
 
 def callable_names(context: Context) -> list[str]:
-    return [*context.module.functions, *builtins.CORE, *builtins.LIBRARY]
+    imported = filter(context.module.imports, EXPORTS)
+    return [*context.module.functions, *builtins.CORE, *builtins.LIBRARY, *imported]
 
 
 def apply(it: Application) -> Term | None:
     context, name = it.context, it.name
-    if name in context.module.functions:
-        return _call(it, context.module.signature(name, it.span))
+    if context.module.defines(name):
+        return _call(it, context.module)
+    if context.module.imports(name):
+        return _call(it, context.module.library.module(EXPORTS[name].file))
     if builtin := builtins.CORE.get(name) or builtins.LIBRARY.get(name):
         return builtin(it)
     if name in builtins.UNSUPPORTED:
@@ -72,7 +83,17 @@ class _Inference:
         return types.instantiated(type_, self.types, lambda length: length.substitute(self.sizes))
 
 
-def _call(it: Application, signature: typed.Signature) -> Term | None:
+def _family(module: Module, name: str) -> frozenset[Scalar] | None:
+    """What a function's type parameter may be, if not any type."""
+    if name not in module.functions:
+        return FLOATS
+    return EXPORTS[name].over if module.file and name in EXPORTS else None
+
+
+def _infer(
+    it: Application, signature: typed.Signature, family: frozenset[Scalar] | None
+) -> tuple[_Inference, list[Term]]:
+    """What the generics stand for, and the arguments that are not sizes."""
     context, inferred = it.context, _Inference()
     values = []
     arguments = it.arguments(*signature.parameters)
@@ -85,19 +106,26 @@ def _call(it: Application, signature: typed.Signature) -> Term | None:
     for term, wanted, role in values:
         if not inferred.learn(wanted, term.type):
             terms.require_type(term, wanted, role)
+    if family:
+        (type_,) = inferred.types.values()
+        operators.require_family(it.span, it.name, family, Term(typed.Operand(type_), it.span))
     for term, wanted, role in values:
         terms.require_type(term, inferred.applied(wanted), role)
+    return inferred, [term for term, _, _ in values]
 
-    callee = typed.Instance(it.name)
+
+def _call(it: Application, module: Module) -> Term | None:
+    context, signature = it.context, module.signature(it.name, it.span)
+    inferred, inputs = _infer(it, signature, _family(module, it.name))
+    generics = {
+        name: inferred.sizes[generic] if isinstance(generic, Symbol) else inferred.types[name]
+        for name, generic in signature.generics.items()
+    }
+    callee = typed.Instance(it.name, file=module.file)
     sizes = tuple(context.dimension(it.span, inferred.sizes[size]) for size in signature.sizes)
     if signature.has_type_parameters:
-        generics = (
-            inferred.sizes[generic] if isinstance(generic, Symbol) else inferred.types[name]
-            for name, generic in signature.generics.items()
-        )
-        callee = typed.Instance(it.name, tuple(generics))
+        callee = replace(callee, arguments=tuple(generics.values()))
         sizes = tuple(map(Poly.of, callee.symbols))
-    inputs = [term for term, _, _ in values]
     if signature.result is None:
         operands = tuple(term.operand for term in inputs)
         context.emit(typed.Call(span=it.span, operands=operands, callee=callee, sizes=sizes))
@@ -106,4 +134,6 @@ def _call(it: Application, signature: typed.Signature) -> Term | None:
     for part in types.parts(result):
         if isinstance(part, types.Array):
             context.dimension(it.span, part.length)
+    if module.file and signature.sizes:
+        return module.library.expand(context, it.span, (module, it.name), generics, inputs)
     return context.compute(typed.Call, it.span, result, *inputs, callee=callee, sizes=sizes)

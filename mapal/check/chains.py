@@ -60,7 +60,7 @@ def _chain(context: Context, node: tree.Chain, wire: Term | None, used: bool) ->
         takes_wire = not isinstance(stage, tree.NextPass)
         wire = context.hold(outcome.wire) if outcome.wire and takes_wire else None
         outcome = _stage(context, stage, wire, stage_used)
-        if following and isinstance(stage, tree.Name):
+        if following and isinstance(stage, tree.Name) and not context.module.file:
             context.passing_names += outcome.declared
     return outcome
 

@@ -39,6 +39,7 @@ class Site:
 
     statement: typed.Statement
     place: Place
+    in_library: bool  # whose text is known to be total
 
 
 class Context:
@@ -46,6 +47,7 @@ class Context:
         self.module = module
         self.function_name = function_name
         self.fuses = fuses
+        self.call = Span()  # what library text has for a position: the program's call, or none
         self.type_parameters: dict[str, types.Type] = {}
         self.result: types.Type | None = None
         self.result_slots: dict[int, typed.Variable] = {}
@@ -62,9 +64,11 @@ class Context:
         self._literals: dict[typed.Literal, Callable[[Scalar], Constant]] = {}
 
     def emit(self, statement: typed.Statement) -> None:
+        if self.module.file:
+            statement = statement.at(self.call)
         if statement.target and statement.target.mutable:
             self.writes.setdefault(statement.target, []).append(len(self.sites))
-        self.sites.append(Site(statement, self.place))
+        self.sites.append(Site(statement, self.place, bool(self.module.file)))
         if not self.flow.jumped:
             self.flow.statements.append(statement)
 
@@ -111,6 +115,15 @@ class Context:
         yield
         self.place = outer
 
+    @contextmanager
+    def expanding(self, module: Module, fuses: bool, call: Span) -> Iterator[None]:
+        """Around the text of a library function, which shares no name with its caller."""
+        outer = self.module, self.fuses, self.call, self.scopes, self.type_parameters
+        self.call = self.call if self.module.file else call
+        self.module, self.fuses, self.scopes, self.type_parameters = module, fuses, Scopes(), {}
+        yield
+        self.module, self.fuses, self.call, self.scopes, self.type_parameters = outer
+
     def size(self, term: Term, role: str) -> Poly:
         """The value of a size expression."""
         if term.known.size is None or not types.unify(term.type, Scalar.I32):
@@ -133,7 +146,7 @@ class Context:
         if size.constant is None:
             if not limits.is_modest_size(size):
                 raise SourceError(span, "this size is too complicated a polynomial")
-            self.dimensions.setdefault(size, span)
+            self.dimensions.setdefault(size, self.call if self.module.file else span)
         return size
 
     def finish(self) -> dict[typed.Literal, Constant]:

@@ -29,9 +29,11 @@ def check_effects(callees_first: Iterable[Checked]) -> None:
                 effect, hazard = effects.get(callee), hazards.get(callee)
             else:
                 effect, hazard = _effect(statement), _hazard(statement, constants)
+            if site.in_library:
+                continue
             if effect and place.confined_by:
                 raise _forbidden(statement, place.confined_by, effect, "move it outside")
-            if hazard and place.must_be_total:
+            if hazard and place.reductions:
                 raise _forbidden(statement, "a `reduce` block", hazard, _TOTAL_HINT)
             if effect:
                 effects.setdefault(checked.function.instance, effect)

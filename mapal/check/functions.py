@@ -26,15 +26,16 @@ class Checked:
 
 
 def check_function(module: Module, instance: typed.Instance) -> Checked:
-    node = module.functions[instance.name]
+    node, written = module.body(instance)
     context = Context(module, node.name, node.fuses)
     own_sizes = module.signature(node.name, node.span).sizes
-    sizes = instance.symbols if instance.arguments else own_sizes
-    arguments = instance.arguments or tuple(map(Poly.of, own_sizes))
+    sizes = written.symbols if written.arguments else own_sizes
+    arguments = written.arguments or tuple(map(Poly.of, own_sizes))
     parameters = signatures.declare(context, node, arguments)
     _check_body(context, node)
     body, numbers = tuple(context.flow.statements), context.finish()
-    function = typed.Function(instance, node.span, sizes, parameters, context.result, body, numbers)
+    span = Span() if module.file else node.span
+    function = typed.Function(instance, span, sizes, parameters, context.result, body, numbers)
     statements = (site.statement for site in context.sites)
     callees = {call: call.callee.settled() for call in statements if isinstance(call, typed.Call)}
     return Checked(function, tuple(context.sites), callees, context.dimensions, _warnings(context))

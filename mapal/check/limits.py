@@ -10,6 +10,7 @@ from mapal.ir.types import MAX_DIMENSION
 
 MAX_LEAVES = 4096
 MAX_RANK = 32
+MAX_REDUCTIONS = 8  # one in the block of another; each can double the code inside it
 MAX_SIZE_WEIGHT = 200
 MAX_INSTANCES = 10_000
 MAX_SHAPES = 100_000

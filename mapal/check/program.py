@@ -8,6 +8,7 @@ from mapal.check import limits, typed
 from mapal.check.dimensions import Dimensions
 from mapal.check.effects import check_effects
 from mapal.check.functions import Checked, check_function
+from mapal.check.library import Library, blame_call
 from mapal.check.module import Module
 from mapal.diagnostics import BadDefine, Diagnostic, Note, SourceError, did_you_mean
 from mapal.ir.nodes import Span
@@ -20,7 +21,9 @@ def check_program(
     items: Sequence[tree.Item], defines: Mapping[str, str]
 ) -> tuple[typed.Program, list[Diagnostic]]:
     """The typed program and its warnings. Raises `SourceError` at the first error."""
-    module = Module(items, defines)
+    module = Module(items, defines, Library())
+    for item in items:
+        module.check_declaration(item)
     signatures = {name: module.signature(name, f.span) for name, f in module.functions.items()}
     instances = _Instances(module)
     for name, signature in signatures.items():
@@ -58,13 +61,12 @@ class _Instances:
         self.callees_first: dict[typed.Instance, Checked] = {}
 
     def check(self, root: typed.Instance) -> None:
-        # By name, since recursion can make new instances without end.
         active: dict[str, tuple[Checked, Iterator[typed.Call]]] = {}
 
         def enter(instance: typed.Instance, call: typed.Call | None) -> None:
             if instance not in self.callees_first:
                 checked = self._check_one(instance, call)
-                active[instance.name] = checked, iter(checked.calls)
+                active[_identity(instance)] = checked, iter(checked.calls)
 
         enter(root, None)
         while active:
@@ -73,12 +75,17 @@ class _Instances:
             if call is None:
                 active.popitem()
                 self.callees_first[checked.function.instance] = checked
-            elif call.callee.name in active:
-                raise _recursion(call, list(active))
+            elif _identity(checked.calls[call]) in active:
+                raise _recursion(call.span, _identity(checked.calls[call]), list(active))
             else:
                 enter(checked.calls[call], call)
 
     def _check_one(self, instance: typed.Instance, call: typed.Call | None) -> Checked:
+        if call and instance.file:
+            try:
+                return check_function(self._module.library.module(instance.file), instance)
+            except SourceError as error:
+                raise blame_call(error, call.span, instance.file) from None
         if not instance.arguments:
             return check_function(self._module, instance)
         span = call.span if call else self._module.functions[instance.name].span
@@ -93,12 +100,16 @@ class _Instances:
             raise error.noting(Note(span, f"in `{instance}`, {cause}")) from None
 
 
-def _recursion(call: typed.Call, callers: list[str]) -> SourceError:
-    name = call.callee.name
+def _identity(instance: typed.Instance) -> str:
+    """A program's function goes by its name, since recursion can make instances without end."""
+    return str(instance) if instance.file else instance.name
+
+
+def _recursion(call: Span, name: str, callers: list[str]) -> SourceError:
     others = callers[callers.index(name) + 1 :]
     through = f", through `{'`, `'.join(others[:5])}`{', ...' * (len(others) > 5)}" * bool(others)
     hint = "a function cannot be recursive; use a `loop` or a `fold`"
-    return SourceError(call.span, f"`{name}` calls itself{through}", hint)
+    return SourceError(call, f"`{name}` calls itself{through}", hint)
 
 
 def _entry_names(module: Module) -> list[str]:

@@ -33,7 +33,7 @@ class Place:
 
     confined_by: str = ""  # the innermost block or fanout branch: it has no effect, and no way out
     in_block: bool = False  # of an array operator
-    must_be_total: bool = False
+    reductions: int = 0  # how many `reduce` blocks enclose it, all of which must be total
     in_loop: bool = False  # that `-> loop` can reach
 
 

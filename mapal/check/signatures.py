@@ -9,6 +9,7 @@ from mapal.check.context import Context
 from mapal.check.terms import Term
 from mapal.diagnostics import SourceError
 from mapal.ir.poly import Poly, Symbol
+from mapal.ir.types import Scalar
 from mapal.syntax import tree
 
 
@@ -35,6 +36,28 @@ def signature(context: Context, node: tree.Function) -> typed.Signature:
     return typed.Signature(generics, parameters, context.result)
 
 
+def generalised(special: typed.Signature, scalar: Scalar) -> typed.Signature:
+    """The signature with a type parameter wherever it has `scalar`."""
+    generic = types.Generic("T")
+    parameters = {
+        name: type_ if isinstance(type_, Symbol) else types.replaced(type_, scalar, generic)
+        for name, type_ in special.parameters.items()
+    }
+    result = special.result and types.replaced(special.result, scalar, generic)
+    return typed.Signature({generic.name: generic, **special.generics}, parameters, result)
+
+
+def declare_generics(
+    context: Context, names: Sequence[tree.Name], arguments: Sequence[types.Type | Poly]
+) -> None:
+    for name, argument in zip(names, arguments, strict=True):
+        if isinstance(argument, Poly):
+            term = terms.size_term(name.span, context.dimension(name.span, argument))
+            context.scopes.declare(name.text, name.span, term.operand, term.known)
+        else:
+            context.type_parameters[name.text] = argument
+
+
 def declare(
     context: Context, node: tree.Function, arguments: Sequence[types.Type | Poly]
 ) -> tuple[typed.Variable, ...]:
@@ -44,12 +67,7 @@ def declare(
         hint = f"work on a copy: `mut k <- {mutable.name};`"
         raise SourceError(mutable.span, "a `size` parameter cannot be `mut`", hint)
     names = [*node.generics, *(tree.Name(parameter.span, parameter.name) for parameter in sizes)]
-    for name, argument in zip(names, arguments, strict=True):
-        if isinstance(argument, Poly):
-            term = terms.size_term(name.span, context.dimension(name.span, argument))
-            context.scopes.declare(name.text, name.span, term.operand, term.known)
-        else:
-            context.type_parameters[name.text] = argument
+    declare_generics(context, names, arguments)
     values = []
     for parameter in node.parameters:
         if not _is_size(context, parameter):

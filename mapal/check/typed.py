@@ -71,6 +71,7 @@ class Instance:
 
     name: str
     arguments: tuple[Type | Poly, ...] = ()
+    file: str = ""  # of the library; empty for the program's own functions
 
     @property
     def symbols(self) -> tuple[Symbol, ...]:
@@ -87,9 +88,8 @@ class Instance:
         return replace(self, arguments=tuple(arguments))
 
     def __str__(self) -> str:
-        return (
-            f"{self.name}<{', '.join(map(str, self.arguments))}>" if self.arguments else self.name
-        )
+        name = f"{self.file}.{self.name}" if self.file else self.name
+        return f"{name}<{', '.join(map(str, self.arguments))}>" if self.arguments else name
 
 
 @dataclass(frozen=True, slots=True, eq=False, kw_only=True)
@@ -100,6 +100,9 @@ class Statement:
     operands: tuple[Operand, ...] = ()
     blocks: tuple[Block, ...] = ()
     target: Variable | None = None
+
+    def at(self, span: Span) -> Statement:
+        return replace(self, span=span)
 
 
 Block: TypeAlias = tuple[Statement, ...]  # nothing follows a statement that always jumps
@@ -130,6 +133,9 @@ class Update(Statement):
 
     start: int  # the first leaf that changes
     brackets: tuple[Span, ...]  # where each index traps
+
+    def at(self, span: Span) -> Statement:
+        return replace(self, span=span, brackets=(span,) * len(self.brackets))
 
     @property
     def changed(self) -> range:

@@ -172,6 +172,10 @@ def instantiated(type_: Type, types: Mapping[str, Type], length: Callable[[Poly]
     return _rebuilt(type_, lambda t: types.get(t.name, t) if isinstance(t, Generic) else t, length)
 
 
+def replaced(type_: Type, old: Scalar, new: Type) -> Type:
+    return _rebuilt(type_, lambda atom: new if atom is old else atom, lambda length: length)
+
+
 def parts(type_: Type) -> Iterator[Type]:
     """`type_` and every type in it, short of a struct's fields."""
     yield type_
