@@ -18,6 +18,7 @@ _SERVICES = {"ctx": "Context&", "traps": "const Traps&", "arena": "Arena"}
 def emit_function(module: Module, instance: Instance, name: str) -> Callee:
     """Adds the function, and the kernels that it launches, to `module`."""
     function, role = instance.function, instance.role
+    scratch_name = module.names.fresh(f"{name}_scratch")  # now, so that no variable hides it
     routine, results = Routine(module, function), function.body.results
     takes_traps = role is Role.DEVICE and routine.takes_traps(
         module.plans.effects.functions[function.name]
@@ -52,7 +53,7 @@ def emit_function(module: Module, instance: Instance, name: str) -> Callee:
     if takes_traps:
         body.out.do("return true")
 
-    scratch = _scratch_function(module, f"{name}_scratch", sizes, body.frame.bytes)
+    scratch = _scratch_function(module, scratch_name, sizes, body.frame.bytes)
     if isinstance(body, HostBody) and role is Role.ENTRY:
         body.enclose_as_entry(scratch)
         services: tuple[str, ...] = ("ctx",)
@@ -92,11 +93,10 @@ def _output(body: Body, value: Value, role: Role) -> Parameter:
 
 
 def _scratch_function(
-    module: Module, wish: str, sizes: tuple[Parameter, ...], bytes_: str | None
+    module: Module, name: str, sizes: tuple[Parameter, ...], bytes_: str | None
 ) -> str | None:
     if bytes_ is None:
         return None
-    name = module.names.fresh(wish)
     definition = Definition("inline Bytes", name, sizes, [Do(f"return {bytes_}")])
     module.hosts.append(print_definition(definition))
     return name

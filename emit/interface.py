@@ -22,7 +22,7 @@ from mapal.emit.code import (
     print_definition,
     string_literal,
 )
-from mapal.emit.names import Names
+from mapal.emit.names import Names, exported_name
 from mapal.ir.nodes import Span
 from mapal.ir.poly import Poly, Symbol
 from mapal.ir.program import Entry, Port, Program
@@ -58,13 +58,7 @@ class Signature:
 
 
 def signature_of(entry: Entry, module: str, names: Names) -> Signature:
-    """The symbol is `module_name`.
-
-    The context keeps `module_context` and `module_context_*` for itself, so an entry point that
-    would be one of those gets one more underscore at its end.
-    """
-    is_reserved = f"{entry.name}_".startswith("context_")
-    symbol = f"{module}_{entry.name}{'_' * is_reserved}"
+    symbol = exported_name(module, entry.name)
     names.given.add(symbol)
 
     def parameter(port: Port, pattern: str) -> Parameter:

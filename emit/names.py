@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+from functools import cache
+from importlib import resources
 
 from mapal.emit.runtime import runtime_names
 
@@ -27,6 +29,12 @@ _RESERVED = frozenset((_KEYWORDS + _TAKEN).split())
 _HEADER_LIKE = re.compile(r"[A-Z][A-Z0-9_].|[A-Z]\w*_|cuda|(s[aiwt]|sigev)_|\w*_t$")
 
 
+@cache
+def _header_symbols() -> frozenset[str]:
+    text = (resources.files("mapal.emit") / "header_symbols.txt").read_text(encoding="utf-8")
+    return frozenset(re.sub("#.*", "", text).split())
+
+
 def _tidy(text: str) -> str:
     """Letters, digits and single underscores between them."""
     return re.sub(r"[^A-Za-z0-9]+", "_", text).strip("_")
@@ -36,6 +44,17 @@ def module_name(stem: str) -> str:
     """The prefix of a unit's symbols, from the stem of its file."""
     name = _tidy(stem)
     return name if name[:1].isalpha() else f"m_{name}".rstrip("_")
+
+
+def exported_name(module: str, entry: str) -> str:
+    """`module_entry`, with one more underscore if something else has or may have that name.
+
+    Underscores at the end do not count, so that two entry points never get the same symbol.
+    """
+    symbol = f"{module}_{entry}"
+    stem = symbol.rstrip("_")
+    is_ours = f"{entry}_".startswith("context_") or stem == f"mapal_{module}"
+    return f"{symbol}_" if is_ours or stem.isupper() or stem in _header_symbols() else symbol
 
 
 class Names:
@@ -62,5 +81,5 @@ class Names:
 
 
 def _safe(name: str) -> str:
-    clashes = name in _RESERVED or name in runtime_names() or _HEADER_LIKE.match(name)
-    return f"{name}_" if clashes else name
+    is_listed = name in _RESERVED or name in runtime_names() or name in _header_symbols()
+    return f"{name}_" if is_listed or _HEADER_LIKE.match(name) else name
