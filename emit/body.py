@@ -37,6 +37,7 @@ class Body(ABC):
         self.routine, self.module, self.plans = routine, routine.module, routine.plans
         self.names = names or Names(routine.names)
         self.out = out or Writer()
+        self.prologue = self.out.statements  # what is put at its front runs once, and first
         self.frame = Frame(self.size)
         self.texts: dict[Value, str] = {}  # of scalars, and of arrays that have no buffer here
         self.pointers: dict[Buffer, str] = {}

@@ -9,6 +9,8 @@ from mapal.emit.names import Names
 from mapal.ir.analysis.storage import Buffer
 from mapal.ir.poly import Poly
 
+_MOST_OPERANDS = 100  # Clang refuses a fold expression of more than 256
+
 
 class Frame:
     """Its slots, and beyond them room for the largest need of a callee or a kernel."""
@@ -52,4 +54,7 @@ class Frame:
 
 def _largest(needs: Iterable[str]) -> str:
     distinct = list(dict.fromkeys(needs))
+    if len(distinct) > _MOST_OPERANDS:
+        starts = range(0, len(distinct), _MOST_OPERANDS)
+        return _largest(_largest(distinct[at : at + _MOST_OPERANDS]) for at in starts)
     return distinct[0] if len(distinct) == 1 else call("larger_of", *distinct)

@@ -54,7 +54,8 @@ inline Arena reserve_arena(Context& ctx, Bytes bytes) {
     const cudaError_t error = cudaMalloc(&memory, bytes.count);
     if (error == cudaErrorMemoryAllocation) {
       cudaGetLastError();  // the context stays usable
-      const std::string needed = std::to_string(bytes.count) + " bytes of scratch memory";
+      const std::string needed = (bytes.count >> 63 ? "over 2^63" : std::to_string(bytes.count)) +
+                                 " bytes of scratch memory";
       throw Failure{Status::broken, "error: cudaMalloc failed: the GPU has no room for " + needed};
     }
     check_cuda(error, "cudaMalloc");
@@ -106,6 +107,28 @@ T read_back(Context& ctx, const T* from) {
 template <class T>
 void write_to_device(Context& ctx, T* to, T value) {
   transfer_elements(ctx, to, &value, 1, cudaMemcpyHostToDevice);
+}
+
+// piece: spill_arguments to_word from_word
+#include <cstring>
+#include <initializer_list>
+// For a kernel with more arguments than a launch can pass. Each takes a word of device memory.
+inline void spill_arguments(Context& ctx, uint64_t* to, std::initializer_list<uint64_t> words) {
+  transfer_elements(ctx, to, words.begin(), int64_t(words.size()), cudaMemcpyHostToDevice);
+}
+
+template <class T>
+uint64_t to_word(T value) {
+  uint64_t word = 0;
+  memcpy(&word, &value, sizeof value);
+  return word;
+}
+
+template <class T>
+__device__ T from_word(uint64_t word) {
+  T value;
+  memcpy(&value, &word, sizeof value);
+  return value;
 }
 
 // piece: table_address

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from mapal.emit import expressions
 from mapal.emit.body import Body
-from mapal.emit.code import Definition, Parameter, call, names_used, string_literal
+from mapal.emit.code import Declare, Definition, Let, Parameter, call, names_used, string_literal
 from mapal.emit.serial import DeviceBody
 from mapal.ir.analysis.placement import Place, Step
 from mapal.ir.nodes import Node, Region, Value
 from mapal.ir.poly import Poly, Symbol
+
+MOST_PARAMETERS = 500  # every version of CUDA can pass 4 KiB to a kernel
 
 
 class Kernel(DeviceBody):
@@ -88,10 +90,28 @@ class Kernel(DeviceBody):
         if self.has_traps:
             self.out.do(f"traps.element = {number}")
 
+    def _spill(self, offered: list[tuple[Parameter, str]]) -> list[tuple[Parameter, str]]:
+        """Passes the scalars and pointers through device memory, and gives what is left to pass."""
+        host, kept = self.host, [pair for pair in offered if pair[0].type in ("Arena", "Traps")]
+        spilt = [pair for pair in offered if pair not in kept]
+        words, on_host = self.names.fresh("spilt"), host.names.fresh("spilt")
+        bytes_ = host.frame.set_aside(f"bytes_of<uint64_t>({len(spilt)})")
+        host.prologue.insert(0, Declare("uint64_t*", on_host, f"arena.take<uint64_t>({bytes_})"))
+        types = [parameter.type.removesuffix(" __restrict__") for parameter, _ in spilt]
+        values = (call(f"to_word<{t}>", text) for t, (_, text) in zip(types, spilt, strict=True))
+        host.out.do(call("spill_arguments", "ctx", on_host, f"{{{', '.join(values)}}}"))
+        self.out.statements[:0] = [
+            Let(type_, parameter.name, f"from_word<{type_}>({words}[{k}])")
+            for k, (type_, (parameter, _)) in enumerate(zip(types, spilt, strict=True))
+        ]
+        return [(Parameter("const uint64_t*", words), on_host), *kept]
+
     def launch(self, blocks: str, threads: int, resident: int = 0, note: str = "") -> None:
         """`resident` blocks must fit on a multiprocessor together, which caps their registers."""
         used = names_used(self.out.statements)
         offered = [pair for pair in self._offered if pair[0].name in used]
+        if len(offered) > MOST_PARAMETERS:
+            offered = self._spill(offered)
         span = self.step.nodes[0].span
         bounds = f"{threads}, {resident}" if resident else threads
         definition = Definition(

@@ -8,7 +8,7 @@ from dataclasses import replace
 from mapal.ir import tuning
 from mapal.ir.analysis.effects import Effect, plan_effects
 from mapal.ir.analysis.work import plan_work
-from mapal.ir.nodes import Call, Node, Region, Value
+from mapal.ir.nodes import STREAM_LENGTH, Call, Node, Reduce, Region, Value
 from mapal.ir.program import Program
 from mapal.ir.rewrite.rebuild import Rebuilder
 
@@ -18,8 +18,8 @@ _MOST_DEPTH = 32  # C++ compilers limit how deeply blocks nest
 def inline_calls(program: Program) -> Program:
     if not program.holds(Call):
         return program
-    chosen = _worth_inlining(program)
     roots = {entry.function for entry in program.entries}
+    chosen = _worth_inlining(program, roots)
     functions = {
         function.name: _Inliner(program, chosen).function(function)
         for function in program.callees_first()
@@ -28,16 +28,15 @@ def inline_calls(program: Program) -> Program:
     return replace(program, functions=functions)
 
 
-def _worth_inlining(program: Program) -> set[str]:
+def _worth_inlining(program: Program, roots: set[str]) -> set[str]:
     """Functions on arrays, with checks, or that may compute an index. The rest read best apart."""
     effects, work, calls = plan_effects(program), plan_work(program), program.call_graph()
     chosen: dict[str, tuple[int, int]] = {}
     for function in program.callees_first():
         name = function.name
         size, depth = _measure(function.body, chosen)
-        limit = (
-            tuning.INLINE_SINGLE_NODES if calls.in_degree(name) == 1 else tuning.INLINE_SHARED_NODES
-        )
+        is_shared = calls.in_degree(name) + (name in roots) > 1
+        limit = tuning.INLINE_SHARED_NODES if is_shared else tuning.INLINE_SINGLE_NODES
         helps = (
             work.functions[name].uses_arrays
             or Effect.TRAP in effects.functions[name]
@@ -55,7 +54,8 @@ def _measure(region: Region, inlined: dict[str, tuple[int, int]]) -> tuple[int, 
         parts = [(n, d + 1) for n, d in (_measure(inner, inlined) for inner in node.regions)]
         if isinstance(node, Call) and node.callee in inlined:
             parts.append(inlined[node.callee])
-        size += 1 + sum(n for n, _ in parts)
+        copies = 2 if isinstance(node, Reduce) else 1  # its block may be written out twice
+        size += 1 + copies * sum(n for n, _ in parts)
         depth = max([depth, *(d for _, d in parts)])
     return size, depth
 

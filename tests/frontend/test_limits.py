@@ -64,6 +64,7 @@ def test_a_size_that_grows_too_complicated_is_still_a_value():
     [
         (main(f"1 -> t0; {repeated('(t#, t#) -> t^;', 60)}"), "more fields than the limit"),
         (main(f"1 -> t0; {repeated('[t#] -> t^;', 60)}"), "more dimensions than the limit"),
+        (main(f"{'(0, [1]) -> reduce { a, b -> ' * 9} a {'}' * 9};"), "the limit of 8"),
         (main(f"{'9' * 5000} -> x;"), "longer than 2000 characters"),
         (
             repeated("fn g#(n: size) { g^(n * n + 1); }", 60)
@@ -71,7 +72,7 @@ def test_a_size_that_grows_too_complicated_is_still_a_value():
             "too complicated",
         ),
     ],
-    ids=["fields", "rank", "digits", "polynomial"],
+    ids=["fields", "rank", "reductions", "digits", "polynomial"],
 )
 def test_what_would_explode_is_refused(text, words):
     assert words in str(error(text))
