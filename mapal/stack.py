@@ -8,8 +8,9 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from typing import TypeVar
 
-STACK_BYTES = 512 << 20  # only address space, until it is used
-RECURSION_LIMIT = 200_000
+# Only address space until it is used, but `ulimit -v` may allow no more than the smaller.
+STACK_BYTES = (512 << 20, 32 << 20)
+BYTES_PER_CALL = 2500
 
 T = TypeVar("T")
 
@@ -24,12 +25,22 @@ def on_deep_stack(work: Callable[[], T]) -> T:
         except BaseException as error:
             future.set_exception(error)
 
-    limit, size = sys.getrecursionlimit(), threading.stack_size(STACK_BYTES)
-    sys.setrecursionlimit(max(limit, RECURSION_LIMIT))
-    try:
-        threading.Thread(target=settle, daemon=True).start()
-    finally:
-        threading.stack_size(size)
-    future.exception()  # waits
+    limit = sys.getrecursionlimit()
+    if any(_start(settle, size) for size in STACK_BYTES):
+        future.exception()  # waits
+    else:
+        future.set_exception(MemoryError(f"A thread needs {STACK_BYTES[-1]} bytes of stack"))
     sys.setrecursionlimit(limit)
     return future.result()
+
+
+def _start(target: Callable[[], None], stack_bytes: int) -> bool:
+    usual = threading.stack_size(stack_bytes)
+    sys.setrecursionlimit(stack_bytes // BYTES_PER_CALL)
+    try:
+        threading.Thread(target=target, daemon=True).start()
+    except RuntimeError:
+        return False
+    finally:
+        threading.stack_size(usual)
+    return True

@@ -100,3 +100,14 @@ def test_a_trap_is_an_outcome(tmp_path):
 def test_any_other_ending_is_a_failure_of_the_backend(tmp_path, body, cause):
     with pytest.raises(BackendError, match=cause):
         Executable((script(tmp_path / "program", body),), time_limit=2).call(MAIN, print)
+
+
+@pytest.mark.parametrize("optimised", [False])
+@pytest.mark.parametrize("backend", ["oracle", "emu"])
+@pytest.mark.parametrize(
+    ("n", "needed"), [(10**5, r"7\.11 PiB|8\d{15} bytes"), (2**21, r"\d{20} bytes|2\^63")]
+)
+def test_running_out_of_memory_says_how_much_was_needed(build, n, needed):
+    source = "pub fn f(n: size) -> f64 { [0..n] -> map { i -> [[1.0; n]; n] } -> a; a[0][0][0] }"
+    with pytest.raises((MemoryError, BackendError), match=needed):
+        build(source).run("f", n)

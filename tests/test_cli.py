@@ -275,3 +275,18 @@ def test_output_goes_through_a_link_and_into_a_pipe():
             file.write(b"text")
     assert (Path("target").read_bytes(), os.read(reader, 9)) == (b"text", b"text")
     os.close(reader)
+
+
+@pytest.mark.parametrize(
+    ("setup", "status", "message"),
+    [
+        ("exec >&-", 2, "mapalc: error: cannot write to standard output: it is closed\n"),
+        ("ulimit -v 500000", 0, ""),
+    ],
+    ids=["no standard output", "little address space"],
+)
+def test_a_cramped_shell(setup, status, message):
+    line = f'{setup}; exec "$0" -m mapal run hello.mapal --backend oracle'
+    environment = os.environ | {"PYTHONPATH": str(ROOT)}
+    done = subprocess.run(["sh", "-c", line, sys.executable], env=environment, capture_output=True)
+    assert (done.returncode, done.stderr.decode()) == (status, message)

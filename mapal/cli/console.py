@@ -24,6 +24,8 @@ class Status(IntEnum):
 @contextmanager
 def standard_output() -> Iterator[IO[bytes]]:
     """Unbuffered between uses, so that text keeps its place among messages."""
+    if sys.stdout is None:
+        raise UsageError("cannot write to standard output: it is closed")
     try:
         yield sys.stdout.buffer
         sys.stdout.buffer.flush()
