@@ -6,6 +6,7 @@ from mapal.fuzz.generate.indices import guarded_index, index
 from mapal.fuzz.generate.scope import Scope
 from mapal.fuzz.inputs import edges, literal
 from mapal.fuzz.types import Array, Record, Type, Variable, contains, leaves
+from mapal.ir.poly import Poly
 from mapal.ir.types import Scalar
 
 # In these, `a` and `b` are operands of the result's type, `d` is a divisor, `p` is a `bool`,
@@ -18,7 +19,7 @@ _COMMON = (
     (0.7, "min({a}, {b})"),
     (0.7, "max({a}, {b})"),
     (0.7, "select({p}, {a}, {b})"),
-    (0.7, "(-({a}))"),
+    (0.7, "(-({a} + {b}))"),
     (0.3, "({a} - {a})"),
 )
 _FLOAT = (*_COMMON, (1.5, "({a} / {b})"), (1, "fma({a}, {b}, {c})"), (0.2, "({a} % {b})"))
@@ -104,14 +105,18 @@ def _leaf(scope: Scope, type_: Scalar) -> str:
         return scope.add_input(type_).name
     if not visible or choose.chance(0.17):
         return constant(scope, type_)
+    if choose.chance(0.03):
+        table = f"[{', '.join(constant(scope, type_) for _ in range(3))}]"
+        return path(scope, Variable(table, Array(type_, Poly.of(3))), type_)
     variable = choose.recent(visible)
     scalars = [scalar for scalar, _ in leaves(variable.type)]
     source = type_ if type_ in scalars and not choose.chance(0.3) else choose.one(scalars)
-    return convert(_read(scope, variable, source), source, type_)
+    return convert(read(scope, variable, source), source, type_)
 
 
-def _read(scope: Scope, variable: Variable, scalar: Scalar) -> str:
-    if not (isinstance(variable.type, Array) and scope.choose.chance(0.15)):
+def read(scope: Scope, variable: Variable, scalar: Scalar) -> str:
+    """Some scalar within `variable`, now and then behind a guard on its index."""
+    if not (isinstance(variable.type, Array) and scope.choose.chance(0.2)):
         return path(scope, variable, scalar)
     test, truth, at = guarded_index(scope, variable.type.extent, lambda: _any_integer(scope))
     inside = path(scope, Variable(f"{variable.name}[{at}]", variable.type.element), scalar)

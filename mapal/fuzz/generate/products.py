@@ -13,11 +13,11 @@ _BATCH = Poly.of(2)
 
 
 def product(scope: Scope) -> None:
-    choose, fresh = scope.choose, scope.draft.fresh
+    choose = scope.choose
     width = ROWS if choose.chance(0.15) else COLUMNS
-    row, column = _counter(fresh("i"), ROWS), _counter(fresh("j"), width)
-    batch = [_counter(fresh("b"), _BATCH)] if choose.chance(0.2) else []
-    flat = _counter(fresh("t"), ROWS * width) if choose.chance(0.3) else None
+    row, column = scope.counter(ROWS), scope.counter(width)
+    batch = [scope.counter(_BATCH)] if choose.chance(0.2) else []
+    flat = scope.counter(ROWS * width) if choose.chance(0.3) else None
     axes = [*batch, flat] if flat else [*batch, row, column]
     scopes = [scope]
     for axis in axes:
@@ -38,10 +38,6 @@ def product(scope: Scope) -> None:
         tail = outer.declare(type_, *body.braced(head, tail))
 
 
-def _counter(name: str, extent: Poly) -> Variable:
-    return Variable(name, Scalar.I32, below=extent)
-
-
 def _extent(counter: Variable) -> Poly:
     assert counter.below is not None
     return counter.below
@@ -50,7 +46,7 @@ def _extent(counter: Variable) -> Poly:
 def _fold(scope: Scope, batch: list[Variable], row: Variable, column: Variable) -> Variable:
     choose, scalar = scope.choose, some_number(scope)
     type_: Type = Record((scalar, some_number(scope))) if choose.chance(0.2) else scalar
-    step, state = _counter(scope.draft.fresh("k"), DEPTH), scope.draft.fresh("s")
+    step, state = scope.counter(DEPTH), scope.draft.fresh("s")
     first = Values(scope).simple(type_)
     body = scope.block(DEPTH, step, is_serial=True)
     x, y = (body.declare(scalar, _operand(body, scalar, batch, a, step)) for a in (row, column))

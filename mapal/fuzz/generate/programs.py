@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from mapal.fuzz.case import SIZES, Case, K, L, M, N, Setting, Step, words
 from mapal.fuzz.generate.choices import Choices
+from mapal.fuzz.generate.gathers import gather
 from mapal.fuzz.generate.products import product
 from mapal.fuzz.generate.scope import COLUMNS, LONG, ROWS, Draft, Scope
 from mapal.fuzz.generate.spellings import DEFINITIONS
@@ -21,11 +22,11 @@ _SIDES = (3, 16, 17, 20, 31, 33, 63, 64, 65, 68, 127, 128, 129, 132)
 _LENGTHS = (31, 32, 33, 255, 257, 1023, 1024, 1025, 2051, 4097, 8191, 8192, 8193, 24_581, 33_001)
 _LARGE = {L: _LENGTHS, M: _SIDES, N: _SIDES, K: (5, 15, 16, 17, 24, 31, 32, 33, 41)}
 _PRINTABLE = {L: (5, 31, 33, 70, 257), M: (2, 5, 16, 17), N: (3, 4, 16, 18), K: (1, 4, 16, 19)}
-_TINY = ((3, 1), (3, 2), (3, 3), (3, 4), (2, 5), (2, 7), (1, 8), (1, 9), (0.4, 0))
+_TINY = ((3, 1), (3, 2), (3, 3), (3, 4), (2, 5), (2, 7), (1, 8), (1, 9))
 _SCALARS = (
     *((5, scalar) for scalar in (Scalar.I32, Scalar.F32)),
     *((2, scalar) for scalar in (Scalar.F64, Scalar.U8, Scalar.I64)),
-    *((0.8, scalar) for scalar in Scalar),
+    *((0.8, scalar) for scalar in Scalar if not scalar.is_half),
 )
 _MOST_RESULTS = 5
 
@@ -33,10 +34,11 @@ _MOST_RESULTS = 5
 @st.composite
 def cases(draw: st.DrawFn) -> Case:
     choose = Choices(draw)
-    has_main = choose.chance(0.15)
+    has_main, may_slip = choose.chance(0.15), choose.chance(0.2)
     pinned = SIZES if choose.chance(0.15) else tuple(s for s in SIZES if choose.chance(0.12))
     first = {s: choose.one((_PRINTABLE if has_main else _LARGE)[s]) for s in SIZES}
-    tiny = [{size: choose.weighted(_TINY) for size in SIZES} for _ in range(2)]
+    small = (*_TINY, (3 if may_slip else 0.3, 0))
+    tiny = [{size: choose.weighted(small) for size in SIZES} for _ in range(2)]
     if choose.chance(0.3 if has_main else 0.1):
         first = tiny[0]
     others = [] if has_main else [sizes | {s: first[s] for s in pinned} for sizes in tiny]
@@ -46,7 +48,7 @@ def cases(draw: st.DrawFn) -> Case:
         [Setting(sizes, seed + k) for k, sizes in enumerate([first, *others])],
         palette=[choose.weighted(_SCALARS) for _ in range(2)],
         most_cells=1500 if has_main else 150_000,
-        may_slip=choose.chance(0.2),
+        may_slip=may_slip,
         definitions=dict(DEFINITIONS),
     )
     scope = Scope(draft)
@@ -68,6 +70,7 @@ def _step(scope: Scope) -> Step:
     themes: list[tuple[float, Callable[[Scope], object]]] = [
         (5, _chain),
         (3, _nest),
+        (14 if scope.draft.may_slip else 1.5, gather),
         (3, _tree),
         (1.5, product),
         (4, _construct),
@@ -100,8 +103,9 @@ def _nest(scope: Scope) -> None:
 
 def _tree(scope: Scope) -> None:
     type_ = scope.some_array(1) if scope.choose.chance(0.15) else _element(scope)
-    is_long = scope.fits(LONG, scope.draft.cells(type_)) and scope.choose.chance(0.7)
-    Values(scope).reduced(type_, LONG if is_long else None)
+    cells = scope.draft.cells(type_)
+    is_long = scope.fits(LONG, cells) and scope.choose.chance(0.7)
+    Values(scope).tree(Array(type_, LONG if is_long else scope.some_extent(cells)))
 
 
 def _construct(scope: Scope) -> None:
@@ -113,7 +117,9 @@ def _construct(scope: Scope) -> None:
 
 def _imperative(scope: Scope) -> None:
     type_ = scope.some_array() if scope.choose.chance(0.7) else scope.some_record(2)
-    for _ in range(scope.choose.one((1, 2))):
+    if scope.choose.chance(0.25):
+        type_ = Array(type_, scope.some_extent(20 * scope.draft.cells(type_)))
+    for _ in range(scope.choose.one((1, 1, 2, 3))):
         Values(scope).mutable(type_)
     scope.draft.constructs += 1
     Statements(scope, Values).some(4)

@@ -19,7 +19,7 @@ _MOST_PASSES = 70  # the oracle takes the passes of a fold or a loop one at a ti
 _EXTENTS = (
     *((6, size) for size in (LONG, COLUMNS, ROWS, DEPTH)),
     *((1.5, Poly.of(constant)) for constant in (2, 3, 4)),
-    *((0.4, Poly.of(constant)) for constant in (1, 8, 17, 33, 300)),
+    *((0.4, Poly.of(constant)) for constant in (1, 8, 17, 33, 140, 300)),
     *((0.7, derived) for derived in (LONG + 2, COLUMNS + 1, ROWS * COLUMNS, DEPTH * 2)),
     (0.7, LONG.quotient(2)),
     (0.1, Poly.of(0)),
@@ -61,7 +61,7 @@ class Draft:
 
     def slips(self) -> bool:
         """Whether to write an index or a divisor slightly wrong, so that it may trap."""
-        return self.may_slip and self.choose.chance(0.4)
+        return self.may_slip and self.choose.chance(0.3)
 
 
 @dataclass(slots=True)
@@ -116,6 +116,9 @@ class Scope:
         self.draft.inputs.append(Variable(self.draft.fresh("a"), type_, below=below))
         return self.draft.inputs[-1]
 
+    def counter(self, extent: Poly) -> Variable:
+        return Variable(self.draft.fresh("i"), Scalar.I32, below=extent)
+
     def visible(self) -> list[Variable]:
         return [*self.draft.inputs, *self.variables] if self.has_inputs else self.variables
 
@@ -139,7 +142,9 @@ class Scope:
         return self.choose.weighted(fitting or [(1, Poly.of(1))])
 
     def some_scalar(self) -> Scalar:
-        return self.choose.one(list(Scalar) if self.choose.chance(0.12) else self.draft.palette)
+        return self.choose.one(
+            [s for s in Scalar if not s.is_half] if self.choose.chance(0.12) else self.draft.palette
+        )
 
     def some_type(self, depth: int = 2) -> Type:
         kinds = [(5, Scalar), (3 * bool(depth), Array), (1.5 * bool(depth), Record)]

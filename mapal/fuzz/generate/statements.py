@@ -123,7 +123,8 @@ class Statements:
             (3, lambda: self._assign(target)),
             (5 * (not is_whole), lambda: self.update(target)),
             (1.5, self._view),
-            (2 * bool(twins), lambda: self._swap(target, scope.choose.recent(twins))),
+            (3 * (not is_whole), lambda: self._exchange_parts(target)),
+            (3 * bool(twins), lambda: self._rotate([*twins[-2:], target])),
             (2 * may_nest, self._branch),
             (3 * may_nest, lambda: self._repeat(target)),
             (1.5 * scope.may_print, self.print),
@@ -152,7 +153,7 @@ class Statements:
                 part = self._scope.choose.one(fields)
             case _:
                 return whole
-        return self._part_of(part) if self._scope.choose.chance(0.6) else part
+        return self._part_of(part) if self._scope.choose.chance(0.5) else part
 
     def _view(self) -> None:
         """Names a variable or a part of one, which later updates must leave as it was."""
@@ -163,8 +164,18 @@ class Statements:
         part = variable.type if scope.choose.chance(0.3) else self._part_of(variable.type)
         scope.declare(part, path(scope, variable, part), is_mutable=scope.choose.chance(0.3))
 
-    def _swap(self, one: Variable, other: Variable) -> None:
-        self._scope.lines.append(f"({other.name}, {one.name}) -> ({one.name}, {other.name});")
+    def _exchange_parts(self, target: Variable) -> None:
+        """The first part must keep its value while the second overwrites it."""
+        scope, part = self._scope, self._part_of(target.type)
+        one, other = path(scope, target, part), path(scope, target, part)
+        held = scope.declare(part, one)
+        scope.lines += [f"{one} <- {other};", f"{other} <- {held};"]
+
+    def _rotate(self, variables: Sequence[Variable]) -> None:
+        first, *others = (variable.name for variable in variables)
+        self._scope.lines.append(
+            f"({', '.join(others)}, {first}) -> ({first}, {', '.join(others)});"
+        )
 
     def _branch(self) -> None:
         def arm(inner: Scope) -> list[str]:

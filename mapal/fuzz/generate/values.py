@@ -35,7 +35,7 @@ class Values:
         options: list[tuple[float, Callable[[Type], str]]] = [
             (3, self._guarded),
             (3, self._folded),
-            (2, self.reduced),
+            (2, self._reduced),
             (2, self._looped),
             (3, self._called),
             (3 * (not isinstance(type_, Scalar)), self._updated),
@@ -45,10 +45,12 @@ class Values:
         return self._choose.weighted(options)(type_)
 
     def tail(self, type_: Type) -> str:
-        """The value of a block, which may first make an array of its own."""
+        """The value of a block, which may first make an array or a scalar of its own."""
         if self._draft.constructs > 0 and self._choose.chance(0.2):
             self._draft.constructs -= 1
             self.named(self._scope.some_array())
+        elif isinstance(type_, Array) and self._choose.chance(0.3):
+            self.named(self._scope.some_scalar())
         return self.value(type_)
 
     def named(self, type_: Type) -> Variable:
@@ -96,7 +98,7 @@ class Values:
 
     def _elements(self, extent: Poly, first: Variable | None) -> tuple[str, str, list[Variable]]:
         """An array for an operator's wire, and the pattern and variables for one element of it."""
-        counter = Variable(self._draft.fresh("i"), Scalar.I32, below=extent)
+        counter = self._scope.counter(extent)
         arrays = [first or self._array_of(extent)]
         if self._choose.chance(0.3):
             arrays.append(self._array_of(extent))
@@ -138,11 +140,13 @@ class Values:
         head = f"({first}, {wire}) -> fold {{ {state.name}, {pattern} ->"
         return scope.declare(type_, *inner.braced(head, tail))
 
-    def reduced(self, type_: Type, extent: Poly | None = None) -> str:
-        scope = self._scope
-        array = Array(type_, extent or scope.some_extent(self._draft.cells(type_)))
+    def _reduced(self, type_: Type) -> str:
+        return self.tree(Array(type_, self._scope.some_extent(self._draft.cells(type_))))
+
+    def tree(self, array: Array, wire: str = "") -> str:
+        scope, type_ = self._scope, array.element
         first = self.simple(type_)
-        wire = self.simple(array) if self._choose.chance(0.25) else self.mapped(array)
+        wire = wire or (self.simple(array) if self._choose.chance(0.25) else self.mapped(array))
         left, right = self._draft.fresh("l"), self._draft.fresh("r")
         inner = scope.block(array.extent)
         tail = Values(inner)._merged(type_, left, right)
@@ -209,10 +213,11 @@ class Values:
         return copy.name
 
     def _looped(self, type_: Type) -> str:
-        state = self.mutable(type_)
+        for _ in range(self._choose.weighted([(3, 1), (2, 2), (1, 3)])):
+            state = self.mutable(type_)
 
         def body(inner: Scope) -> None:
-            if inner.choose.chance(0.4):
+            if inner.choose.chance(0.5):
                 Statements(inner, Values).some(2)
             new = Values(inner).successor(state)
             inner.lines.append(f"{new} -> {state.name};")

@@ -1,0 +1,58 @@
+"""The sweep catches each planted bug. With `-s`, each test says how many programs that took."""
+
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import mapal
+from tests.fuzz.plants import PLANTS
+
+PACKAGE = Path(mapal.__file__).parent
+MOST_PROGRAMS = 2000
+
+
+def planted(name, folder):
+    """Runs `mapalc` from a copy of the package that has the bug."""
+    plant = PLANTS[name]
+    path = shutil.copytree(PACKAGE, folder / "mapal") / plant.path
+    path.write_text(path.read_text("utf-8").replace(plant.right, plant.wrong), "utf-8")
+
+    def mapalc(*words):
+        command = [sys.executable, "-m", "mapal", *words]
+        return subprocess.run(command, cwd=folder, capture_output=True, text=True)
+
+    return mapalc
+
+
+@pytest.mark.parametrize("name", PLANTS)
+def test_the_plant_still_applies(name):
+    assert (PACKAGE / PLANTS[name].path).read_text("utf-8").count(PLANTS[name].right) == 1
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("name", PLANTS)
+def test_the_sweep_catches(name, tmp_path):
+    options = f"--seed 0 --count {MOST_PROGRAMS} --shrink 0 --backend {PLANTS[name].backend}"
+    done = planted(name, tmp_path)("fuzz", *options.split())
+    caught = re.search(r"^program (\d+): (.*)", done.stderr, re.MULTILINE)
+    assert caught, done.stdout + done.stderr
+    assert done.returncode == 1 or "the compiled program" in caught[2]
+    print(f"\n{name}: {int(caught[1]) + 1} programs; {caught[2]}")
+
+
+def test_a_failure_shrinks_to_a_file_that_reproduces_it(tmp_path):
+    mapalc = planted("multiply-and-add-fused", tmp_path)
+    done = mapalc("fuzz", "--seed", "0", "--jobs", "1", "--backend", "oracle")
+    assert done.returncode == 1
+    (source,) = tmp_path.glob("fuzz-0-*.mapal")
+    *lines, comment = source.read_text().splitlines()
+    assert len(lines) <= 12
+    assert done.stderr.endswith(f"reproduce it with: {comment.removeprefix('// ')}\n")
+    again = mapalc(*comment.split()[2:])
+    assert again.returncode == 1
+    assert again.stderr.removeprefix(f"{source.name}: ") in done.stderr
+    assert again.stderr.startswith(f"{source.name}: the IR after `simplify`: ")
