@@ -23,7 +23,9 @@ from mapal.ir.scalar_ops import lookup
 from mapal.ir.types import BOOL, I32, Scalar
 
 _LONGEST_INLINED = 48  # characters; a longer expression reads better under a name
-_FILLS_A_NEW_BUFFER = nodes.Map | nodes.Pack | nodes.Copy | nodes.Blank | nodes.Call
+_FILLS_A_NEW_BUFFER = (
+    nodes.Map | nodes.Pack | nodes.Copy | nodes.Blank | nodes.Call | nodes.Scan | nodes.Sort
+)
 
 
 class Body(ABC):
@@ -244,10 +246,12 @@ class Body(ABC):
 
     @contextmanager
     def counting(self, index: Value, extent: Poly, otherwise: str) -> Iterator[str]:
-        self.texts[index] = name = self.names.fresh(index.name, otherwise)
-        with self.out.block(
-            f"for (int32_t {name} = 0; {name} < {bare(self.size(extent))}; ++{name})"
-        ):
+        is_stream = nodes.STREAM_LENGTH in extent.symbols  # it may be too long for an `i32`
+        self.texts[index] = name = self.names.fresh("at" if is_stream else index.name, otherwise)
+        head = f"int{64 if is_stream else 32}_t {name} = 0; {name} < {bare(self.size(extent))}"
+        with self.out.block(f"for ({head}; ++{name})"):
+            if is_stream:
+                self.let(index, f"int32_t({name})", otherwise)
             yield name
 
     def _arms(self, node: nodes.Switch, may_use_switch: bool) -> Iterator[Region]:
@@ -325,6 +329,8 @@ class Body(ABC):
         sizes = [self.size(size) for size in node.sizes]
         if callee.scratch:
             self.frame.lend(call(callee.scratch, *sizes))
+        if isinstance(node, nodes.StreamCall):
+            sizes[0] = self.atom(node.inputs[0])
         arguments = [*callee.services, *sizes, *map(self.text, node.inputs)]
         if callee.returns_result:
             self.hold(node.result, call(callee.name, *arguments))

@@ -25,6 +25,7 @@ class HostBody(Body):
         super().__init__(routine)
         self._instance = instance
         self._steps = self.plans.placement.steps[instance]
+        self._literals: dict[Value, tuple[str, tuple[str, ...]]] = {}  # data, and offsets in it
         self._owns_record = instance.role is Role.ENTRY and instance in self.plans.traps.recording
 
     def load(self, pointer: str, offset: str) -> str:
@@ -47,6 +48,19 @@ class HostBody(Body):
 
     def table(self, node: nodes.Table) -> str:
         return call("table_address", self.module.table(node, on_device=True))
+
+    def node(self, node: nodes.Node) -> None:
+        """The host reads a literal from a copy of its own."""
+        if isinstance(node, nodes.Table):
+            self._literals[node.result] = self.module.table(node, on_device=False), ()
+        elif isinstance(node, nodes.Index) and node.array in self._literals:
+            data, offsets = self._literals[node.array]
+            offsets += (self.offset(node.array, [self.atom(index) for index in node.indices]),)
+            if not node.result.is_array:
+                self.define(node.result, f"{data}[{' + '.join(offsets)}]")
+                return
+            self._literals[node.result] = data, offsets
+        super().node(node)
 
     def run(self, outputs: Sequence[str]) -> None:
         """The whole function. Results are built in the caller's buffers wherever they can be."""

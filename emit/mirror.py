@@ -54,6 +54,10 @@ class MirrorBody(SerialBody):
         data = self.module.table(node, on_device=False)
         return self.mirror(node.result, str(node.data.size), data)
 
+    def sort(self, function: str, numbers: Value, result: Value) -> None:
+        arrays, count = map(self.text, (numbers, result)), self.size(numbers.type.count)
+        self.out.do(call("sort_mirrored", f"{function}<{numbers.type.scalar.cxx}>", *arrays, count))
+
     def mirror(self, array: Value, *arguments: str) -> str:
         """Declares a mirror, and gives a pointer to it."""
         scalar, wish = array.type.scalar, self.routine.storage.name(array) or "array"

@@ -35,7 +35,7 @@ class Module:
         self.plans, self.options = plans, options
         self.names = Names()
         self.callees: dict[tuple[str, Role], Callee] = {}
-        self.tables: list[str] = []
+        self.tables: dict[str, str] = {}  # by name. The code may have come not to need some.
         self.twins: list[str] = []
         self.kernels: list[str] = []
         self.hosts: list[str] = []
@@ -62,7 +62,7 @@ class Module:
                 numbers, 100, initial_indent="  ", subsequent_indent="  ", break_on_hyphens=False
             )
             head = f"{'__device__ ' * on_device}const {scalar.cxx} {name}[{max(node.data.size, 1)}]"
-            self.tables.append(f"{head} = {{\n{body}\n}};")
+            self.tables[name] = f"{head} = {{\n{body}\n}};"
         return f"tables::{self._table_names[key]}"
 
     def kernel(self, definition: Definition, local_names: set[str]) -> str:

@@ -20,6 +20,7 @@ from mapal.emit.code import identifiers
 FILES = (
     "errors.cuh",
     "conversions.cuh",
+    "halves.cuh",
     "comparisons.cuh",
     "floats.cuh",
     "integers.cuh",
@@ -30,6 +31,10 @@ FILES = (
     "print.cuh",
     "threads.cuh",
     "tree.cuh",
+    "scan.cuh",
+    "scatter.cuh",
+    "relay.cuh",
+    "sort.cuh",
     "tiles.cuh",
     "interface.cuh",
     "literals.cuh",

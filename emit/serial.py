@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 
-from mapal.emit import expressions
+from mapal.emit import expressions, orders
 from mapal.emit.body import Body
 from mapal.emit.code import Assign, Declare, Let, bare, call
 from mapal.ir import nodes, tuning
@@ -18,14 +18,21 @@ from mapal.ir.poly import Poly
 
 class SerialBody(Body):
     def node(self, node: Node) -> None:
-        if isinstance(node, nodes.Map):
-            with self.counting(node.body.params[0], node.extent, "i") as index:
-                offsets = [self.offset(result, [index]) for result in node.results]
-                self.element(node.body, node.body.nodes, node.results, offsets)
-        elif isinstance(node, nodes.Reduce):
-            self._reduce(node)
-        else:
-            super().node(node)
+        match node:
+            case nodes.Map():
+                with self.counting(node.body.params[0], node.extent, "i") as index:
+                    offsets = [self.offset(result, [index]) for result in node.results]
+                    self.element(node.body, node.body.nodes, node.results, offsets)
+            case nodes.Reduce():
+                orders.reduce_serially(self, node)
+            case nodes.Scan():
+                orders.scan_serially(self, node)
+            case nodes.Scatter():
+                orders.scatter_serially(self, node)
+            case nodes.Sort(inputs=(numbers,)):
+                self.sort(f"{'arg' * node.gives_positions}sort_serially", numbers, node.result)
+            case _:
+                super().node(node)
 
     def element(
         self, body: Region, work: Sequence[Node], arrays: Sequence[Value], offsets: Sequence[str]
@@ -43,35 +50,9 @@ class SerialBody(Body):
             if not value.is_array:
                 self.store(array, offset, self.text(value))
 
-    def _reduce(self, node: nodes.Reduce) -> None:
-        """Keeps a stack of finished subtrees, with the first value at its bottom."""
-        height = (node.extent.constant or 1 << 31).bit_length() + 1
-        stacks = [self.names.fresh(f"{result.name}_subtrees") for result in node.results]
-        for stack, first in zip(stacks, node.inputs, strict=True):
-            self.out.add(Declare(first.type.scalar.cxx, stack, suffix=f"[{height}]"))
-            self.out.add(Assign(f"{stack}[0]", self.text(first)))
-        depth, joins = self.names.fresh("depth"), self.names.fresh("joins")
-        self.out.add(Declare("int", depth, "1"))
-        lefts, rights = node.combine.params[: len(stacks)], node.combine.params[len(stacks) :]
-        with self.counting(node.element.params[0], node.extent, "i") as index:
-            self.region(node.element)
-            tops = [
-                self.variable(right, self.text(value))
-                for right, value in zip(rights, node.element.results, strict=True)
-            ]
-            count = call("subtrees_to_join", index, self.size(node.extent), depth)
-            with self.out.block(f"for (int {joins} = {count}; {joins} > 0; --{joins})"):
-                self.out.do(f"--{depth}")
-                for left, stack in zip(lefts, stacks, strict=True):
-                    self.let(left, f"{stack}[{depth}]")
-                self.region(node.combine)
-                self.assign(tops, node.combine.results)
-            self.out.add(
-                *(Assign(f"{s}[{depth}]", top) for s, top in zip(stacks, tops, strict=True))
-            )
-            self.out.do(f"++{depth}")
-        for result, stack in zip(node.results, stacks, strict=True):
-            self.let(result, f"{stack}[0]")
+    def sort(self, function: str, numbers: Value, result: Value) -> None:
+        count = self.size(numbers.type.count)
+        self.out.do(call(function, self.text(numbers), self.text(result), count))
 
     @contextmanager
     def _each_offset(self, count: Poly) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib import resources
@@ -42,7 +43,10 @@ def emit_cuda(program: Program, options: Options) -> str:
     runners = {e.name: module.callees[e.function, Role.ENTRY].name for e in program.entries}
     interface = interface_definitions(program, options.module, runners)
     driver = driver_definitions(program, options.module) if options.main else ""
-    code = "\n".join([*module.tables, *module.twins, *module.kernels, *module.hosts])
+    code = "\n".join([*module.twins, *module.kernels, *module.hosts])
+    used = set(re.findall(r"\btables::(\w+)", code))
+    tables = [text for name, text in module.tables.items() if name in used]
+    code = "\n".join([*tables, code])
     # What only the interface and the executable need comes last, to keep the program near the top.
     runtime, needed_first = select_runtime(f"{code}\n{interface}\n{driver}"), select_runtime(code)
     first = [text for names, text in runtime.pieces.items() if names in needed_first.pieces]
@@ -56,7 +60,7 @@ def emit_cuda(program: Program, options: Options) -> str:
         source_path="source_path" in runtime.mentioned and string_literal(program.path),
         sections=(
             _Section("Runtime", first),
-            _Section("Literals", module.tables, "tables"),
+            _Section("Literals", tables, "tables"),
             _Section("Twins: the functions that kernels call", module.twins),
             _Section("Kernels", module.kernels, "kernels"),
             _Section("Host code", module.hosts),

@@ -43,3 +43,15 @@ TREE_ROOT_THREADS: Final = 1024
 TILE_LEAST_EXTENT: Final = 16
 # Panels of this many bytes for each element fit in the 48 KiB of shared memory that all GPUs have.
 TILE_OPERAND_BYTES: Final = 20
+# A scan's tile has at most one row for each lane of the warp that joins them: 8 warps of 4 rows.
+SCAN_MOST_ROWS: Final = 4
+# A block of a scatter sends this many runs for each thread, to outweigh merging its private slots.
+SCATTER_ROWS: Final = 16
+# Shared memory for those private slots: little enough that eight blocks share a multiprocessor.
+SCATTER_SHARED_BYTES: Final = 16384
+# Each half of the buffer through which other threads feed a long fold.
+RELAY_BYTES: Final = 16384
+# An element of this many of the widest values, for each feeding thread, fills that half.
+RELAY_MOST_VALUES: Final = 8
+# For each element. A thread sorts up to a few hundred in the time that a radix sort starts up.
+SORT_STEPS: Final = 4

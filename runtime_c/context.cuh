@@ -85,6 +85,11 @@ void poison_on_device(Context& ctx, T* array, int64_t count) {
   check_cuda(cudaMemsetAsync(array, 1, count * sizeof(T), ctx.stream), "cudaMemsetAsync");
 }
 
+// piece: clear_on_device
+inline void clear_on_device(Context& ctx, void* memory, Bytes bytes) {
+  check_cuda(cudaMemsetAsync(memory, 0, bytes.count, ctx.stream), "cudaMemsetAsync");
+}
+
 // piece: swap_buffers
 // Double buffering: the contents stay where they are.
 template <class T>
@@ -192,21 +197,15 @@ inline void report_total_time(Context& ctx) {
   std::printf("MAPAL_PERF total ms=%.4f\n", ctx.total_ms);
 }
 
-// piece: launch_kernel
+// piece: launching
 #include <string>
-#include <type_traits>
-template <class... Parameters>
-void launch_kernel(Context& ctx, const char* name, void (*kernel)(Parameters...), int64_t blocks,
-                   int threads, std::decay_t<Parameters>... arguments) {
-  if (blocks == 0) return;
+// Calls `start`, which puts kernels on the stream and gives CUDA's status.
+template <class Start>
+void launching(Context& ctx, const char* name, Start start) {
 #ifdef USES_report_total_time
-  cudaFuncAttributes loaded;  // so that the time to load the kernel is not counted
-  check_cuda(cudaFuncGetAttributes(&loaded, kernel), "cudaFuncGetAttributes");
   start_timing(ctx);
 #endif  // USES_report_total_time
-  void* pointers[] = {&arguments..., nullptr};
-  const dim3 grid(blocks > INT32_MAX ? 0 : unsigned(blocks));  // CUDA refuses an empty grid
-  const cudaError_t error = cudaLaunchKernel(kernel, grid, dim3(threads), pointers, 0, ctx.stream);
+  const cudaError_t error = start();
   if (error != cudaSuccess) check_cuda(error, ("cudaLaunchKernel of " + std::string(name)).c_str());
   ctx.is_busy = true;
 #ifdef USES_TrapRecord
@@ -215,4 +214,21 @@ void launch_kernel(Context& ctx, const char* name, void (*kernel)(Parameters...)
 #ifdef USES_report_total_time
   report_launch_time(ctx, name);
 #endif  // USES_report_total_time
+}
+
+// piece: launch_kernel
+#include <type_traits>
+template <class... Parameters>
+void launch_kernel(Context& ctx, const char* name, void (*kernel)(Parameters...), int64_t blocks,
+                   int threads, std::decay_t<Parameters>... arguments) {
+  if (blocks == 0) return;
+#ifdef USES_report_total_time
+  cudaFuncAttributes loaded;  // so that the time to load the kernel is not counted
+  check_cuda(cudaFuncGetAttributes(&loaded, kernel), "cudaFuncGetAttributes");
+#endif  // USES_report_total_time
+  void* pointers[] = {&arguments..., nullptr};
+  const dim3 grid(blocks > INT32_MAX ? 0 : unsigned(blocks));  // CUDA refuses an empty grid
+  launching(ctx, name, [&] {
+    return cudaLaunchKernel(kernel, grid, dim3(threads), pointers, 0, ctx.stream);
+  });
 }

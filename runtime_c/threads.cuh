@@ -54,3 +54,49 @@ __device__ __forceinline__ void store_run(T* first, const Run<T, length>& run, i
 // piece: keep_looping
 // C++ may assume that a loop without side effects ends, and a Mapal loop need not.
 __host__ __device__ inline void keep_looping() { asm volatile(""); }
+
+// piece: Fields make_fields field_of
+// An element that has several values.
+template <class First, class... Rest>
+struct Fields {
+  First first;
+  Fields<Rest...> rest;
+};
+
+template <class Last>
+struct Fields<Last> {
+  Last first;
+};
+
+template <class First, class... Rest>
+__device__ Fields<First, Rest...> make_fields(First first, Rest... rest) {
+  if constexpr (sizeof...(rest) == 0) return {first};
+  else return {first, make_fields(rest...)};
+}
+
+template <int k, class... Types>
+__device__ auto field_of(const Fields<Types...>& fields) {
+  if constexpr (k == 0) return fields.first;
+  else return field_of<k - 1>(fields.rest);
+}
+
+// piece: run_of_field
+template <int k, class Element, int length>
+__device__ __forceinline__ auto run_of_field(const Run<Element, length>& elements) {
+  Run<decltype(field_of<k>(Element{})), length> run;
+#pragma unroll
+  for (int n = 0; n < length; ++n) run.at[n] = field_of<k>(elements.at[n]);
+  return run;
+}
+
+// piece: from_lane
+#include <cstring>
+// The `value` of another lane, counted round the warp. Every lane must call it.
+template <class T>
+__device__ __forceinline__ T from_lane(T value, int lane) {
+  uint32_t words[(sizeof(T) + 3) / 4] = {};
+  memcpy(words, &value, sizeof value);
+  for (uint32_t& word : words) word = __shfl_sync(0xffffffff, word, lane & 31);
+  memcpy(&value, words, sizeof value);
+  return value;
+}

@@ -2,39 +2,18 @@
 // thread's run, a warp's row, a warp's rows, a block's tile. The operator has no identity to pad
 // with, so each step asks whether its right operand exists.
 
-// piece: subtrees_to_join
+// piece: subtrees_completed
 // For one thread with a stack of finished subtrees: how many of them element `i` completes.
-// The last element joins them all, and so the first value at the bottom too.
-__host__ __device__ inline int subtrees_to_join(int32_t i, int64_t extent, int depth) {
-  if (i == extent - 1) return depth;
+__host__ __device__ inline int subtrees_completed(int64_t i) {
   int count = 0;
   for (; i % 2; i /= 2) ++count;
   return count;
 }
 
-// piece: Fields make_fields field_of
-// An element that has several values.
-template <class First, class... Rest>
-struct Fields {
-  First first;
-  Fields<Rest...> rest;
-};
-
-template <class Last>
-struct Fields<Last> {
-  Last first;
-};
-
-template <class First, class... Rest>
-__device__ Fields<First, Rest...> make_fields(First first, Rest... rest) {
-  if constexpr (sizeof...(rest) == 0) return {first};
-  else return {first, make_fields(rest...)};
-}
-
-template <int k, class... Types>
-__device__ auto field_of(const Fields<Types...>& fields) {
-  if constexpr (k == 0) return fields.first;
-  else return field_of<k - 1>(fields.rest);
+// piece: subtrees_to_join
+// In a reduction the last element joins them all, and so the first value at the bottom too.
+__host__ __device__ inline int subtrees_to_join(int64_t i, int64_t extent, int depth) {
+  return i == extent - 1 ? depth : subtrees_completed(i);
 }
 
 // piece: register_tree
@@ -53,18 +32,13 @@ __device__ __forceinline__ T register_tree(Run<T, length> run, int span, int cou
 }
 
 // piece: shuffle_tree
-#include <cstring>
 // The same across the first `lanes` lanes of a warp. Lane 0 gets the result.
 template <int lanes, class T, class Combine>
 __device__ __forceinline__ T shuffle_tree(T value, int span, int count, Combine combine) {
   const int lane = threadIdx.x % 32;
 #pragma unroll
   for (int step = 1; step < lanes; step *= 2) {
-    uint32_t words[(sizeof(T) + 3) / 4] = {};
-    memcpy(words, &value, sizeof value);
-    for (uint32_t& word : words) word = __shfl_down_sync(0xffffffff, word, step);
-    T right;
-    memcpy(&right, words, sizeof right);
+    const T right = from_lane(value, lane + step);
     if ((lane + step) * span < count) value = combine(value, right);
   }
   return value;

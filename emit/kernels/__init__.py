@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 from mapal.emit.body import Body
+from mapal.emit.code import call
 from mapal.emit.kernels.kernel import Kernel
 from mapal.emit.kernels.pointwise import launch_pointwise
-from mapal.emit.kernels.schedule import Pointwise, Tiled, Tree, choose_schedule
+from mapal.emit.kernels.relay import launch_relay
+from mapal.emit.kernels.scan import launch_scan
+from mapal.emit.kernels.scatter import launch_scatter
+from mapal.emit.kernels.schedule import Tiled, schedule_line, schedule_map
 from mapal.emit.kernels.tiled import launch_tiled
 from mapal.emit.kernels.tree import launch_tree
 from mapal.ir.analysis.placement import Place, Step
-from mapal.ir.nodes import Region
+from mapal.ir.nodes import Fold, Reduce, Region, Scan, Scatter, Sort
 
 
 def launch_step(host: Body, step: Step) -> None:
@@ -17,14 +21,24 @@ def launch_step(host: Body, step: Step) -> None:
     if step.place is Place.THREAD:
         _launch_one_thread(host, step)
         return
-    schedule = choose_schedule(step.nodes[0], host.routine.function, host.plans)
-    match schedule:
-        case Pointwise():
-            launch_pointwise(host, step, schedule)
-        case Tiled():
-            launch_tiled(host, step, schedule)
-        case Tree():
-            launch_tree(host, step, schedule)
+    (node,), function, plans = step.nodes, host.routine.function, host.plans
+    match node:
+        case Reduce():
+            launch_tree(host, step, node, schedule_line(node, function, plans))
+        case Scan():
+            launch_scan(host, step, node, schedule_line(node, function, plans))
+        case Scatter():
+            launch_scatter(host, step, node, schedule_line(node, function, plans))
+        case Fold():
+            launch_relay(host, step, node, schedule_line(node, function, plans))
+        case Sort():
+            _launch_sort(host, node)
+        case _:
+            schedule = schedule_map(node, function, plans)
+            if isinstance(schedule, Tiled):
+                launch_tiled(host, step, schedule)
+            else:
+                launch_pointwise(host, step, schedule)
 
 
 def _launch_one_thread(host: Body, step: Step) -> None:
@@ -36,3 +50,13 @@ def _launch_one_thread(host: Body, step: Step) -> None:
     if kernel.frame.bytes:
         host.frame.lend(kernel.frame.bytes)
     kernel.launch(blocks="1", threads=1)
+
+
+def _launch_sort(host: Body, node: Sort) -> None:
+    (array,) = node.inputs
+    sorter = f"RadixSort<{array.type.scalar.cxx}, {str(node.gives_positions).lower()}>"
+    count = host.size(array.type.count)
+    host.frame.lend(call(f"{sorter}::scratch", count))
+    host.out.do(
+        call(f"{sorter}::run", "ctx", "arena", *map(host.text, (array, node.result)), count)
+    )

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from mapal.emit import expressions
 from mapal.emit.body import Body
 from mapal.emit.code import Declare, Definition, Let, Parameter, call, names_used, string_literal
@@ -84,6 +86,12 @@ class Kernel(DeviceBody):
             return self.routine.sizes.get(symbol) or call("int64_t", self.text(values[symbol]))
 
         return expressions.size(offset, name)
+
+    def give_results(self, values: Sequence[str]) -> None:
+        """Thread 0 has the scalars that the step's one node gives."""
+        with self.out.block("if (threadIdx.x == 0)"):
+            for cell, value in zip(self.cells.values(), values, strict=True):
+                self.store(cell, "0", value)
 
     def number_element(self, number: str) -> None:
         """Tells the trap record where in program order the thread is."""

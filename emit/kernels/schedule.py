@@ -12,9 +12,10 @@ from itertools import takewhile
 
 from mapal.emit.kernels.nest import Access, Addresses, Axis, Nest, find_nest
 from mapal.ir import tuning
+from mapal.ir.analysis.folds import plan_fold
 from mapal.ir.analysis.plans import Plans
 from mapal.ir.analysis.work import estimate
-from mapal.ir.nodes import Fold, Node, Prim, Reduce, Region, Value
+from mapal.ir.nodes import Combining, Fold, Node, Prim, Region, Scan, Scatter, Value
 from mapal.ir.poly import Poly, Symbol
 from mapal.ir.program import Function
 
@@ -38,12 +39,16 @@ class Pointwise:
 
 
 @dataclass(frozen=True, slots=True)
-class Tree:
-    """Runs combine in registers, then by shuffles, through shared memory and in a second launch."""
+class Line:
+    """One axis whose elements are combined. A block takes a tile of it, in `rows` runs a thread."""
 
-    node: Reduce
+    axis: Axis
     runs: Runs
-    rows: int  # runs for each thread
+    rows: int
+
+    @property
+    def tile(self) -> int:
+        return tuning.BLOCK_THREADS * self.rows * self.runs.length
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,16 +73,35 @@ class Tiled:
     cells: int
 
 
-def choose_schedule(node: Node, function: Function, plans: Plans) -> Pointwise | Tree | Tiled:
+def schedule_line(node: Combining | Fold, function: Function, plans: Plans) -> Line:
+    element = node.regions[0]
+    work, values = element.nodes, element.results
+    if isinstance(node, Fold):
+        plan = plan_fold(node, plans.uses[function.name])
+        work, values = plan.ahead, plan.handed
+    axis = Axis(element.params[0], node.extent, work)
+    if plans.work.of(*work).steps > tuning.LIGHT_STEPS or any(value.is_array for value in values):
+        return Line(axis, Runs(), rows=1)
+    # A scatter's values go one by one, so only what it loads limits a run.
+    held = () if isinstance(node, Scatter) else values
+    runs = _runs([axis], held, Addresses(node, function, plans), plans)
+    element_bytes = max(value.type.scalar.bytes for value in values) * len(values)
+    run_bytes = max(runs.length * element_bytes, tuning.WIDEST_ACCESS)
+    match node:
+        case Scatter():
+            rows = tuning.SCATTER_ROWS if node.regions[1:] else 1
+        case Fold():
+            rows = tuning.RELAY_BYTES // tuning.BLOCK_THREADS // run_bytes
+            runs = runs if rows else Runs()
+        case Scan():
+            rows = min(tuning.TREE_BYTES_PER_THREAD // run_bytes, tuning.SCAN_MOST_ROWS)
+        case _:
+            rows = tuning.TREE_BYTES_PER_THREAD // run_bytes
+    return Line(axis, runs, rows=1 << max(rows, 1).bit_length() - 1)
+
+
+def schedule_map(node: Node, function: Function, plans: Plans) -> Pointwise | Tiled:
     addresses = Addresses(node, function, plans)
-    if isinstance(node, Reduce):
-        axis = Axis(node.element.params[0], node.extent, node.element.nodes)
-        if plans.work.of(*axis.nodes).steps > tuning.LIGHT_STEPS:
-            return Tree(node, Runs(), rows=1)
-        runs = _runs([axis], node.results, addresses, plans)
-        held = runs.length * sum(value.type.scalar.bytes for value in node.results)
-        rows = max(tuning.TREE_BYTES_PER_THREAD // max(held, tuning.WIDEST_ACCESS), 1)
-        return Tree(node, runs, rows=1 << rows.bit_length() - 1)
     nest = find_nest(node, plans)
     *outer, inner = nest.axes
     work = plans.work.of(*inner.nodes)

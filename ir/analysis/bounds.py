@@ -19,7 +19,7 @@ from mapal.ir.program import Function
 from mapal.ir.types import BOOL, MAX_DIMENSION
 
 _MOST_TERMS, _MOST_DEGREE = 12, 4  # anything larger is not index arithmetic
-_ZERO, _ONE = Poly.of(0), Poly.of(1)
+_ZERO, _ONE, _STREAM = Poly.of(0), Poly.of(1), Poly.of(nodes.STREAM_LENGTH)
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,7 +43,9 @@ def _dimensions(function: Function) -> list[Poly]:
     """Those known only at run time. A call is refused unless all of them are in range."""
     found = [extent for param in function.body.params for extent in param.type.shape]
     found += (size for node in function.body.walk() for size in node.sizes)
-    return [extent for extent in dict.fromkeys(found) if extent.constant is None]
+    return [
+        extent for extent in dict.fromkeys(found) if extent.constant is None and extent != _STREAM
+    ]
 
 
 class _Prover:
@@ -104,7 +106,9 @@ class _Prover:
         """Assumes what holds whenever `node` runs `region`."""
         facts = self._facts
         match node:
-            case nodes.Map() | nodes.Fold() | nodes.Reduce() if region is node.regions[0]:
+            case nodes.Map() | nodes.Fold() | nodes.Combining() if region is node.regions[0]:
+                if node.extent == _STREAM:
+                    return  # its index may wrap
                 self._assume_positive(node.extent)
                 facts.assume_between(self._itself(region.params[0]), _ZERO, node.extent - 1)
             case nodes.Loop():

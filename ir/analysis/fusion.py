@@ -12,7 +12,19 @@ from dataclasses import dataclass
 from mapal.ir import tuning
 from mapal.ir.analysis.effects import Effect, EffectPlan
 from mapal.ir.analysis.work import WorkPlan, is_view
-from mapal.ir.nodes import Fold, Index, Loop, Map, Node, Prim, Reduce, Region, Size, Switch, Value
+from mapal.ir.nodes import (
+    Combining,
+    Fold,
+    Index,
+    Loop,
+    Map,
+    Node,
+    Prim,
+    Region,
+    Size,
+    Switch,
+    Value,
+)
 from mapal.ir.poly import Poly
 from mapal.ir.program import Function
 
@@ -155,7 +167,7 @@ class _Planner:
             steps * (sites - 1) > tuning.RECOMPUTE_STEPS or self._has_effect(producer)
         ):
             return False
-        if any(isinstance(node, Map | Reduce) for node in self._around(producer)):
+        if any(isinstance(node, Map | Combining) for node in self._around(producer)):
             return True  # one thread does all of it either way
         around = [node for read in reads for node in read.around]
         if any(isinstance(node, Fold) for node in around):

@@ -13,6 +13,7 @@ from enum import Enum, auto
 
 from mapal.ir import nodes, tuning
 from mapal.ir.analysis.effects import Effect, EffectPlan
+from mapal.ir.analysis.folds import can_relay
 from mapal.ir.analysis.last_use import LastUsePlan
 from mapal.ir.analysis.work import WorkPlan, is_view
 from mapal.ir.nodes import Node, Region, Value
@@ -120,7 +121,11 @@ class _Placer:
         work = self._work.of(node)
         has_host_effect = self._effects.of(node) & Effect.HOST
         match node:
-            case nodes.Map() | nodes.Reduce():
+            case nodes.Map() | nodes.Combining():
+                return Place.GRID
+            case nodes.Sort() if work.is_wide:
+                return Place.GRID
+            case nodes.Fold() if can_relay(node, self._effects, self._work, self._uses):
                 return Place.GRID
             case nodes.Print() | nodes.Loop() | nodes.Fold() if (
                 has_host_effect and not work.is_wide
@@ -188,16 +193,15 @@ class _Placer:
         self._steps[region] = tuple(steps)
 
     def _follow_operands(self, node: Node) -> Place:
-        if any(value.is_array or value in self._on_device for value in self._uses.reads(node)):
+        operands = (v for v in self._uses.reads(node) if v not in self._work.literals)
+        if any(value.is_array or value in self._on_device for value in operands):
             return Place.THREAD
         self._find_needs_inside(node)
         return Place.HOST
 
     def _may_overtake(self, node: Node, made_in_run: set[Value]) -> bool:
         """Whether the host can do `node` before the serial run that precedes it."""
-        touches_memory = self._work.of(node).uses_arrays and not (
-            is_view(node) or isinstance(node, nodes.Table)
-        )
+        touches_memory = self._work.of(node).uses_arrays and not is_view(node)
         return not (
             touches_memory
             or node.regions

@@ -81,8 +81,9 @@ class _Planner:
                 self.assign(inner)
             if isinstance(node, nodes.Switch):
                 self._join(node)
-            elif isinstance(node, nodes.Update):
-                self.held_in[node.result] = self.buffer(node.array)
+            elif isinstance(node, nodes.Update | nodes.Scatter):
+                for result, array in zip(node.results, node.inputs, strict=False):
+                    self.held_in[result] = self.buffer(array)
             elif not (is_view(node) or isinstance(node, nodes.Table)):
                 self.held_in |= {value: value for value in node.results if value.is_array}
                 self._blanks.update(node.results if isinstance(node, nodes.Blank) else ())

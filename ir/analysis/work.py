@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from mapal.ir import nodes, tuning
 from mapal.ir.analysis.loops import plan_loop
-from mapal.ir.nodes import Node
+from mapal.ir.nodes import Node, Value
 from mapal.ir.poly import Poly
 from mapal.ir.program import Program
 from mapal.ir.scalar_ops import lookup
@@ -19,7 +19,7 @@ _MOST_STEPS = 1 << 62
 class Work(NamedTuple):
     steps: int = 0  # if one thread did it all
     is_wide: bool = False  # it holds parallel work that is worth a launch
-    uses_arrays: bool = False
+    uses_arrays: bool = False  # or parallel operators. Reading a literal does not count.
     makes_arrays: bool = False  # it needs storage
 
 
@@ -27,6 +27,7 @@ class Work(NamedTuple):
 class WorkPlan:
     nodes: Mapping[Node, Work]  # through bodies and calls too
     functions: Mapping[str, Work]
+    literals: Set[Value]  # tables and their rows, which host and device can each have a copy of
 
     def of(self, *nodes: Node) -> Work:
         return self.nodes[nodes[0]] if len(nodes) == 1 else _total(self.nodes[n] for n in nodes)
@@ -48,10 +49,15 @@ def is_view(node: Node) -> bool:
 def plan_work(program: Program) -> WorkPlan:
     by_node: dict[Node, Work] = {}
     functions: dict[str, Work] = {}
-    plan = WorkPlan(by_node, functions)
+    literals: set[Value] = set()
+    plan = WorkPlan(by_node, functions, literals)
     for function in program.callees_first():
         body = function.body
-        for node in reversed(list(body.walk())):
+        walked = list(body.walk())
+        for node in walked:
+            if isinstance(node, nodes.Table) or (is_view(node) and node.inputs[0] in literals):
+                literals.add(node.result)
+        for node in reversed(walked):
             by_node[node] = _work(node, plan)
         signature = Work(
             uses_arrays=any(value.is_array for value in body.params),
@@ -78,13 +84,18 @@ def _work(node: Node, plan: WorkPlan) -> Work:
         return Work(lookup(node.op, [value.type.scalar for value in node.inputs]).cost)
     inside = plan.of(*(inner for region in node.regions for inner in region.nodes))
     width, steps = _width_and_steps(node, inside.steps)
+    if isinstance(node, nodes.Table) or (
+        isinstance(node, nodes.Index) and node.array in plan.literals
+    ):
+        return Work(steps)
     gives_array = any(value.is_array for value in node.results)
     return Work(
         steps=min(steps, _MOST_STEPS),
         is_wide=inside.is_wide or (width > 1 and steps > tuning.LAUNCH_STEPS),
-        uses_arrays=inside.uses_arrays or gives_array or any(v.is_array for v in node.inputs),
-        makes_arrays=inside.makes_arrays
-        or (gives_array and not isinstance(node, nodes.Index | nodes.Table)),
+        uses_arrays=inside.uses_arrays
+        or isinstance(node, nodes.Map | nodes.Combining)
+        or any(value.is_array for value in (*node.inputs, *node.results)),
+        makes_arrays=inside.makes_arrays or (gives_array and not isinstance(node, nodes.Index)),
     )
 
 
@@ -99,10 +110,13 @@ def _width_and_steps(node: Node, inside: int) -> tuple[int, int]:
             width = estimate(node.inputs[-1].type.count)
             copies = len(node.inputs) if isinstance(node, nodes.Pack) else 1
             return width, width * copies * tuning.LOAD_STEPS
-        case nodes.Map() | nodes.Reduce():
+        case nodes.Map() | nodes.Combining():
             written = max((estimate(value.type.count) for value in node.results), default=0)
             width = max(estimate(node.extent), written, 1)
             return width, max(estimate(node.extent), 1) * inside + width
+        case nodes.Sort():
+            width = estimate(node.result.type.count)
+            return width, width * tuning.SORT_STEPS
         case nodes.Fold():
             return 1, max(estimate(node.extent), 1) * (inside + 1)
         case nodes.Loop():

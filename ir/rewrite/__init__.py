@@ -13,15 +13,16 @@ from mapal.ir.rewrite.dead import remove_dead_code
 from mapal.ir.rewrite.exits import move_exits_out_of_loops
 from mapal.ir.rewrite.fuse import fuse_maps
 from mapal.ir.rewrite.inline import inline_calls
-from mapal.ir.rewrite.levels import spell_out_array_reductions
+from mapal.ir.rewrite.operators import spell_out_operators
 from mapal.ir.rewrite.ownership import insert_copies
 from mapal.ir.rewrite.simplify import simplify
+from mapal.ir.rewrite.trees import regroup_exact_folds
 
 Rewrite = Callable[[Program], Program]
 
 FIRST: tuple[Rewrite, ...] = (inline_calls, simplify, move_exits_out_of_loops, remove_dead_code)
 # Fusing a range shows its indices to the bounds proofs, and a map without checks fuses freely.
-ROUND: tuple[Rewrite, ...] = (fuse_maps, remove_proved_checks)
+ROUND: tuple[Rewrite, ...] = (regroup_exact_folds, fuse_maps, remove_proved_checks)
 TIDY: tuple[Rewrite, ...] = (simplify, remove_dead_code)
 
 
@@ -32,7 +33,7 @@ def optimise(program: Program) -> Program:
 
 def make_explicit(program: Program) -> Program:
     """The form that code is emitted from. It optimises nothing, and `-O0` needs it too."""
-    return insert_copies(spell_out_array_reductions(program))
+    return insert_copies(spell_out_operators(program))
 
 
 def stages(program: Program) -> Iterator[tuple[str, Program]]:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from mapal.ir.analysis.effects import EffectPlan, plan_effects
-from mapal.ir.nodes import Fold, Loop, Map, Node, Reduce, Region, Switch, Value
+from mapal.ir.nodes import Combining, Fold, Loop, Map, Node, Region, Scan, Scatter, Switch, Value
 from mapal.ir.program import Function, Program
 from mapal.ir.rewrite.rebuild import each_function
 
@@ -30,9 +30,9 @@ def _strands(node: Node) -> Iterator[tuple[Value, list[Value], list[Value]]]:
                 yield result, [], fed
             case Fold() | Loop():
                 yield result, [node.body.params[back]], [*fed, node.inputs[k]]
-            case Reduce():
-                params = node.combine.params
-                yield result, [params[k], params[back]], [*fed, node.inputs[k]]
+            case Combining():
+                params = [p for r in node.regions[1:] for p in (r.params[k], r.params[back])]
+                yield result, params, [*fed, *node.inputs[k : k + 1]]
 
 
 def _needed(function: Function, effects: EffectPlan) -> set[Node | Value]:
@@ -42,8 +42,8 @@ def _needed(function: Function, effects: EffectPlan) -> set[Node | Value]:
         for result in node.results:
             needs[result] = [node]
         needs[node] = [] if node.regions and not isinstance(node, Switch) else [*node.inputs]
-        if isinstance(node, Loop):
-            needs[node].append(node.body.results[0])
+        if isinstance(node, Loop | Scatter):  # whether to go on, or the slot
+            needs[node].append(node.regions[0].results[0])
         for result, params, fed in _strands(node) if node.regions else ():
             needs[result] += fed
             needs |= {param: [result] for param in params}
@@ -82,5 +82,7 @@ def _prune_node(node: Node, needed: set[Node | Value]) -> Node:
         )
         for region in node.regions
     )
-    inputs = node.inputs if isinstance(node, Map | Switch) else live(node.inputs)
+    if isinstance(node, Combining) and needed.isdisjoint(node.results):  # only effects are left
+        return Map(sizes=node.sizes, regions=(replace(regions[0], results=()),), span=node.span)
+    inputs = node.inputs if isinstance(node, Map | Scan | Switch) else live(node.inputs)
     return replace(node, inputs=inputs, regions=regions, results=live(node.results))

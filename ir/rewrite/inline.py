@@ -42,7 +42,8 @@ def _worth_inlining(program: Program, roots: set[str]) -> set[str]:
             or Effect.TRAP in effects.functions[name]
             or not all(value.type.scalar.is_float for value in function.body.results)
         )
-        if helps and size <= limit and depth <= _MOST_DEPTH:
+        is_stream = STREAM_LENGTH in function.sizes  # its length becomes a size only by a call
+        if helps and not is_stream and size <= limit and depth <= _MOST_DEPTH:
             chosen[name] = size, depth
     return set(chosen)
 

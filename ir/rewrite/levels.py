@@ -1,94 +1,149 @@
-"""Spells out, level by level, each `Reduce` whose operands do not fit in registers.
+"""The orders of `reduce` and `scan`, spelt out as maps, for operands too large for registers.
 
-Level `s` combines element `k` with element `k + s`, for every `k` that is a multiple of `2 * s`.
-That is the tree of neighbours, as maps that run on the host or in a thread like any others.
+Level `s` combines subtrees of `s` elements each. The maps run on the host or in a thread like any
+others, so every nesting works.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from functools import partial
 
-from mapal.ir.analysis.work import WorkPlan, plan_work
-from mapal.ir.builder import like
-from mapal.ir.nodes import Constant, Node, Reduce, Value
-from mapal.ir.program import Function, Program
-from mapal.ir.rewrite.rebuild import Rebuilder, each_function
-from mapal.ir.types import I32, Scalar
+from mapal.ir.nodes import Constant, Reduce, Region, Scan, Value
+from mapal.ir.poly import Poly
+from mapal.ir.rewrite.spelling import Speller, Values
+from mapal.ir.types import MAX_DIMENSION, Scalar
 
-_ZERO, _ONE = Constant(Scalar.I32, 0), Constant(Scalar.I32, 1)
-
-
-def spell_out_array_reductions(program: Program) -> Program:
-    if not program.holds(Reduce):
-        return program
-    work = plan_work(program)
-
-    def spelt(function: Function) -> Function:
-        if any(_needs_storage(node, work) for node in function.body.walk()):
-            return _Speller(work).function(function)
-        return function
-
-    return each_function(program, spelt)
+ZERO, ONE = Constant(Scalar.I32, 0), Constant(Scalar.I32, 1)
+_STREAM_LEVELS = Poly.of(32)
 
 
-def _needs_storage(node: Node, work: WorkPlan) -> bool:
-    return isinstance(node, Reduce) and work.of(node).makes_arrays
-
-
-class _Speller(Rebuilder):
-    def __init__(self, work: WorkPlan) -> None:
-        super().__init__()
-        self._work = work
-
-    def rebuild(self, node: Node) -> Sequence[Value]:
-        if not (isinstance(node, Reduce) and _needs_storage(node, self._work)):
-            return super().rebuild(node)
-        initial = self.new(node.inputs)
+class LevelSpeller(Speller):
+    def reduce(self, node: Reduce) -> Values:
+        initial, count = self.new(node.inputs), self.out.size(node.extent)
         leaves = self.out.map(node.extent, self.region(node.element))
+
+        def joined() -> Values:
+            roots = self.trees(node.combine, leaves, count, lambda k: (k, self.op("sub", count, k)))
+            return self.splice(node.combine, [*initial, *self.at(roots, ZERO)])
+
+        return self.choose(self.op("greater", count, 0), joined, lambda: initial)
+
+    def trees(
+        self,
+        combine: Region,
+        leaves: Values,
+        longest: Value,
+        place: Callable[[Value], tuple[Value, Value]],
+    ) -> Values:
+        """Leaves the tree of each segment in the segment's first element.
+
+        `place(k)` is how many elements of its segment come before `k`, and how many do not.
+        """
+
+        def subtree(stride: Value, arrays: Values, k: Value) -> Values:
+            before, rest = place(k)
+
+            def paired() -> Values:
+                right = self.at(arrays, self.op("add", k, stride))
+                return self.splice(combine, self.at(arrays, k) + right)
+
+            def root() -> Values:
+                return self.choose(
+                    self.op("less", stride, rest), paired, lambda: self.at(arrays, k)
+                )
+
+            def unused() -> Values:
+                return [self.out.blank(array.type.indexed()) for array in arrays]
+
+            return self.choose(self.op("equal", self._low_bits(before, stride), 0), root, unused)
+
+        return self._levels(leaves, longest, subtree)
+
+    def scan(self, node: Scan) -> Values:
+        """Going up leaves each element the tree that ends there; going down completes it."""
         count = self.out.size(node.extent)
 
-        def joined() -> Sequence[Value]:
-            roots = [self.out.index(array, _ZERO) for array in self._levels(node, leaves, count)]
-            return self.splice(node.combine, [*initial, *roots])
+        def joined(is_rising: bool, stride: Value, arrays: Values, k: Value) -> Values:
+            low = self._low_bits(self.op("add", k, 1), stride)
+            test = self.op("equal", low, 0 if is_rising else stride)
 
-        return self._choose(self.out.prim("less", _ZERO, count), joined, lambda: initial)
+            def extended() -> Values:
+                left = self.at(arrays, self.op("sub", k, stride))
+                return self.splice(node.combine, left + self.at(arrays, k))
 
-    def _levels(self, node: Reduce, leaves: Sequence[Value], count: Value) -> Sequence[Value]:
-        """The arrays once their first elements are the roots."""
-        stride, k, arrays = Value(I32, "stride"), Value(I32, "k"), like(leaves)
-        with self.nested(stride, *arrays) as body:
-            with self.nested(k) as element:
-                subtree = self._subtree(node, arrays, count, stride, k)
-            level = body.map(node.extent, element.finish(*subtree))
-            again = body.prim("less", stride, body.prim("sub", count, stride))
-            doubled = body.prim("add", stride, stride)
-        return self.out.loop([_ONE, *leaves], body.finish(again, doubled, *level))[1:]
+            test = self.op("and", test, self.op("greater_equal", k, stride))
+            return self.choose(test, extended, lambda: self.at(arrays, k))
 
-    def _subtree(
-        self, node: Reduce, arrays: Sequence[Value], count: Value, stride: Value, k: Value
-    ) -> Sequence[Value]:
-        prim = self.out.prim
+        leaves = self.out.map(node.extent, self.region(node.element))
+        trees = self._levels(leaves, count, partial(joined, True))
+        return self._levels(trees, count, partial(joined, False), is_rising=False)
 
-        def at(position: Value) -> list[Value]:
-            return [self.out.index(array, position) for array in arrays]
+    def _low_bits(self, number: Value, stride: Value) -> Value:
+        """`number % (2 * stride)`, which cannot overflow."""
+        return self.op("and", number, self.op("or", stride, self.op("sub", stride, 1)))
 
-        def paired() -> Sequence[Value]:
-            return self.splice(node.combine, at(k) + at(self.out.prim("add", k, stride)))
+    def _levels(
+        self,
+        arrays: Values,
+        longest: Value,
+        element: Callable[[Value, Values, Value], Values],
+        is_rising: bool = True,
+    ) -> Values:
+        """A map of `element(stride, arrays, k)` for each power of two below `longest`."""
+        extent = arrays[0].type.shape[0]
+        height = (MAX_DIMENSION if extent.constant is None else extent.constant).bit_length()
 
-        def root() -> Sequence[Value]:
-            has_right = self.out.prim("less", stride, self.out.prim("sub", count, k))
-            return self._choose(has_right, paired, lambda: at(k))
+        def level(number: Value, arrays: Values) -> Values:
+            if not is_rising:
+                number = self.op("sub", Constant(Scalar.I32, height - 1), number)
+            stride = self.op("shift_left", ONE, number)
+            stride.name = "stride"
+            return self.choose(
+                self.op("less", stride, longest),
+                lambda: self.tabulate(extent, partial(element, stride, arrays)),
+                lambda: arrays,
+            )
 
-        def unused() -> Sequence[Value]:
-            return [self.out.blank(array.type.indexed()) for array in arrays]
+        return self.repeat(Poly.of(height), arrays, level)
 
-        low_bits = prim("or", stride, prim("sub", stride, _ONE))
-        return self._choose(prim("equal", prim("and", k, low_bits), _ZERO), root, unused)
+    def reduce_stream(self, node: Reduce) -> Values:
+        """A stream cannot be stored, so it goes through a binary counter of subtrees.
 
-    def _choose(self, test: Value, *arms: Callable[[], Sequence[Value]]) -> Sequence[Value]:
-        regions = []
-        for arm in arms:
-            with self.nested() as body:
-                results = arm()
-            regions.append(body.finish(*results))
-        return self.out.switch(test, (1,), regions)
+        Slot `s` holds a tree of `2 ** s` elements whenever bit `s` of the count so far is set.
+        """
+        initial = self.new(node.inputs)
+
+        def merge(slots: Values, bits: Value, level: Value, carry: Values) -> Values:
+            """Puts the slot on the left of `carry` if its bit is set."""
+            is_set = self.op("not_equal", self.op("and", self.op("shift_right", bits, level), 1), 0)
+            return self.choose(
+                is_set,
+                lambda: self.splice(node.combine, [*self.at(slots, level), *carry]),
+                lambda: carry,
+            )
+
+        def lowest_bit(bits: Value) -> tuple[Value, Value]:
+            """The bits below the lowest that is set, and how many they are."""
+            below = self.op("and", self.op("sub", bits, 1), self.op("not", bits))
+            return below, self.op("popcount", below)
+
+        def push(index: Value, state: Values) -> Values:
+            count, *slots = state
+            count = self.op("add", count, 1)
+            completed, level = lowest_bit(count)
+            element = self.splice(node.element, [index])
+            tree = self.repeat(_STREAM_LEVELS, element, partial(merge, slots, completed))
+            pairs = zip(slots, tree, strict=True)
+            return [count, *(self.out.update(slot, [level], value) for slot, value in pairs)]
+
+        empty = [self.out.blank(value.type.repeated(_STREAM_LEVELS)) for value in initial]
+        count, *slots = self.repeat(node.extent, [Constant(Scalar.U32, 0), *empty], push)
+
+        def joined() -> Values:
+            others = self.op("and", count, self.op("sub", count, 1))
+            last = self.at(slots, lowest_bit(count)[1])
+            tree = self.repeat(_STREAM_LEVELS, last, partial(merge, slots, others))
+            return self.splice(node.combine, [*initial, *tree])
+
+        return self.choose(self.op("not_equal", count, 0), joined, lambda: initial)

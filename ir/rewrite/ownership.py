@@ -2,8 +2,8 @@
 
 A region *owns* the whole arrays that it makes, and those that die on entering it. Afterwards:
 
-- an `Update` and the state of a `Loop` or `Fold` consume an owned array that nothing reads again;
-- the arrays that a region gives are owned, and all different.
+- an `Update`, a `Scatter` and the state of a loop consume owned arrays that nothing reads again;
+- the arrays that a region gives are owned, and all different, unless a `Scatter` only reads them.
 
 Copies are the identity, so this is part of code generation at every optimisation level.
 """
@@ -17,10 +17,24 @@ from itertools import chain
 from mapal.ir.analysis.last_use import LastUsePlan, plan_last_use
 from mapal.ir.analysis.work import is_view
 from mapal.ir.builder import Builder
-from mapal.ir.nodes import Fold, Loop, Map, Node, Prim, Region, Switch, Table, Update, Value
+from mapal.ir.nodes import (
+    Fold,
+    Loop,
+    Map,
+    Node,
+    Prim,
+    Region,
+    Scatter,
+    Switch,
+    Table,
+    Update,
+    Value,
+)
 from mapal.ir.program import Function, Program
 from mapal.ir.rewrite.rebuild import Rebuilder, each_function
 from mapal.ir.types import I32
+
+_CONSUMING = Loop | Fold | Scatter
 
 
 def insert_copies(program: Program) -> Program:
@@ -44,7 +58,7 @@ def _changed(node: Node) -> Sequence[Value]:
     """The arrays that `node` would like to overwrite."""
     if isinstance(node, Update):
         return [node.array]
-    return [v for v in node.inputs if v.is_array] if isinstance(node, Loop | Fold) else []
+    return [v for v in node.inputs if v.is_array] if isinstance(node, _CONSUMING) else []
 
 
 def _views_outliving_a_change(body: Region) -> Iterator[Node]:
@@ -73,7 +87,7 @@ class _Detacher(Rebuilder):
         return (self.out.copy(*results),) if node in self._views else results
 
 
-def _own(region: Region, owned: set[Value], uses: LastUsePlan, in_map: bool = False) -> Region:
+def _own(region: Region, owned: set[Value], uses: LastUsePlan, owner: Node | None = None) -> Region:
     out = Builder(*region.params)
     last_read = uses.last_read[region]
 
@@ -95,16 +109,18 @@ def _own(region: Region, owned: set[Value], uses: LastUsePlan, in_map: bool = Fa
         inputs, regions = node.inputs, []
         if isinstance(node, Update):
             inputs = (take(node.array, node.array in dying), *inputs[1:])
-        elif isinstance(node, Loop | Fold):
-            dying.difference_update(map(uses.base, uses.captures[node.body]))
+        elif isinstance(node, _CONSUMING):
+            dying.difference_update(map(uses.base, uses.captures[node.regions[0]]))
             inputs = tuple(take(value, value in dying) for value in inputs)
         for inner in node.regions:
             given = dying & owned if isinstance(node, Switch) else set(inner.params)
-            regions.append(_own(inner, given, uses, in_map=isinstance(node, Map)))
+            regions.append(_own(inner, given, uses, node))
         out.add(replace(node, inputs=inputs, regions=tuple(regions)))
         if not (is_view(node) or isinstance(node, Table)):
             owned.update(node.results)
-    if in_map and len(region.results) == 1 and region.results[0] not in owned:
+    if isinstance(owner, Scatter):
+        return out.finish(*region.results)
+    if isinstance(owner, Map) and len(region.results) == 1 and region.results[0] not in owned:
         return out.finish(_cell_by_cell(out, region.results[0]))
     return out.finish(*[take(value, is_free=True) for value in region.results])
 

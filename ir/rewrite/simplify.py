@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
 from mapal.ir import nodes
-from mapal.ir.analysis.loops import carried, invariants
+from mapal.ir.analysis.loops import ORDERS, carried, invariants
 from mapal.ir.builder import Builder
 from mapal.ir.nodes import Constant, Node, Region, Value
 from mapal.ir.poly import Poly
@@ -74,6 +74,26 @@ def literal_element(node: Node, definitions: Definitions) -> Value | None:
     return None
 
 
+def integer_choice(node: Node, definitions: Definitions) -> nodes.Prim | None:
+    """Choosing the lesser of two integers is `min`, and the greater `max`."""
+    match node:
+        case nodes.Prim(op="select", inputs=(test, *options)):
+            pass
+        case nodes.Switch(
+            inputs=(test,), regions=(Region(nodes=(), results=(a,)), Region(nodes=(), results=(b,)))
+        ):
+            options = [a, b]
+        case _:
+            return None
+    comparison = definitions.get(test)
+    if not (isinstance(comparison, nodes.Prim) and comparison.op in ORDERS):
+        return None
+    if set(comparison.inputs) != set(options) or not options[0].type.scalar.is_integer:
+        return None
+    op = "min" if comparison.inputs[ORDERS[comparison.op][0]] == options[0] else "max"
+    return nodes.Prim(op=op, inputs=tuple(options), results=node.results, span=node.span)
+
+
 LAWS: tuple[Callable[[Node, Definitions], Value | None], ...] = (
     constant_operation,
     unit_operand,
@@ -116,11 +136,12 @@ class _Simplifier(Rebuilder):
                 return self.splice(node.body, ())
             case nodes.Switch() if isinstance(choice := self.new(node.inputs)[0], Constant):
                 return self.splice(_arm_taken(node, int(choice.number)), ())
-            case nodes.Map() | nodes.Fold() | nodes.Reduce():
+            case nodes.Map() | nodes.Fold() | nodes.Combining():
                 self._extents[node.regions[0]] = node.extent
         if isinstance(node, nodes.Loop | nodes.Fold):
             return self._without_invariants(node)
         node = self.copy(node)
+        node = integer_choice(node, self._definitions) or node
         for law in LAWS:
             if (value := law(node, self._definitions)) is not None:
                 return (value,)

@@ -53,8 +53,34 @@ T __shfl_xor_sync(unsigned mask, T value, int flip, int width = warpSize) {
 // One thread runs at a time, so every access is already atomic and ordered.
 inline void __threadfence() {}
 
-inline unsigned long long atomicMin(unsigned long long* address, unsigned long long value) {
-  const unsigned long long old = *address;
-  if (value < old) *address = value;
+namespace cuda_emulator {
+
+// Through `memcpy`, since CUDA code may reach one word as several types.
+template <class Word, class Change>
+Word exchange(Word* address, Change change) {
+  Word old;
+  std::memcpy(&old, address, sizeof old);
+  const Word changed = change(old);
+  std::memcpy(address, &changed, sizeof old);
   return old;
+}
+
+}  // namespace cuda_emulator
+
+#define MAPAL_EMULATE_ATOMIC(name, result)                                        \
+  template <class Word>                                                           \
+  Word name(Word* address, decltype(+Word{}) value) {                             \
+    return cuda_emulator::exchange(address, [=](Word old) { return result; });    \
+  }
+MAPAL_EMULATE_ATOMIC(atomicAdd, old + value)
+MAPAL_EMULATE_ATOMIC(atomicAnd, old & value)
+MAPAL_EMULATE_ATOMIC(atomicOr, old | value)
+MAPAL_EMULATE_ATOMIC(atomicXor, old ^ value)
+MAPAL_EMULATE_ATOMIC(atomicMin, value < old ? value : old)
+MAPAL_EMULATE_ATOMIC(atomicMax, value > old ? value : old)
+#undef MAPAL_EMULATE_ATOMIC
+
+template <class Word>
+Word atomicCAS(Word* address, Word expected, Word value) {
+  return cuda_emulator::exchange(address, [=](Word old) { return old == expected ? value : old; });
 }

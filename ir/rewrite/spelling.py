@@ -1,0 +1,41 @@
+"""A rebuilder that writes new loops and branches as Python functions."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TypeAlias
+
+from mapal.ir.builder import like
+from mapal.ir.nodes import Constant, Region, Value
+from mapal.ir.poly import Poly
+from mapal.ir.rewrite.rebuild import Rebuilder
+from mapal.ir.types import I32
+
+Values: TypeAlias = Sequence[Value]
+
+
+class Speller(Rebuilder):
+    def op(self, name: str, first: Value, *others: Value | int) -> Value:
+        """A Python integer takes the type of the first operand."""
+        scalar = first.type.scalar
+        operands = (Constant(scalar, x) if isinstance(x, int) else x for x in others)
+        return self.out.prim(name, first, *operands)
+
+    def at(self, arrays: Values, position: Value) -> list[Value]:
+        return [self.out.index(array, position) for array in arrays]
+
+    def body(self, params: Values, build: Callable[..., Values]) -> Region:
+        with self.nested(*params) as inner:
+            return inner.finish(*build(*params))
+
+    def tabulate(self, extent: Poly, element: Callable[[Value], Values]) -> Values:
+        return self.out.map(extent, self.body([Value(I32)], element))
+
+    def repeat(
+        self, extent: Poly, state: Values, step: Callable[[Value, Values], Values]
+    ) -> Values:
+        body = self.body([Value(I32), *like(state)], lambda i, *carried: step(i, carried))
+        return self.out.fold(extent, state, body)
+
+    def choose(self, test: Value, *arms: Callable[[], Values]) -> Values:
+        return self.out.switch(test, (1,), [self.body((), arm) for arm in arms])
