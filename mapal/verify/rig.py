@@ -10,7 +10,11 @@ from mapal.backends.batch import Launcher
 from mapal.backends.toolchain import Compiler, find_emulator, find_gpu_compiler
 from mapal.errors import BackendError
 
-_SANITIZERS = ("-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all")
+_SANITIZERS = (
+    "-fsanitize=address,undefined,float-cast-overflow",
+    "-fno-sanitize=null,pointer-overflow,vptr",  # slow to compile, and ASan sees their effects
+    "-fno-sanitize-recover=all",
+)
 
 
 @dataclass(frozen=True, slots=True)

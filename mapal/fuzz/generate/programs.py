@@ -14,7 +14,7 @@ from mapal.fuzz.generate.scope import COLUMNS, LONG, ROWS, Draft, Scope
 from mapal.fuzz.generate.spellings import DEFINITIONS
 from mapal.fuzz.generate.statements import Statements
 from mapal.fuzz.generate.values import Values
-from mapal.fuzz.types import Array, Type, Variable
+from mapal.fuzz.types import SCALARS, Array, Type, Variable
 from mapal.ir.types import Scalar
 
 # Around the lengths of runs, warps, blocks, and the tiles of trees and of products.
@@ -23,10 +23,10 @@ _LENGTHS = (31, 32, 33, 255, 257, 1023, 1024, 1025, 2051, 4097, 8191, 8192, 8193
 _LARGE = {L: _LENGTHS, M: _SIDES, N: _SIDES, K: (5, 15, 16, 17, 24, 31, 32, 33, 41)}
 _PRINTABLE = {L: (5, 31, 33, 70, 257), M: (2, 5, 16, 17), N: (3, 4, 16, 18), K: (1, 4, 16, 19)}
 _TINY = ((3, 1), (3, 2), (3, 3), (3, 4), (2, 5), (2, 7), (1, 8), (1, 9))
-_SCALARS = (
+_PALETTE = (
     *((5, scalar) for scalar in (Scalar.I32, Scalar.F32)),
     *((2, scalar) for scalar in (Scalar.F64, Scalar.U8, Scalar.I64)),
-    *((0.8, scalar) for scalar in Scalar if not scalar.is_half),
+    *((0.8, scalar) for scalar in SCALARS),
 )
 _MOST_RESULTS = 5
 
@@ -46,7 +46,7 @@ def cases(draw: st.DrawFn) -> Case:
     draft = Draft(
         choose,
         [Setting(sizes, seed + k) for k, sizes in enumerate([first, *others])],
-        palette=[choose.weighted(_SCALARS) for _ in range(2)],
+        palette=[choose.weighted(_PALETTE) for _ in range(2)],
         most_cells=1500 if has_main else 150_000,
         may_slip=may_slip,
         definitions=dict(DEFINITIONS),

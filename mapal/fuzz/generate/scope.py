@@ -9,7 +9,7 @@ from itertools import count
 
 from mapal.fuzz.case import K, L, M, N, Setting
 from mapal.fuzz.generate.choices import Choices
-from mapal.fuzz.types import Array, Record, Type, Variable, leaves
+from mapal.fuzz.types import SCALARS, Array, Record, Type, Variable, leaves
 from mapal.ir.poly import Poly, Symbol
 from mapal.ir.types import Scalar
 
@@ -142,9 +142,7 @@ class Scope:
         return self.choose.weighted(fitting or [(1, Poly.of(1))])
 
     def some_scalar(self) -> Scalar:
-        return self.choose.one(
-            [s for s in Scalar if not s.is_half] if self.choose.chance(0.12) else self.draft.palette
-        )
+        return self.choose.one(SCALARS if self.choose.chance(0.12) else self.draft.palette)
 
     def some_type(self, depth: int = 2) -> Type:
         kinds = [(5, Scalar), (3 * bool(depth), Array), (1.5 * bool(depth), Record)]

@@ -10,13 +10,13 @@ from mapal.fuzz.generate.expressions import accumulate, constant, expression, pa
 from mapal.fuzz.generate.scope import Helper, Scope
 from mapal.fuzz.generate.spellings import respelt
 from mapal.fuzz.generate.statements import Statements, guard, loop
-from mapal.fuzz.types import Array, Record, Type, Variable, contains
+from mapal.fuzz.types import SCALARS, Array, Record, Type, Variable, contains
 from mapal.ir import tuning
 from mapal.ir.poly import Poly
 from mapal.ir.types import Scalar
 
 _LONGEST_LIST = 4
-_NUMBERS = frozenset(Scalar) - {Scalar.BOOL}
+_NUMBERS = frozenset(SCALARS) - {Scalar.BOOL}
 
 
 class Values:
