@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-import networkx as nx
-
 from mapal.ir.forms import Form
 from mapal.ir.nodes import Call, Node, Region, Span
 from mapal.ir.poly import Poly, Symbol
@@ -21,6 +19,10 @@ class Function:
     sizes: tuple[Symbol, ...]
     body: Region
     span: Span = field(default_factory=Span)
+
+    def callees(self) -> list[str]:
+        """One name for each call, in the order written."""
+        return [node.callee for node in self.body.walk() if isinstance(node, Call)]
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,19 +61,17 @@ class Program:
         bodies = (function.body for function in self.functions.values())
         return any(isinstance(node, kind) for body in bodies for node in body.walk())
 
-    def call_graph(self) -> nx.MultiDiGraph[str]:
-        """An edge from caller to callee for each call."""
-        graph: nx.MultiDiGraph[str] = nx.MultiDiGraph()
-        graph.add_nodes_from(self.functions)
-        for name, function in self.functions.items():
-            for node in function.body.walk():
-                if isinstance(node, Call):
-                    graph.add_edge(name, node.callee)
-        return graph
-
     def callees_first(self) -> list[Function]:
         """The functions that an entry point can reach, each after all that it calls."""
-        graph = self.call_graph()
-        graph.add_edges_from(("", entry.function) for entry in self.entries)
-        graph.add_node("")
-        return [self.functions[name] for name in nx.dfs_postorder_nodes(graph, "") if name]
+        ordered: list[Function] = []
+        seen: set[str] = set()
+        pending = [(entry.function, False) for entry in reversed(self.entries)]
+        while pending:
+            name, is_finished = pending.pop()
+            if is_finished:
+                ordered.append(self.functions[name])
+            elif name not in seen:
+                seen.add(name)
+                pending.append((name, True))
+                pending += [(callee, False) for callee in self.functions[name].callees()[::-1]]
+        return ordered

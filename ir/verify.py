@@ -21,7 +21,10 @@ class InvalidProgram(Exception):
 
 
 def verify(program: Program) -> None:
-    graph = program.call_graph()
+    graph: nx.DiGraph[str] = nx.DiGraph()
+    graph.add_nodes_from(program.functions)
+    for name, function in program.functions.items():
+        graph.add_edges_from((name, callee) for callee in function.callees())
     named = [*graph, *(entry.function for entry in program.entries)]
     if missing := [name for name in named if name not in program.functions]:
         raise InvalidProgram(f"there is no function `{missing[0]}`")

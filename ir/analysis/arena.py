@@ -9,11 +9,9 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-import networkx as nx
-
 from mapal.ir.analysis.last_use import LastUsePlan
 from mapal.ir.analysis.placement import Place, Step
-from mapal.ir.analysis.storage import Buffer, StoragePlan
+from mapal.ir.analysis.storage import Buffer, Move, StoragePlan
 from mapal.ir.analysis.work import estimate
 from mapal.ir.nodes import Map, Node, Region, Value
 
@@ -35,14 +33,9 @@ def plan_host_arena(
     """For a host function. A scalar that a kernel gives is a buffer too."""
     lives = _Lives(storage, uses)
     lives.steps(body, steps)
-    swaps: nx.Graph[Buffer] = nx.Graph()
-    swaps.add_edges_from(
-        (move.target, move.source) for region in steps for move in storage.moves.get(region, ())
-    )
+    moves = [move for region in steps for move in storage.moves.get(region, ())]
     order = {buffer: at for at, buffer in enumerate(lives.spans)}
-    groups = tuple(
-        tuple(sorted(group, key=order.__getitem__)) for group in nx.connected_components(swaps)
-    )
+    groups = tuple(tuple(sorted(group, key=order.__getitem__)) for group in _swap_groups(moves))
     for group in groups:  # any of them may be in any of the group's slots
         starts, ends = zip(*(lives.spans[buffer] for buffer in group), strict=True)
         lives.spans |= dict.fromkeys(group, (min(starts), max(ends)))
@@ -51,6 +44,14 @@ def plan_host_arena(
     supplied = tuple(b for b in results if b in lives.spans and b not in crowded)
     spans = {buffer: span for buffer, span in lives.spans.items() if buffer not in supplied}
     return ArenaPlan(_share(spans), supplied, groups)
+
+
+def _swap_groups(moves: Sequence[Move]) -> list[set[Buffer]]:
+    if not moves:
+        return []
+    import networkx as nx  # only now, as that takes a fifth of a short program's compile time
+
+    return list(nx.connected_components(nx.Graph([(move.target, move.source) for move in moves])))
 
 
 def plan_thread_arena(

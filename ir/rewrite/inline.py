@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -30,12 +31,13 @@ def inline_calls(program: Program) -> Program:
 
 def _worth_inlining(program: Program, roots: set[str]) -> set[str]:
     """Functions on arrays, with checks, or that may compute an index. The rest read best apart."""
-    effects, work, calls = plan_effects(program), plan_work(program), program.call_graph()
+    effects, work = plan_effects(program), plan_work(program)
+    calls = Counter(callee for caller in program.functions.values() for callee in caller.callees())
     chosen: dict[str, tuple[int, int]] = {}
     for function in program.callees_first():
         name = function.name
         size, depth = _measure(function.body, chosen)
-        is_shared = calls.in_degree(name) + (name in roots) > 1
+        is_shared = calls[name] + (name in roots) > 1
         limit = tuning.INLINE_SHARED_NODES if is_shared else tuning.INLINE_SINGLE_NODES
         helps = (
             work.functions[name].uses_arrays
