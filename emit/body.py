@@ -22,6 +22,7 @@ from mapal.ir.poly import Poly
 from mapal.ir.scalar_ops import lookup
 from mapal.ir.types import BOOL, I32, Scalar
 
+_DEEPEST_SWITCH = 8  # a `switch` opens two braces, and Clang allows only 256
 _LONGEST_INLINED = 48  # characters; a longer expression reads better under a name
 _FILLS_A_NEW_BUFFER = (
     nodes.Map | nodes.Pack | nodes.Copy | nodes.Blank | nodes.Call | nodes.Scan | nodes.Sort
@@ -43,6 +44,7 @@ class Body(ABC):
         self.frame = Frame(self.size)
         self.texts: dict[Value, str] = {}  # of scalars, and of arrays that have no buffer here
         self.pointers: dict[Buffer, str] = {}
+        self._guard_depth = 0
         self._rows: dict[Value, tuple[str, str]] = {}  # an array, and an offset in it
         self.quoted_line = 0
 
@@ -277,10 +279,12 @@ class Body(ABC):
 
     def _switch(self, node: nodes.Switch) -> None:
         variables = [self.variable(result) for result in _scalars(node.results)]
-        for arm in self._arms(node, may_use_switch=True):
+        self._guard_depth += 1
+        for arm in self._arms(node, may_use_switch=self._guard_depth <= _DEEPEST_SWITCH):
             self.region(arm)
             self.assign(variables, _scalars(arm.results))
             self._moves(arm)
+        self._guard_depth -= 1
 
     def _moves(self, region: Region) -> None:
         for move in self.routine.storage.moves[region]:

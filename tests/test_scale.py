@@ -32,12 +32,14 @@ def test_work_and_text_grow_linearly(kind, monkeypatch):
     assert all(long - fixed < 5 * (short - fixed))
 
 
-@pytest.mark.parametrize("optimised", [True])
-def test_nesting_at_the_limit_builds(build):
+@pytest.mark.parametrize("compiler", ["g++", "clang++"])
+def test_nesting_at_the_limit_builds(compiler, tmp_path):
     depth = MAX_NESTING - 3
     arms = repeated("e + # -> { -1000-> 1; -1001-> 2; -1002-> 3; -_-> ", depth)
-    source = f"{HEAD} -> {VECTOR} {{ xs -> map {{ e -> {arms} xs[e & 3] {'}' * depth} }} }}"
-    assert build(source).check("f", *ARGUMENTS).results[0].tolist() == [1, 1, 3, 1, 1]
+    source = f"{HEAD} -> {VECTOR} {{ xs -> map {{ e -> {arms} xs[e & 1] {'}' * depth} }} }}"
+    program = native.build(tmp_path, native.emitted(source, "deep"), compiler=compiler)
+    done = native.run(program, "--entry", "f", "0", "[3, 1002]", "[[0, 0], [0, 0]]")
+    assert done.stdout == "[1002, 3]\n"
 
 
 @pytest.mark.parametrize("optimised", [True])
