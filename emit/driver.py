@@ -96,13 +96,13 @@ class _EntryWriter:
     def _write_call(self) -> None:
         values = [
             f"run.{'array' if port.type.shape else 'scalar'}_argument"
-            f"<{port.type.scalar.cxx}>({number})"
+            f"<{port.type.scalar.c}>({number})"
             for number, port in enumerate(self._entry.arguments)
             if not port.is_size
         ]
         values += [
             call(
-                f"run.result_buffer<{port.type.scalar.cxx}>",
+                f"run.result_buffer<{port.type.scalar.c}>",
                 string_literal(port.name),
                 string_literal(str(port.type.scalar)),
                 _braced(*self._extents(port)),

@@ -23,6 +23,8 @@ def number(scalar: Scalar, value: Any) -> str:
         if scalar.is_signed and scalar.bytes >= 4 and value == scalar.limits[0]:
             return f"INT{8 * scalar.bytes}_MIN"
         return f"{value}{'u' * (int(value) > _INT64_MAX)}"
+    if scalar.is_half:
+        return f"{scalar.cxx}{{{_bits(value)}}}"
     if np.isfinite(value):
         return f"{value!s}{'f' * (scalar is Scalar.F32)}"
     return "NAN" if np.isnan(value) else "-INFINITY" if value < 0 else "INFINITY"
@@ -30,10 +32,14 @@ def number(scalar: Scalar, value: Any) -> str:
 
 def literal(scalar: Scalar, value: Any) -> str:
     """A constant as an expression of exactly the type `scalar`."""
-    if scalar.is_float and not np.isfinite(value):
-        return f"from_bits<{scalar.cxx}>({int(value.view(f'u{scalar.bytes}')):#x}u)"
+    if scalar.is_half or (scalar.is_float and not np.isfinite(value)):
+        return f"from_bits<{scalar.cxx}>({_bits(value)}u)"
     text = number(scalar, value)
     return f"{scalar.cxx}({text})" if scalar.is_integer and scalar is not Scalar.I32 else text
+
+
+def _bits(value: Any) -> str:
+    return hex(value.view(f"u{value.itemsize}"))
 
 
 def size(poly: Poly, name: Callable[[Symbol], str]) -> str:

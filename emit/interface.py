@@ -62,7 +62,7 @@ def signature_of(entry: Entry, module: str, names: Names) -> Signature:
     names.given.add(symbol)
 
     def parameter(port: Port, pattern: str) -> Parameter:
-        return Parameter(pattern.format(port.type.scalar.cxx), names.fresh(port.name))
+        return Parameter(pattern.format(port.type.scalar.c), names.fresh(port.name))
 
     sizes = {size: names.fresh(size.name) for size in entry.sizes}
     arguments = [
@@ -103,7 +103,8 @@ def _function(entry: Entry, module: str, runner: str) -> Definition:
     context, stream = names.fresh("context"), names.fresh("stream")
     signature = signature_of(entry, module, names)
     unpinned = [name for size, name in signature.sizes.items() if size not in entry.pinned]
-    values = [value.name for value in signature.values]
+    ports = [port for port in (*entry.arguments, *entry.results) if not port.is_size]
+    values = [_inward(*pair, module) for pair in zip(ports, signature.values, strict=True)]
     writer = Writer()
     head = f"return mapal_{module}::status_of_call({context}, [&](mapal_{module}::Context& ctx)"
     with writer.block(head, ");"):
@@ -118,6 +119,15 @@ def _function(entry: Entry, module: str, runner: str) -> Definition:
         *signature.values,
     )
     return Definition('extern "C" int', signature.symbol, parameters, writer.statements)
+
+
+def _inward(port: Port, parameter: Parameter, module: str) -> str:
+    """A parameter of the C function, as the unit's own code takes it."""
+    scalar = port.type.scalar
+    if not scalar.is_half:
+        return parameter.name
+    own = parameter.type.replace(scalar.c, f"mapal_{module}::{scalar.cxx}")
+    return call(f"reinterpret_cast<{own}>" if own.endswith("*") else own, parameter.name)
 
 
 def _size_check(program: Program, entry: Entry, module: str) -> Definition:

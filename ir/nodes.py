@@ -47,7 +47,7 @@ class Constant(Value):
     def __init__(self, scalar: Scalar, number: Any) -> None:
         super().__init__(Type(scalar))
         self.number: Any = scalar.dtype.type(number)
-        self._identity = scalar, self.number.data.tobytes()
+        self._identity = scalar, self.number.tobytes()
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Constant) and self._identity == other._identity

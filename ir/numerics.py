@@ -9,9 +9,22 @@ from typing import Any
 import numpy as np
 
 
+def is_half(dtype: np.dtype[Any]) -> bool:
+    """NumPy takes the `bfloat16` of `ml_dtypes` for plain bytes, of kind `V`."""
+    return dtype.itemsize == 2 and dtype.kind in "fV"
+
+
+def float_info(dtype: np.dtype[Any]) -> np.finfo[Any]:
+    if dtype.kind == "f":
+        return np.finfo(dtype)
+    import ml_dtypes
+
+    return ml_dtypes.finfo(dtype)
+
+
 def nearest_float(exact: Fraction, dtype: np.dtype[Any]) -> Any:
     """`exact` rounded once to `dtype`, to nearest with ties to even."""
-    info, magnitude = np.finfo(dtype), abs(exact)
+    info, magnitude = float_info(dtype), abs(exact)
     exponent = magnitude.numerator.bit_length() - magnitude.denominator.bit_length()
     exponent -= magnitude < Fraction(2) ** exponent
     unit = Fraction(2) ** (max(exponent, info.minexp) - info.nmant)
@@ -141,8 +154,27 @@ def maximum(a: Any, b: Any) -> Any:
     return select(a == b, select(np.signbit(a), b, a), np.maximum(a, b))
 
 
+def _odd_f32(value: Any) -> Any:
+    """`value` if that is an `f32`, and otherwise the neighbouring `f32` whose last bit is set.
+
+    Rounding that to a half float gives the same as rounding `value` once.
+    """
+    if value.dtype.kind in "iu" and value.itemsize == 8:
+        low = value & 0x7FF  # what `f64` may lose, of which the next bit up keeps a trace
+        shortened = (value - low) | ((low + 0x7FF) & 0x800)
+        value = select(np.abs(value.astype(np.float64)) < 2**53, value, shortened)
+    wide = value.astype(np.float64)
+    near = wide.astype(np.float32)
+    rounded_away, inexact = np.abs(near) > np.abs(wide), near != wide
+    return ((near.view(np.int32) - rounded_away) | inexact).view(np.float32)
+
+
 def cast(value: Any, dtype: np.dtype[Any]) -> Any:
-    """Float to integer truncates and saturates, and NaN gives 0. The rest is as in C."""
+    """Float to integer truncates and saturates, and NaN gives 0. The rest rounds once, or wraps."""
+    if is_half(value.dtype):
+        value = value.astype(np.float32)
+    if is_half(dtype):
+        return _odd_f32(value).astype(dtype)
     if value.dtype.kind != "f" or dtype.kind not in "iu":
         return value.astype(dtype)
     info, wide = np.iinfo(dtype), value.astype(np.float64)

@@ -17,8 +17,9 @@ BOOLS = frozenset({Scalar.BOOL})
 INTS = frozenset(scalar for scalar in Scalar if scalar.is_integer)
 SIGNED = frozenset(scalar for scalar in Scalar if scalar.is_signed)
 WORDS = frozenset({Scalar.U32, Scalar.U64})
-FLOATS = frozenset(scalar for scalar in Scalar if scalar.is_float)
-NUMBERS = INTS | FLOATS
+HALVES = frozenset(scalar for scalar in Scalar if scalar.is_half)
+FLOATS = frozenset({Scalar.F32, Scalar.F64})
+NUMBERS = INTS | FLOATS  # those with arithmetic
 
 
 @dataclass(frozen=True, slots=True)
@@ -120,7 +121,7 @@ SCALAR_OPS = (
     ScalarOp("shift_right", "Tn->T", INTS, numerics.shift_right, "shift_right({0}, {1})"),
     ScalarOp("popcount", "T->i", INTS, numerics.popcount, "count_ones({0})"),
     ScalarOp("leading_zeros", "T->i", INTS, numerics.leading_zeros, "leading_zeros({0})", cost=2),
-    ScalarOp("to_bits", "T->u", FLOATS, numerics.to_bits, "to_bits({0})", cost=2),
+    ScalarOp("to_bits", "T->u", FLOATS | HALVES, numerics.to_bits, "to_bits({0})", cost=2),
     ScalarOp("from_bits", "T->f", WORDS, numerics.from_bits, "from_bits<{type}>({0})"),
     ScalarOp("min", "TT->T", NUMBERS, numerics.minimum, "minimum({0}, {1})"),
     ScalarOp("max", "TT->T", NUMBERS, numerics.maximum, "maximum({0}, {1})"),

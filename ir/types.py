@@ -29,16 +29,19 @@ class Scalar(Enum):
     U16 = "u16"
     U32 = "u32"
     U64 = "u64"
+    F16 = "f16"
+    BF16 = "bf16"
     F32 = "f32"
     F64 = "f64"
 
     __hash__ = object.__hash__  # an enum's own hash is slow, and scalars key many tables
 
     def __init__(self, spelling: str) -> None:
-        self.is_float = spelling[0] == "f"
+        self.is_float = "f" in spelling
+        self.is_half = spelling.endswith("f16")  # a float for storage, without arithmetic
         self.is_integer = spelling[0] in "iu"
         self.is_signed = spelling[0] == "i"  # of integer types only
-        self.bytes = 1 if spelling == "bool" else int(spelling[1:]) // 8
+        self.bytes = 1 if spelling == "bool" else int(spelling.lstrip("biuf")) // 8
 
     def __str__(self) -> str:
         return self.value
@@ -53,13 +56,22 @@ class Scalar(Enum):
 
     @cached_property
     def dtype(self) -> np.dtype[Any]:
+        if self is Scalar.BF16:
+            import ml_dtypes  # only here, since it is slow to import
+
+            return np.dtype(ml_dtypes.bfloat16)
         return np.dtype("bool" if self is Scalar.BOOL else f"{self.value[0]}{self.bytes}")
 
     @cached_property
     def cxx(self) -> str:
         if self.is_integer:
             return f"{'' if self.is_signed else 'u'}int{8 * self.bytes}_t"
-        return {"bool": "bool", "f32": "float", "f64": "double"}[self.value]
+        return {"f32": "float", "f64": "double"}.get(self.value, self.value)
+
+    @cached_property
+    def c(self) -> str:
+        """The type in the C interface, where a half float is its bits."""
+        return "uint16_t" if self.is_half else self.cxx
 
 
 @dataclass(frozen=True, slots=True)

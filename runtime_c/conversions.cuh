@@ -4,7 +4,8 @@
 // piece: from_bits
 template <class T>
 __host__ __device__ constexpr T from_bits(uint64_t bits) {
-  if constexpr (sizeof(T) == 4) return __builtin_bit_cast(T, uint32_t(bits));
+  if constexpr (sizeof(T) == 2) return T(uint16_t(bits));
+  else if constexpr (sizeof(T) == 4) return __builtin_bit_cast(T, uint32_t(bits));
   else return __builtin_bit_cast(T, bits);
 }
 
@@ -15,7 +16,8 @@ __host__ __device__ inline uint64_t raw_bits(double a) { return __builtin_bit_ca
 // piece: convert
 #include <type_traits>
 // A float becomes an integer by truncating and saturating, and NaN gives 0. The rest is as in C.
-template <class To, class From>
+template <class To, class From,
+          std::enable_if_t<std::is_arithmetic_v<To> && std::is_arithmetic_v<From>, int> = 0>
 __host__ __device__ inline To convert(From a) {
   if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To>) {
     constexpr To most = To(~0ull >> (64 - 8 * sizeof(To) + std::is_signed_v<To>));

@@ -202,3 +202,13 @@ __host__ __device__ inline uint32_t to_bits(float a) {
 __host__ __device__ inline uint64_t to_bits(double a) {
   return is_nan(a) ? 0x7ff8000000000000u : raw_bits(a);
 }
+#ifdef USES_f16
+
+__host__ __device__ inline uint16_t to_bits(f16 a) {
+  return (uint16_t(a) & 0x7fff) > 0x7c00 ? 0x7e00 : uint16_t(a);
+}
+
+__host__ __device__ inline uint16_t to_bits(bf16 a) {
+  return (uint16_t(a) & 0x7fff) > 0x7f80 ? 0x7fc0 : uint16_t(a);
+}
+#endif  // USES_f16

@@ -13,8 +13,10 @@ struct HostArray {
   std::vector<int64_t> shape;
   std::vector<char> bytes;
 
-  char kind() const { return scalar[0]; }
-  size_t width() const { return kind() == 'b' ? 1 : std::stoul(scalar.substr(1)) / 8; }
+  char kind() const { return scalar == "bf16" ? 'V' : scalar[0]; }  // as NumPy has it
+  size_t width() const {
+    return kind() == 'b' ? 1 : std::stoul(scalar.substr(scalar.find_first_not_of("biuf"))) / 8;
+  }
 
   // In floating point, which is exact for every array that fits in memory and cannot wrap.
   double bytes_needed() const {
@@ -74,6 +76,19 @@ class TextCursor {
   size_t at_ = 0;
 };
 
+// piece: parse_to_odd
+#include <cfenv>
+#include <cstdlib>
+// `strtof`, but rounding as `float_to_odd` does.
+inline float parse_to_odd(const char* text, char** end) {
+  std::fesetround(FE_DOWNWARD);
+  const float below = std::strtof(text, end);
+  std::fesetround(FE_UPWARD);
+  const float above = std::strtof(text, end);
+  std::fesetround(FE_TONEAREST);
+  return raw_bits(below) & 1 ? below : above;
+}
+
 // piece: LiteralReader
 #include <charconv>
 #include <cstdlib>
@@ -109,7 +124,7 @@ class LiteralReader {
   }
 
   void read_scalar(const std::string& word) {
-    if (array_.kind() == 'f') return read_float(word);
+    if (array_.kind() == 'f' || array_.kind() == 'V') return read_float(word);
     if (array_.kind() != 'b') return read_integer(word);
     require(word == "true" || word == "false", word);
     append(word == "true");
@@ -117,6 +132,10 @@ class LiteralReader {
 
   void read_float(const std::string& word) {
     char* end = nullptr;
+#ifdef USES_f16
+    if (array_.scalar == "f16") append(float_to_half<f16>(parse_to_odd(word.c_str(), &end)));
+    if (array_.scalar == "bf16") append(float_to_half<bf16>(parse_to_odd(word.c_str(), &end)));
+#endif  // USES_f16
     if (array_.width() == 4) append(std::strtof(word.c_str(), &end));
     if (array_.width() == 8) append(std::strtod(word.c_str(), &end));
     const bool is_named = word == "NaN" || word == "inf" || word == "-inf" || word == "+inf";

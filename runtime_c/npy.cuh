@@ -108,13 +108,15 @@ class NpyReader {
     if (code.size() == 2 && code.find_first_of("iuf") == 0 && code.find_first_of("1248") == 1) {
       held = code[0] + std::to_string(8 * (code[1] - '0'));
     }
-    refuse("holds " + (code == "b1" ? "bool" : held) + ", but " + array_.scalar + " is needed");
+    if (code == "b1" || code == "V2") held = code == "b1" ? "bool" : "bf16";
+    refuse("holds " + held + ", but " + array_.scalar + " is needed");
   }
 
   // Makes the bytes little-endian and row-major, and each `bool` 0 or 1.
   void normalise() {
     const size_t width = array_.width(), rank = array_.shape.size();
-    const bool big_endian = dtype_[0] == '>', by_columns = fortran_order_ == "True";
+    const bool big_endian = dtype_[0] == '>' && array_.kind() != 'V';  // bytes have no order
+    const bool by_columns = fortran_order_ == "True";
     if (array_.kind() == 'b') {
       for (char& byte : array_.bytes) byte = byte != 0;
     }

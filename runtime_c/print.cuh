@@ -46,3 +46,8 @@ inline void print_scalar(T value) {
   else text = float_text(value);
   print_bytes(text.data(), text.size());
 }
+#ifdef USES_f16
+
+inline void print_scalar(f16 value) { print_scalar(half_to_float(value)); }
+inline void print_scalar(bf16 value) { print_scalar(half_to_float(value)); }
+#endif  // USES_f16

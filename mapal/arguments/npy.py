@@ -14,6 +14,7 @@ from numpy.lib import format as npy_format
 from numpy.typing import NDArray
 
 from mapal.errors import UsageError
+from mapal.ir.types import Scalar
 
 # Version 3 differs from 2 only in the names of record fields, and records are refused.
 _HEADER_READERS = {
@@ -37,9 +38,14 @@ def read_npy(path: Path) -> NDArray[Any]:
     if len(data) < needed:
         raise UsageError(f"{path} is truncated: it has {len(data)} of {needed} bytes of data")
     try:
-        return np.ndarray(shape, dtype, data, order="F" if fortran_order else "C")
+        return as_numbers(np.ndarray(shape, dtype, data, order="F" if fortran_order else "C"))
     except (ValueError, TypeError, OverflowError):
         raise UsageError(f"{path} has the impossible shape {shape}") from None
+
+
+def as_numbers(stored: NDArray[Any]) -> NDArray[Any]:
+    """NumPy saves `bf16` as pairs of plain bytes, and loads it as such."""
+    return stored.view(Scalar.BF16.dtype) if stored.dtype == "V2" else stored
 
 
 def _read_header(path: Path, file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:

@@ -19,7 +19,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mapal.arguments.binding import Invocation
-from mapal.arguments.npy import read_npy, write_npy
+from mapal.arguments.npy import as_numbers, read_npy, write_npy
 from mapal.backends.protocol import Output
 from mapal.errors import BackendError
 from mapal.files import scratch_folder
@@ -113,4 +113,4 @@ def _read_results(entry: Entry, path: Path) -> tuple[NDArray[Any], ...]:
     if len(entry.results) < 2:
         return tuple(read_npy(path) for _ in entry.results)
     with np.load(path) as archive:
-        return tuple(archive[port.name] for port in entry.results)
+        return tuple(as_numbers(archive[port.name]) for port in entry.results)

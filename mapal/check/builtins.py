@@ -11,7 +11,7 @@ from mapal.check.context import Context
 from mapal.check.terms import Term, describe
 from mapal.diagnostics import SourceError
 from mapal.ir.nodes import Span
-from mapal.ir.scalar_ops import FLOATS, INTS, NUMBERS, lookup
+from mapal.ir.scalar_ops import FLOATS, HALVES, INTS, NUMBERS, lookup
 from mapal.ir.types import Scalar
 
 
@@ -23,6 +23,7 @@ class Application:
     span: Span
     name: str
     wire: Term | None
+    takes_stream: bool = False
 
     @property
     def user(self) -> str:
@@ -30,7 +31,10 @@ class Application:
 
     @property
     def argument(self) -> Term:
-        return terms.require_wire(self.wire, self.span, self.user)
+        term = terms.require_wire(self.wire, self.span, self.user)
+        if isinstance(term.type, types.Stream) and not self.takes_stream:
+            raise SourceError(self.span, f"{self.user} cannot take a stream", terms.STREAM_HINT)
+        return term
 
     def arguments(self, *names: str) -> list[Term]:
         """One term for each name: the wire itself, or the slots of the tuple on it."""
@@ -101,6 +105,10 @@ def _zip(it: Application) -> Term:
 
 
 def _enumerate(it: Application) -> Term:
+    if it.context.module.file and it.wire and isinstance(source := it.wire.type, types.Stream):
+        pair = types.Tuple((Scalar.I32, source.element))
+        stream = types.Stream(pair, source.slots, source, enumerates=True)
+        return Term(typed.view(it.wire.operand, stream), it.span)
     length = it.array(it.argument).length
     positions = it.context.compute(typed.Range, it.span, types.Array(Scalar.I32, length))
     return _zipped(it, terms.tuple_term(it.span, [positions, it.argument]))
@@ -112,6 +120,35 @@ def _unzip(it: Application) -> Term:
         raise SourceError(it.span, f"`unzip` needs an array of tuples, not `{rows}`")
     columns = types.Tuple(tuple(types.Array(slot, rows.length) for slot in rows.element.slots))
     return Term(typed.view(it.argument.operand, columns), it.span)
+
+
+def scatter_inputs(it: Application) -> tuple[types.Array, list[Term]]:
+    """The type of a `scatter`'s result, and its three inputs."""
+    inputs = it.arguments("dest", "indices", "values")
+    dest, indices, values = map(it.array, inputs)
+    if types.scalar_of(indices.element) not in INTS:
+        message = f"the indices of `scatter` must be integers, not {describe(indices.element)}"
+        raise SourceError(it.span, message)
+    if indices.length != values.length:
+        message = f"`scatter` needs as many indices as values, not {indices.length} and "
+        raise SourceError(it.span, f"{message}{values.length}")
+    sent = Term(typed.Operand(values.element), it.span)
+    terms.require_type(sent, dest.element, "each value of `scatter`, like its destination's,")
+    return dest, inputs
+
+
+def _scatter(it: Application) -> Term:
+    array, inputs = scatter_inputs(it)
+    return it.context.compute(typed.Overwrite, it.span, array, *inputs)
+
+
+def _sort(gives_positions: bool, it: Application) -> Term:
+    array = it.array(it.argument)
+    operators.require_elements(it.span, it.name, NUMBERS, array.element)
+    result = types.Array(Scalar.I32, array.length) if gives_positions else array
+    return it.context.compute(
+        typed.Sort, it.span, result, it.argument, gives_positions=gives_positions
+    )
 
 
 def _len(it: Application) -> Term:
@@ -131,7 +168,7 @@ def _property(family: frozenset[Scalar], result: Scalar, it: Application) -> Ter
 
 def _to_bits(it: Application) -> Term:
     """The result's width follows the operand's, which may not be known yet, and never leads it."""
-    operators.require_family(it.span, it.name, FLOATS, it.argument)
+    operators.require_family(it.span, it.name, FLOATS | HALVES, it.argument)
     result = types.Width(Scalar.U64)
 
     def follow_operand() -> None:
@@ -185,6 +222,9 @@ CORE: dict[str, Callable[[Application], Term | None]] = {
 LIBRARY: dict[str, Callable[[Application], Term]] = {
     "len": _len,
     "unzip": _unzip,
+    "scatter": _scatter,
+    "sort": partial(_sort, False),
+    "argsort": partial(_sort, True),
     "sqrt": partial(_scalar, FLOATS, "x"),
     "floor": partial(_scalar, FLOATS, "x"),
     "ceil": partial(_scalar, FLOATS, "x"),
@@ -209,5 +249,5 @@ LIBRARY: dict[str, Callable[[Application], Term]] = {
 # that implementing one changes the meaning of no program that compiles.
 UNSUPPORTED = frozenset(
     {"exp", "exp2", "log", "log2", "sin", "cos", "tan", "tanh", "atan2", "erf", "rsqrt", "pow"}
-    | {"sort", "argsort", "scatter", "mma"}
+    | {"mma"}
 )

@@ -53,13 +53,18 @@ class Constants:
         type_ = types.Width(summary.scalar) if summary.is_open else summary.scalar
         return Term(context.literal(type_, partial(self._value_at, name)), name.span, summary.known)
 
-    def as_signed_literal(self, node: tree.Prefix) -> tree.Integer | None:
+    def as_signed_literal(self, node: tree.Prefix) -> tree.Number | None:
         """`-NAME` where the constant stands for a literal, whose sign the `-` then is."""
         name = node.operand.text if isinstance(node.operand, tree.Name) else ""
         match self._nodes.get(name):
             case tree.Constant(type=None, value=tree.Integer(negative=False) as digits):
                 if name not in self._defines:
                     return replace(digits, span=node.span, negative=True)
+            case tree.Constant(type=None, value=tree.Decimal(text=text) as number):
+                if name not in self._defines and not text.startswith("-"):
+                    return replace(number, span=node.span, text=f"-{text}")
+            case None if name in numbers.LIBRARY_CONSTANTS:
+                return tree.Decimal(node.span, f"-{numbers.LIBRARY_CONSTANTS[name]}")
         return None
 
     def summary(self, name: str, span: Span) -> _Summary:
@@ -105,7 +110,8 @@ class Constants:
         if (name, scalar) not in self._values:
             context = Context(self._module)
             term = self._term(context, self._nodes[name])
-            types.unify(term.type, scalar)
+            if not types.unify(term.type, scalar):
+                raise SourceError(term.span, "half floats have no arithmetic")
             statements = context.flow.statements
             values = numbers.fold(statements, context.finish())
             if failed := next((s for s in statements if s.target not in values), None):

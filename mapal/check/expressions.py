@@ -8,7 +8,7 @@ from mapal.check import calls, limits, numbers, operators, terms, typed, types
 from mapal.check.builtins import Application
 from mapal.check.context import Context
 from mapal.check.terms import Term, describe
-from mapal.diagnostics import SourceError, counted, did_you_mean, unsupported
+from mapal.diagnostics import SourceError, counted, did_you_mean
 from mapal.ir.nodes import Span
 from mapal.ir.poly import Poly
 from mapal.ir.types import Scalar
@@ -149,8 +149,7 @@ def _range(context: Context, node: tree.Range) -> Term:
     for bound in (low, high):
         terms.require_type(bound, Scalar.I32, "a range's bound")
     if low.known.size is None or high.known.size is None:
-        hint = "use a `loop`, or make the bounds sizes: `const N = 8;` or a parameter `n: size`"
-        raise unsupported(node.span, "a stream (a range whose bounds are not sizes)", hint)
+        return Term(typed.Group(types.Stream(), (low.operand, high.operand)), node.span)
     length = context.dimension(node.span, high.known.size - low.known.size)
     start = [] if low.known.size.constant == 0 else [low]
     return context.compute(typed.Range, node.span, types.Array(Scalar.I32, length), *start)
@@ -197,8 +196,6 @@ def _named_type(context: Context, node: tree.Name) -> types.Type:
         return module.struct(name, node.span)
     if name in SCALARS:
         return SCALARS[name]
-    if name in numbers.HALF_FLOATS:
-        raise unsupported(node.span, f"the type `{name}`")
     hint = did_you_mean(name, [*context.type_parameters, *module.structs, *SCALARS])
     if name == "size":
         hint = "only a function's parameter can be a `size`"

@@ -10,7 +10,7 @@ from functools import partial
 from mapal.check import typed, types
 from mapal.check.context import Context
 from mapal.check.terms import NOTHING, Known, Term
-from mapal.diagnostics import SourceError, unsupported
+from mapal.diagnostics import SourceError
 from mapal.ir.nodes import Constant
 from mapal.ir.numerics import nearest_float
 from mapal.ir.poly import Poly
@@ -18,15 +18,12 @@ from mapal.ir.scalar_ops import lookup
 from mapal.ir.types import Scalar
 from mapal.syntax import tree
 
-HALF_FLOATS = ("f16", "bf16")
 LIBRARY_CONSTANTS = {"PI": "3.14159265358979323846264338327950288", "INF": "inf", "NAN": "nan"}
 
 
 def literal(context: Context, node: tree.Number | tree.Boolean) -> Term:
     if isinstance(node, tree.Boolean):
         return Term(context.literal(Scalar.BOOL, partial(Constant, number=node.value)), node.span)
-    if node.suffix in HALF_FLOATS:
-        raise unsupported(node.span, f"the type `{node.suffix}`")
     default = Scalar.F64 if isinstance(node, tree.Decimal) else Scalar.I32
     type_ = Scalar(node.suffix) if node.suffix else types.Width(default)
     if isinstance(node, tree.Decimal):
@@ -57,7 +54,7 @@ def _float_value(text: str, scalar: Scalar) -> Constant:
     if scalar is Scalar.F64 or wide == 0 or not math.isfinite(wide):
         return Constant(scalar, wide)
     may_be_a_tie = (math.frexp(wide)[0] * 2**25).is_integer()  # only then is rounding twice wrong
-    if abs(wide) < 1e38 and not may_be_a_tie:
+    if scalar is Scalar.F32 and abs(wide) < 1e38 and not may_be_a_tie:
         return Constant(scalar, wide)
     return Constant(scalar, nearest_float(Fraction(text), scalar.dtype))
 

@@ -8,10 +8,10 @@ from dataclasses import replace
 
 from mapal.check import typed, types
 from mapal.check.context import Context
-from mapal.check.terms import Term, conversion_hint, describe
+from mapal.check.terms import HALF_HINT, Term, conversion_hint, describe
 from mapal.diagnostics import SourceError
 from mapal.ir.nodes import Span
-from mapal.ir.scalar_ops import ANY, BOOLS, FLOATS, INTS, NUMBERS
+from mapal.ir.scalar_ops import ANY, BOOLS, FLOATS, HALVES, INTS, NUMBERS
 from mapal.ir.types import Scalar
 from mapal.syntax import tree
 from mapal.syntax.precedence import infix
@@ -22,6 +22,8 @@ _FAMILIES = {
     FLOATS: "floats",
     BOOLS: "`bool` values",
     INTS | BOOLS: "an integer or a `bool`",
+    FLOATS | HALVES: "a float",
+    NUMBERS | BOOLS: "numbers or `bool` values",
     ANY: "numbers or `bool` values",
 }
 _ARITHMETIC = {
@@ -37,8 +39,8 @@ _ARITHMETIC = {
     "||": ("or", BOOLS),
 }
 _COMPARISONS = {
-    "==": ("equal", ANY),
-    "!=": ("not_equal", ANY),
+    "==": ("equal", NUMBERS | BOOLS),
+    "!=": ("not_equal", NUMBERS | BOOLS),
     "<": ("less", NUMBERS),
     "<=": ("less_equal", NUMBERS),
     ">": ("greater", NUMBERS),
@@ -48,10 +50,19 @@ _SHIFTS = {"<<": "shift_left", ">>": "shift_right"}
 
 
 def require_family(span: Span, user: str, family: frozenset[Scalar], term: Term) -> None:
-    if types.scalar_of(term.type) not in family:
+    if isinstance(width := types.resolved(term.type), types.Width):
+        width.has_arithmetic |= family.isdisjoint(HALVES)
+    if (scalar := types.scalar_of(term.type)) not in family:
+        if scalar in HALVES and family >= FLOATS:
+            raise SourceError(span, f"`{user}` does not take `{scalar}`", HALF_HINT)
         hint = "work on an array's elements with `map`" * isinstance(term.type, types.Array)
         message = f"`{user}` needs {_FAMILIES[family]}, not {describe(term.type)}"
         raise SourceError(span, message, hint)
+
+
+def require_elements(span: Span, user: str, family: frozenset[Scalar], type_: types.Type) -> None:
+    """`require_family`, for a type that no one term has."""
+    require_family(span, user, family, Term(typed.Operand(type_), span))
 
 
 def require_alike(span: Span, user: str, family: frozenset[Scalar], *terms: Term) -> types.Type:
@@ -78,7 +89,7 @@ def prefix(context: Context, span: Span, operator: str, term: Term) -> Term:
 
 def cast(context: Context, span: Span, term: Term, target: types.Type) -> Term:
     require_family(span, "as", ANY, term)
-    if types.scalar_of(target) not in NUMBERS:
+    if types.scalar_of(target) not in NUMBERS | HALVES:
         hint = "compare instead: `x != 0`" * (target is Scalar.BOOL)
         raise SourceError(span, f"`as` converts to a number type, not to `{target}`", hint)
     return context.compute(typed.Prim, span, target, term, op="cast")

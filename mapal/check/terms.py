@@ -9,6 +9,13 @@ from mapal.diagnostics import SourceError
 from mapal.ir.nodes import Span
 from mapal.ir.poly import Poly
 
+HALF_HINT = "half floats are for storage: convert with `as`, and compute in `f32`"
+
+STREAM_HINT = (
+    "a range whose bounds are not sizes is a stream, which can only be named, mapped, folded and "
+    "reduced; for an array, make its bounds sizes: `const N = 8;` or a parameter `n: size`"
+)
+
 
 @dataclass(frozen=True, slots=True)
 class Known:
@@ -83,25 +90,36 @@ def size_term(span: Span, size: Poly) -> Term:
 
 
 def tuple_term(span: Span, slots: list[Term]) -> Term:
-    type_ = types.Tuple(tuple(storable(slot).type for slot in slots))
+    return grouped(span, [storable(slot) for slot in slots])
+
+
+def grouped(span: Span, slots: list[Term]) -> Term:
+    """`tuple_term`, for slots that are known to be allowed."""
+    type_ = types.Tuple(tuple(slot.type for slot in slots))
     limits.require_modest_type(span, type_)
     operand = typed.Group(type_, tuple(slot.operand for slot in slots))
     return Term(operand, span, Known(slots=tuple(slot.known for slot in slots)))
 
 
 def storable(term: Term) -> Term:
-    """Refuses a string."""
+    """Refuses a string or a stream."""
     if isinstance(term.type, types.Text):
         hint = "print each part with a `print` of its own"
         raise SourceError(term.span, "a string can only be named and printed", hint)
+    if isinstance(term.type, types.Stream):
+        raise SourceError(term.span, "a stream cannot be stored or passed on", STREAM_HINT)
     return term
+
+
+def is_storable(term: Term) -> bool:
+    return not isinstance(term.type, types.Text | types.Stream)
 
 
 def describe(type_: types.Type) -> str:
     found = types.resolved(type_)
     if isinstance(found, types.Width):
         return "a float" if found.default.is_float else "an integer"
-    return "a string" if isinstance(found, types.Text) else f"`{found}`"
+    return f"a {found}" if isinstance(found, types.Text | types.Stream) else f"`{found}`"
 
 
 def require_type(term: Term, wanted: types.Type, role: str) -> None:
@@ -115,6 +133,8 @@ def conversion_hint(term: Term, wanted: types.Type) -> str:
     have, want = types.scalar_of(term.type), types.scalar_of(wanted)
     if have is None or want is None or not (want.is_integer or want.is_float):
         return ""
+    if have.is_half or (want.is_half and have.is_float):
+        return HALF_HINT
     if isinstance(term.operand, typed.Literal) and have.is_integer and want.is_float:
         return "a float literal has a point, as in `1.0`"
     return f"nothing converts implicitly; write `as {want}`"
@@ -122,7 +142,8 @@ def conversion_hint(term: Term, wanted: types.Type) -> str:
 
 def require_array(type_: types.Type, span: Span, user: str) -> types.Array:
     if not isinstance(type_, types.Array):
-        raise SourceError(span, f"{user} needs an array, not {describe(type_)}")
+        hint = STREAM_HINT * isinstance(type_, types.Stream)
+        raise SourceError(span, f"{user} needs an array, not {describe(type_)}", hint)
     return type_
 
 

@@ -22,6 +22,7 @@ class Width:
 
     default: Scalar  # `i32` or `f64`, which also tells the kind
     decided: Width | Scalar | None = None
+    has_arithmetic: bool = False  # so it cannot be a half float
 
     def __str__(self) -> str:
         found = resolved(self)
@@ -93,6 +94,22 @@ class Text:
         return "string"
 
 
+@dataclass(frozen=True, slots=True, eq=False)
+class Stream:
+    """A range whose bounds are not sizes, or what `map` makes of one. Each has a type of its own.
+
+    Its value is its two bounds, and then what its maps captured.
+    """
+
+    element: Type = Scalar.I32
+    slots: tuple[Type, ...] = (Scalar.I32, Scalar.I32)
+    source: Stream | None = None
+    enumerates: bool = False  # it pairs the source's elements with their positions, and is no map
+
+    def __str__(self) -> str:
+        return "stream"
+
+
 @dataclass(frozen=True, slots=True)
 class Generic:
     """A type parameter. It occurs only in signatures, since each use is checked apart."""
@@ -103,7 +120,7 @@ class Generic:
         return self.name
 
 
-Type: TypeAlias = Scalar | Width | Array | Tuple | Struct | Text | Generic
+Type: TypeAlias = Scalar | Width | Array | Tuple | Struct | Text | Stream | Generic
 
 
 def resolved(type_: Type) -> Type:
@@ -140,17 +157,24 @@ def unify(left: Type, right: Type) -> bool:
     if isinstance(right, Width):
         left, right = right, left
     match left, right:
-        case Width(default), Width() | Scalar() as other:
-            scalar = other.default if isinstance(other, Width) else other
-            same_kind = scalar.is_float if default.is_float else scalar.is_integer
-            if same_kind:
-                left.decided = other
-            return same_kind
+        case Width(), Width() | Scalar() as other:
+            return _decide(left, other)
         case Array(), Array():
             return left.length == right.length and unify(left.element, right.element)
         case Tuple(), Tuple():
             return len(left.slots) == len(right.slots) and all(map(unify, left.slots, right.slots))
     return False
+
+
+def _decide(width: Width, other: Width | Scalar) -> bool:
+    scalar = other.default if isinstance(other, Width) else other
+    same_kind = scalar.is_float if width.default.is_float else scalar.is_integer
+    if not same_kind or (scalar.is_half and width.has_arithmetic):
+        return False
+    if isinstance(other, Width):
+        other.has_arithmetic |= width.has_arithmetic
+    width.decided = other
+    return True
 
 
 def _rebuilt(type_: Type, atom: Callable[[Type], Type], length: Callable[[Poly], Poly]) -> Type:
@@ -199,6 +223,8 @@ def leaf_count(type_: Type) -> int:
         type_ = type_.element
     if isinstance(type_, Product):
         return type_.offsets[-1]
+    if isinstance(type_, Stream):
+        return sum(map(leaf_count, type_.slots))
     return 0 if isinstance(type_, Text) else 1
 
 
@@ -212,5 +238,7 @@ def leaves(type_: Type) -> list[tuple[tuple[str, ...], ir.Type]]:
             for label, slot in zip(type_.labels, type_.slots, strict=True)
             for path, leaf in leaves(slot)
         ]
+    if isinstance(type_, Stream):
+        return leaves(Tuple(type_.slots))
     scalar = scalar_of(type_)
     return [((), ir.Type(scalar))] if scalar else []

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from mapal.ir.forms import Form, Group, Leaf, Rows, leaf_ranks
+from mapal.ir.numerics import is_half
 
 
 def float_text(value: np.floating[Any]) -> str:
@@ -27,6 +28,8 @@ def float_text(value: np.floating[Any]) -> str:
 
 
 def scalar_text(value: Any) -> str:
+    if is_half(value.dtype):
+        return float_text(np.float32(float(value)))
     match value.dtype.kind:
         case "b":
             return "true" if value else "false"

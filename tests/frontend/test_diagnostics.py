@@ -82,11 +82,15 @@ IN_MAIN = [
     ("(0, [1]) -> reduce { a, b -> mut c <- [a]; c«[b] <- 1; a };", "may be out of range"),
     ("2 -> «sqrt -> r;", "`sqrt` needs floats, not an integer"),
     ("«to_bits(1.5) -> bits: u32;", "`to_bits` of `f64` gives `u64`, but it is used as `u32`"),
+    ("1.5f16 «== 1.5 -> same;", "`==` does not take `f16`"),
+    ("h <- 1.5bf16; «-h -> x;", "`-` does not take `bf16`"),
+    ("«sqrt(1.5f16) -> x;", "half floats are for storage"),
+    ("h: f16 <- 1.5 «+ 2.0;", "half floats are for storage"),
+    ("1.5 -> x; x * x -> y; [1.5f16, «x] -> hs;", "half floats are for storage"),
     ("f32_from_bits(«1u64) -> x;", "must be `u32`"),
     ("[1.0] -> map { x -> x -> «exp };", "`exp` is not supported by this version"),
     ("[1] -> «scan { a, b -> a };", "`scan` is not supported by this version"),
     ("n <- 3; «[0..n] -> s;", "is not supported by this version"),
-    ("1.0 as «f16 -> h;", "`f16` is not supported by this version"),
 ]
 IN_FILE = [
     ("«", "no `main` and no `pub fn`"),
@@ -119,6 +123,7 @@ IN_FILE = [
     ),
     ("const A = 1 «/ 0;", "divides by zero"),
     ("const A = «min(1, 2);", "cannot be part of a constant"),
+    ("const A = 0.5 * 3.0; fn main() { h: f16 <- «A; }", "cannot be `f16`"),
     ("const A = 300; fn main() { «A + 1u8 -> x; }", "cannot be `u8`"),
     ("const N: i32 = 4; fn main() { [0; «N] -> x; }", "untyped constants"),
 ]

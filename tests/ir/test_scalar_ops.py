@@ -18,9 +18,15 @@ from hypothesis import strategies as st
 from mapal.ir.numerics import nearest_float
 from mapal.ir.scalar_ops import SCALAR_OPS, find, lookup
 from mapal.ir.types import Scalar
+from tests.ir.ties import around_ties
 
 INF, NAN = math.inf, math.nan
-FORMATS = {Scalar.F32: (24, -149, 128), Scalar.F64: (53, -1074, 1024)}  # bits, least, too great
+FORMATS = {  # bits, the least exponent, and the first that is too great
+    Scalar.F16: (11, -24, 16),
+    Scalar.BF16: (8, -133, 128),
+    Scalar.F32: (24, -149, 128),
+    Scalar.F64: (53, -1074, 1024),
+}
 
 
 def rounded(exact, scalar):
@@ -80,9 +86,11 @@ def whole(operation):
     return lambda _, a: sign(a) * abs(float(operation(a))) if math.isfinite(a) else a
 
 
-def to_bits(result, a):
-    code, nan = {4: ("<f", 0x7FC0 << 16), 8: ("<d", 0x7FF8 << 48)}[result.bytes]
-    return nan if math.isnan(a) else int.from_bytes(struct.pack(code, a), "little")
+def to_bits(scalar, a):
+    if math.isnan(a):
+        return to_bits(scalar, INF) | 1 << FORMATS[scalar][0] - 2
+    code = {Scalar.F16: ">e", Scalar.F64: ">d"}.get(scalar, ">f")
+    return int.from_bytes(struct.pack(code, a)[: scalar.bytes], "big")
 
 
 def from_bits(result, bits):
@@ -146,7 +154,6 @@ FLOAT_MODELS = {
     "abs": plain(abs),
     "copysign": plain(lambda a, b: abs(a) if math.isnan(b) else math.copysign(a, b)),
     "is_nan": plain(math.isnan),
-    "to_bits": to_bits,
 }
 INTEGER_MODELS = {  # a `bool` wraps like an integer of one bit
     "add": wrapping(operator.add),
@@ -164,7 +171,8 @@ INTEGER_MODELS = {  # a `bool` wraps like an integer of one bit
     "shift_left": lambda scalar, a, n: wrapped(a * 2 ** (n % (8 * scalar.bytes)), scalar),
     "shift_right": lambda scalar, a, n: a // 2 ** (n % (8 * scalar.bytes)),
 }
-COUNT_MODELS = {  # these get the operand's type, where the others get the result's
+BIT_MODELS = {  # these get the operand's type, where the others get the result's
+    "to_bits": to_bits,
     "popcount": lambda scalar, a: digits(scalar, a).count("1"),
     "leading_zeros": lambda scalar, a: len(digits(scalar, a).partition("1")[0]),
 }
@@ -190,6 +198,7 @@ def edges(scalar):
         ulp, tiny = 2.0 ** (1 - bits), 2.0**least
         positive = [0.0, 0.5, 1.0, 1 + ulp, 3.0, tiny, tiny / ulp, (2 - ulp) * 2.0 ** (limit - 1)]
         positive += [2.5, 255.5, 0.5 - ulp / 4, 1 / ulp - 0.5, 2.0**31, 2.0**63, 2.0**64, INF]
+        positive = [cast(scalar, number) for number in positive]
         return [*positive, *(-number for number in positive), NAN, -NAN]
     least, greatest = scalar.limits
     # The last two round differently if they go through a narrower float first.
@@ -198,6 +207,8 @@ def edges(scalar):
 
 
 def numbers(scalar):
+    if scalar.is_half:
+        return st.floats(width=32).map(lambda number: cast(scalar, number))
     if scalar.is_float:
         return st.floats(width=8 * scalar.bytes) | st.floats(-4, 4, width=8 * scalar.bytes)
     return st.integers(*scalar.limits)
@@ -212,8 +223,8 @@ def bits_of(number):
 def check(op, scalars, result, cases):
     """Compares with the model: as vectors, as scalars, and with just the first operand a scalar."""
     is_float = scalars[-1].is_float
-    model = (ANY_MODELS | COUNT_MODELS | (FLOAT_MODELS if is_float else INTEGER_MODELS))[op.name]
-    typed = scalars[0] if op.name in COUNT_MODELS else result
+    model = (ANY_MODELS | BIT_MODELS | (FLOAT_MODELS if is_float else INTEGER_MODELS))[op.name]
+    typed = scalars[0] if op.name in BIT_MODELS else result
     if op.name in ("div", "rem") and not is_float:
         cases = [(a, b or 1) for a, b in cases]
     columns = [np.array(c, s.dtype) for c, s in zip(zip(*cases, strict=True), scalars, strict=True)]
@@ -250,7 +261,14 @@ def test_any_values(op, data):
     check(op, scalars, result, data.draw(cases))
 
 
-@pytest.mark.parametrize("scalar", FORMATS)
+@pytest.mark.parametrize("half", [Scalar.F16, Scalar.BF16])
+@pytest.mark.parametrize("source", [Scalar.I32, Scalar.I64, Scalar.U64, Scalar.F32, Scalar.F64])
+def test_a_cast_to_a_half_float_rounds_once(source, half):
+    cases = [(number,) for number in around_ties(source, half).tolist()]
+    check(lookup("cast", [source]), [source], half, cases)
+
+
+@pytest.mark.parametrize("scalar", [Scalar.F32, Scalar.F64])
 def test_fma_near_ties_cancellation_underflow_and_overflow(scalar):
     bits, least, limit = FORMATS[scalar]
     random = np.random.default_rng(0)
@@ -295,7 +313,7 @@ def test_worked_examples(name, scalar, operands, expected):
 
 @given(st.sampled_from(list(FORMATS)), st.fractions(-2, 2), st.integers(-1100, 1030))
 def test_nearest_float(scalar, mantissa, exponent):
-    exact = mantissa * Fraction(2) ** (exponent // (7 if scalar is Scalar.F32 else 1))
+    exact = mantissa * Fraction(2) ** (exponent * (FORMATS[scalar][2] + 16) // 1040)
     assert bits_of(nearest_float(exact, scalar.dtype).item()) == bits_of(rounded(exact, scalar))
 
 
@@ -305,6 +323,8 @@ def test_nearest_float(scalar, mantissa, exponent):
         ("add", [Scalar.I32, Scalar.I64]),
         ("add", [Scalar.BOOL, Scalar.BOOL]),
         ("add", [Scalar.I32]),
+        ("add", [Scalar.F16, Scalar.F16]),
+        ("equal", [Scalar.BF16, Scalar.BF16]),
         ("less", [Scalar.BOOL, Scalar.BOOL]),
         ("shift_left", [Scalar.I32, Scalar.F32]),
         ("select", [Scalar.I32, Scalar.F32, Scalar.F32]),

@@ -14,6 +14,7 @@ import pytest
 
 from mapal.ir.scalar_ops import FLOATS, SCALAR_OPS, ScalarOp
 from mapal.ir.types import Scalar
+from tests.ir.ties import around_ties
 from tests.runtime.building import SANITIZERS, build, run, with_runtime
 
 HARNESS = """
@@ -88,6 +89,8 @@ class Check:
 def edge_values(scalar: Scalar, few: bool) -> Any:
     if scalar is Scalar.BOOL:
         return np.array([False, True])
+    if scalar.is_half:
+        return np.arange(0, 2**16, 2**12 if few else 1).astype(np.uint16).view(scalar.dtype)
     if scalar.is_integer:
         least, most = scalar.limits
         powers = [2**bits + step for bits in (3, 4, 5, 6, 24, 53) for step in (-1, 0, 1)]
@@ -139,6 +142,8 @@ def trials() -> list[tuple[Check, list[Any], Any]]:
     found = []
     for check in [*table_checks(), *contraction_checks()]:
         values = [edge_values(scalar, few=len(check.operands) == 3) for scalar in check.operands]
+        if check.result.is_half and check.operands[0].bytes >= 4:
+            values = [np.append(values[0], around_ties(check.operands[0], check.result))]
         operands = [grid.ravel() for grid in np.meshgrid(*values)]
         with np.errstate(all="ignore"):
             found.append((check, operands, check.numpy(*operands)))
@@ -179,7 +184,7 @@ def test_every_row_matches_numpy(tmp_path: Path, compiler: str, flags: tuple[str
         for check, operands, expected in trials():
             packed, rest = np.split(rest, [len(expected)])
             actual = packed.astype(bits(expected).dtype).view(check.result.dtype)
-            both_nan = (actual != actual) & (expected != expected)
+            both_nan = np.isnan(actual) & np.isnan(expected)
             for at in np.flatnonzero((bits(actual) != bits(expected)) & ~both_nan)[:1]:
                 given = [operand[at] for operand in operands]
                 differences.append(f"{place} {check.cxx} {given}: {actual[at]} for {expected[at]}")
