@@ -89,10 +89,13 @@ class Body(ABC):
         return self.texts.get(value) or self.pointers[self.routine.storage.buffers[value]]
 
     def atom(self, value: Value) -> str:
-        """`value`, in a form that is fit to be written several times."""
-        if not (isinstance(value, Constant) or self.text(value).isidentifier()):
-            self.let(value, self.text(value))
-        return self.text(value)
+        """`value`, in a form that is fit to be written several times in the current block."""
+        text = self.text(value)
+        if isinstance(value, Constant) or text.isidentifier():
+            return text
+        name = self.names.fresh(value.name, "t")
+        self.out.add(Let(value.type.scalar.cxx, name, text))
+        return name
 
     def let(self, value: Value, expression: str, otherwise: str = "t") -> None:
         scalar = value.type.scalar
@@ -269,9 +272,8 @@ class Body(ABC):
         if node.selector.type == BOOL:
             tests = [bare(self.text(node.selector))]
         else:
-            tests = [
-                f"{self.atom(node.selector)} == {_label(node, label)}" for label in node.labels
-            ]
+            selector = self.atom(node.selector)
+            tests = [f"{selector} == {_label(node, label)}" for label in node.labels]
         heads = " else ".join([*(f"if ({test})\n" for test in tests), ""]).split("\n")
         for head, arm in zip(heads, node.regions, strict=True):
             with self.out.block(head.strip()):
