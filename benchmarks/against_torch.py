@@ -28,8 +28,9 @@ from mapal.source import read_source
 
 torch: Any = importlib.import_module("torch")
 
-SUITE = Path(__file__).parent / "suite"
+HERE = Path(__file__).parent
 ROUNDS, CALLS = 9, 20
+FOLD_ELEMENTS, FOLD_TARGET_MS = 2**28, 1000
 
 
 @dataclass(frozen=True)
@@ -63,9 +64,8 @@ CASES = (
 class Built:
     """A program as a shared library, called through its C interface."""
 
-    def __init__(self, case: Case, folder: Path, flags: Sequence[str]) -> None:
-        source = SUITE / f"{case.name}.mapal"
-        unit, library = folder / f"{case.name}.cu", folder / f"{case.name}.so"
+    def __init__(self, source: Path, folder: Path, flags: Sequence[str]) -> None:
+        unit, library = folder / f"{source.stem}.cu", folder / f"{source.stem}.so"
         mapalc = [sys.executable, "-m", "mapal"]
         subprocess.run([*mapalc, "compile", source, "--no-main", "-o", unit], check=True)
         nvcc = find_gpu_compiler().command[0]
@@ -75,8 +75,8 @@ class Built:
         self.program = pipeline.translate(read_source(source), {}).program
         (self.entry,) = self.program.entries
         loaded, self._context = ctypes.CDLL(str(library)), ctypes.c_void_p()
-        loaded[f"{case.name}_context_create"](ctypes.byref(self._context))
-        self._function = loaded[f"{case.name}_{self.entry.name}"]
+        loaded[f"{source.stem}_context_create"](ctypes.byref(self._context))
+        self._function = loaded[f"{source.stem}_{self.entry.name}"]
 
     def operands(self, sizes: Mapping[str, int]) -> list[Any]:
         """Uniform random arguments, then a buffer for the result."""
@@ -116,19 +116,21 @@ class Built:
             sys.exit(f"`{self.entry.name}` differs from the oracle")
 
 
-def milliseconds(*rivals: Callable[[], object]) -> list[float]:
+def milliseconds(
+    *rivals: Callable[[], object], rounds: int = ROUNDS, calls: int = CALLS
+) -> list[float]:
     """The median time of one call of each. They take turns, so a drifting clock is fair to all."""
     samples: list[list[float]] = [[] for _ in rivals]
-    for _ in range(ROUNDS):
+    for _ in range(rounds):
         for run, times in zip(rivals, samples, strict=True):
             start, stop = (torch.cuda.Event(enable_timing=True) for _ in range(2))
             run()
             start.record()
-            for _ in range(CALLS):
+            for _ in range(calls):
                 run()
             stop.record()
             stop.synchronize()
-            times.append(start.elapsed_time(stop) / CALLS)
+            times.append(start.elapsed_time(stop) / calls)
     return [statistics.median(times) for times in samples]
 
 
@@ -142,6 +144,16 @@ def measure(case: Case, built: Built) -> bool:
     return ours / peer <= case.target
 
 
+def measure_fold(built: Built) -> bool:
+    """A float `fold` has no peer, since nothing else keeps its order."""
+    built.check_bits({"N": 100003})
+    sizes = {"N": FOLD_ELEMENTS}
+    operands = built.operands(sizes)
+    (ours,) = milliseconds(built.bound(sizes, operands), rounds=3, calls=1)
+    print(f"\nA serial fold of {FOLD_ELEMENTS} floats: {ours:.0f} ms (target {FOLD_TARGET_MS} ms)")
+    return ours <= FOLD_TARGET_MS
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--arch", help="pass -arch to nvcc, such as sm_90")
@@ -151,8 +163,10 @@ def main() -> int:
     print("| Program | mapalc, ms | torch, ms | Ratio | Target |\n|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor() as pool:
         flags = [f"-arch={arch}"] if arch else []
-        builds = list(pool.map(lambda case: Built(case, Path(folder), flags), CASES))
+        sources = [HERE / "serial_sum.mapal", *(HERE / "suite" / f"{c.name}.mapal" for c in CASES)]
+        fold, *builds = pool.map(lambda source: Built(source, Path(folder), flags), sources)
         met = [measure(case, built) for case, built in zip(CASES, builds, strict=True)]
+        met.append(measure_fold(fold))
     return 0 if all(met) else 1
 
 

@@ -9,6 +9,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
+import numpy as np
+
 from mapal.ir import nodes
 from mapal.ir.analysis.loops import ORDERS, carried, invariants
 from mapal.ir.builder import Builder
@@ -72,6 +74,21 @@ def literal_element(node: Node, definitions: Definitions) -> Value | None:
                 case nodes.Table(data=data) if 0 <= index.number < len(data):
                     return Constant(array.type.scalar, data[index.number])
     return None
+
+
+def constant_array(node: Node, definitions: Definitions) -> nodes.Table | None:
+    """An array of constants is one table, which no thread has to build."""
+    if not isinstance(node, nodes.Pack):
+        return None
+    rows = []
+    for value in node.inputs:
+        if isinstance(value, Constant):
+            rows.append(value.number)
+        elif isinstance(row := definitions.get(value), nodes.Table):
+            rows.append(row.data)
+        else:
+            return None
+    return nodes.Table(data=np.stack(rows), results=node.results, span=node.span)
 
 
 def integer_choice(node: Node, definitions: Definitions) -> nodes.Prim | None:
@@ -141,7 +158,8 @@ class _Simplifier(Rebuilder):
         if isinstance(node, nodes.Loop | nodes.Fold):
             return self._without_invariants(node)
         node = self.copy(node)
-        node = integer_choice(node, self._definitions) or node
+        for replacement in (constant_array, integer_choice):
+            node = replacement(node, self._definitions) or node
         for law in LAWS:
             if (value := law(node, self._definitions)) is not None:
                 return (value,)

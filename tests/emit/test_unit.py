@@ -63,7 +63,8 @@ def test_perf_times_each_launch_and_no_work_crosses_the_clock(tmp_path):
 
 def test_a_literal_is_data():
     numbers = ", ".join(f"{n}.5" for n in range(5000))
-    text = pipeline.to_cuda(raw_ir(f"pub fn f(i: i32) -> f64 {{ [{numbers}][i] }}"), main=False)
+    source = f"pub fn f<N>(at: [i32; N]) -> [f64; N] {{ at -> map {{ i -> [{numbers}][i] }} }}"
+    text = pipeline.to_cuda(raw_ir(source), main=False)
     assert "__device__ const double data[5000]" in text
     assert text.count("4999.5") == 1
 
@@ -85,3 +86,19 @@ def test_unread_constants_go_and_unread_variables_are_marked():
         '  puts("unread");',
         "}",
     ]
+
+
+def test_a_constant_array_in_a_kernel_is_one_table():
+    source = """const THIRD = 1.0 / 3.0;
+    pub fn f<N>(xs: [u8; N]) -> [f64; N] {
+        xs -> map { x -> [[THIRD, 2.0 * THIRD], [-PI, 0.5]][x % 2][x / 2 % 2] }
+    }"""
+    text = pipeline.to_cuda(raw_ir(source), main=False)
+    assert len(re.findall(r"__device__ const double \w+\[4\]", text)) == 1
+    assert not re.search(r"double \w+\[\d+\] = \{\};", text)
+
+
+def test_the_host_reads_a_literal_without_a_kernel(build):
+    source = "pub fn f(i: i32) { println([[1, 2], [3, 4]][i][1 - i]); }"
+    assert build(source).check("f", 1).output == "3\n"
+    assert "__device__ const" not in pipeline.to_cuda(raw_ir(source), main=False)

@@ -41,7 +41,7 @@ def test_an_exact_fold_is_a_tree(type_, step):
         ("i32", "x - s"),
         ("i32", "s * 31 + x"),
         ("i32", "s + s + x"),
-        ("i32", "1 / s; s + x"),
+        ("i32", "1 / s -> unused; s + x"),
         ("i32", "x"),
     ],
 )
