@@ -37,7 +37,9 @@ def apply(it: Application) -> Term | None:
     if context.module.defines(name):
         return _call(it, context.module)
     if context.module.imports(name):
-        return _call(it, context.module.library.module(EXPORTS[name].file))
+        export = EXPORTS[name]
+        module = context.module.library.module(export.file)
+        return _call(replace(it, takes_stream=export.takes_stream), module)
     if builtin := builtins.CORE.get(name) or builtins.LIBRARY.get(name):
         return builtin(it)
     if name in builtins.UNSUPPORTED:
@@ -90,28 +92,36 @@ def _family(module: Module, name: str) -> frozenset[Scalar] | None:
     return EXPORTS[name].over if module.file and name in EXPORTS else None
 
 
+def _as_value(argument: Term) -> Term:
+    """A stream, which only a reduction gets this far with, is typed as an array of any length."""
+    if isinstance(stream := argument.type, types.Stream):
+        return Term(typed.Operand(types.Array(stream.element, Poly.of(0))), argument.span)
+    return terms.storable(argument)
+
+
 def _infer(
     it: Application, signature: typed.Signature, family: frozenset[Scalar] | None
 ) -> tuple[_Inference, list[Term]]:
     """What the generics stand for, and the arguments that are not sizes."""
     context, inferred = it.context, _Inference()
-    values = []
+    values, inputs = [], []
     arguments = it.arguments(*signature.parameters)
     for (name, wanted), argument in zip(signature.parameters.items(), arguments, strict=True):
-        term, role = replace(terms.storable(argument), span=it.span), f"`{name}` of {it.user}"
+        term, role = replace(_as_value(argument), span=it.span), f"`{name}` of {it.user}"
         if isinstance(wanted, Symbol):
             inferred.sizes[wanted] = context.size(term, f"the argument {role}")
         else:
             values.append((term, wanted, f"the argument {role}"))
+            inputs.append(argument)
     for term, wanted, role in values:
         if not inferred.learn(wanted, term.type):
             terms.require_type(term, wanted, role)
     if family:
         (type_,) = inferred.types.values()
-        operators.require_family(it.span, it.name, family, Term(typed.Operand(type_), it.span))
+        operators.require_elements(it.span, it.name, family, type_)
     for term, wanted, role in values:
         terms.require_type(term, inferred.applied(wanted), role)
-    return inferred, [term for term, _, _ in values]
+    return inferred, inputs
 
 
 def _call(it: Application, module: Module) -> Term | None:

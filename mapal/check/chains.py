@@ -14,7 +14,6 @@ from mapal.check import (
     operators,
     terms,
     typed,
-    types,
     variables,
 )
 from mapal.check.builtins import Application
@@ -50,6 +49,11 @@ def _chain(context: Context, node: tree.Chain, wire: Term | None, used: bool) ->
     match node:
         case tree.Chain(head=None, stages=[tree.Return()]) if context.result is None:
             wire = None
+        case tree.Chain(
+            head=tree.Tuple(slots=[_, _]) as pair,
+            stages=[tree.ArrayOperator(name="fold" | "reduce"), *_],
+        ):
+            wire = _seed_and_elements(context, pair)
         case tree.Chain(head=head) if head is not None:
             wire = expressions.head(context, head)
     outcome = Outcome(wire)
@@ -63,6 +67,12 @@ def _chain(context: Context, node: tree.Chain, wire: Term | None, used: bool) ->
         if following and isinstance(stage, tree.Name) and not context.module.file:
             context.passing_names += outcome.declared
     return outcome
+
+
+def _seed_and_elements(context: Context, pair: tree.Tuple) -> Term:
+    """The one tuple that can hold a stream."""
+    seed, elements = (expressions.expression(context, slot) for slot in pair.slots)
+    return terms.grouped(pair.span, [terms.storable(seed), elements])
 
 
 def _stage(context: Context, node: tree.Stage, wire: Term | None, used: bool) -> Outcome:
@@ -131,9 +141,7 @@ def _fanout(context: Context, node: tree.Fanout, wire: Term, used: bool) -> Term
             values.append(context.hold(value) if used and value else value)
     if len(values) == 1:
         return values[0]
-    slots = [
-        value for value in values if value and (used or not isinstance(value.type, types.Text))
-    ]
+    slots = [value for value in values if value and (used or terms.is_storable(value))]
     return terms.tuple_term(node.span, slots) if len(slots) == len(values) else None
 
 
@@ -150,7 +158,7 @@ def _guard(context: Context, node: tree.Guard, scrutinee: Term, used: bool) -> T
 
 def _loop(context: Context, node: tree.Loop) -> None:
     items, escaping = node.body.items, Outcome()
-    inside = context.inside(replace(context.place, in_loop=True))
+    inside = context.inside(replace(context.place, in_loop=True, repeats=True))
     with (
         variables.steady_counts(context),
         context.scopes.nested(),

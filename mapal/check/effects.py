@@ -1,4 +1,4 @@
-"""Keeps effects out of blocks and fanouts, and whatever can trap or spin out of `reduce`."""
+"""Keeps effects out of blocks and fanouts, and whatever can trap or spin out of total blocks."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from mapal.ir.nodes import Constant
 
 _TOTAL_HINT = (
     "it may index only by a constant below a constant length, "
-    "divide integers only by a non-zero constant, and have no `loop`"
+    "divide integers only by a non-zero constant, and have no `loop` or `scatter`"
 )
 
 
@@ -33,8 +33,8 @@ def check_effects(callees_first: Iterable[Checked]) -> None:
                 continue
             if effect and place.confined_by:
                 raise _forbidden(statement, place.confined_by, effect, "move it outside")
-            if hazard and place.reductions:
-                raise _forbidden(statement, "a `reduce` block", hazard, _TOTAL_HINT)
+            if hazard and place.total_for:
+                raise _forbidden(statement, place.total_for[-1], hazard, _TOTAL_HINT)
             if effect:
                 effects.setdefault(checked.function.instance, effect)
             if hazard:
@@ -61,6 +61,8 @@ def _hazard(statement: typed.Statement, constants: Mapping[typed.Operand, Consta
     match statement:
         case typed.Loop():
             return Note(statement.span, "loop")
+        case typed.Scatter() | typed.Overwrite():
+            return Note(statement.span, "scatter")
         case typed.Prim(operands=[_, divisor]) if numbers.is_integer_division(statement):
             if divisor not in constants or constants[divisor].number == 0:
                 return Note(statement.span, "divide by an integer that may be zero")

@@ -76,7 +76,7 @@ def _require_labels_fit(node: tree.Guard, type_: types.Type) -> None:
 def shared_value(span: Span, arms: Sequence[CheckedArm], used: bool) -> Term | None:
     """The value of a guard, from the arms that do not always jump."""
     values = [(arm, arm.outcome.wire) for arm in arms if arm.outcome.wire]
-    if not values or (not used and any(isinstance(term.type, types.Text) for _, term in values)):
+    if not values or (not used and not all(terms.is_storable(term) for _, term in values)):
         return None
     if len(values) < len(arms):
         if not used:

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from functools import cache
 
-from mapal.check import chains, signatures, types, variables
+from mapal.check import chains, signatures, types
 from mapal.check.context import Context
 from mapal.check.module import Module
-from mapal.check.terms import Term
+from mapal.check.terms import NOTHING, Term
 from mapal.diagnostics import SourceError
 from mapal.ir.nodes import Span
 from mapal.ir.poly import Poly
@@ -40,8 +40,7 @@ class Library:
         with context.expanding(module, node.fuses, call):
             signatures.declare_generics(context, node.generics, list(generics.values()))
             for parameter, argument in zip(node.parameters, arguments, strict=True):
-                declaration = tree.Declaration(parameter.span, parameter.name, parameter.mutable)
-                variables.declare(context, declaration, argument)
+                context.scopes.declare(parameter.name, parameter.span, argument.operand, NOTHING)
             try:
                 value = chains.block(context, node.body, None, used=True).wire
             except SourceError as error:

@@ -92,7 +92,7 @@ class Module:
         return self._struct_types[name]
 
     def signature(self, name: str, use: Span) -> typed.Signature:
-        if name not in self.functions:
+        if name not in self.functions and self.defines(name):
             return signatures.generalised(self.signature(f"{name}_f32", use), Scalar.F32)
         if name not in self._signatures:
             context = Context(self, name)

@@ -9,6 +9,7 @@ from mapal.check.dimensions import Dimensions
 from mapal.check.effects import check_effects
 from mapal.check.functions import Checked, check_function
 from mapal.check.library import Library, blame_call
+from mapal.check.long_folds import long_float_folds
 from mapal.check.module import Module
 from mapal.diagnostics import BadDefine, Diagnostic, Note, SourceError, did_you_mean
 from mapal.ir.nodes import Span
@@ -48,6 +49,7 @@ def check_program(
         dimensions.of(uncalled)
 
     warnings = {warning.span: warning for c in checked.values() for warning in c.warnings}
+    warnings |= {warning.span: warning for warning in long_float_folds(checked, roots.values())}
     program = typed.Program(tuple(c.function for c in checked.values()), tuple(entries))
     return program, [warnings[span] for span in sorted(warnings)]
 

@@ -33,7 +33,8 @@ class Place:
 
     confined_by: str = ""  # the innermost block or fanout branch: it has no effect, and no way out
     in_block: bool = False  # of an array operator
-    reductions: int = 0  # how many `reduce` blocks enclose it, all of which must be total
+    total_for: tuple[str, ...] = ()  # the enclosing blocks that must be total
+    repeats: bool = False  # inside any block or loop
     in_loop: bool = False  # that `-> loop` can reach
 
 

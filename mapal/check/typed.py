@@ -6,7 +6,7 @@ is a statement, and what only names or arranges values is an operand.
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
@@ -42,7 +42,7 @@ class SizeOf(Operand):
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Group(Operand):
-    """A tuple or struct: the leaves of its parts, in a row. A string has no parts."""
+    """A tuple, struct or stream: the leaves of its parts, in a row. A string has no parts."""
 
     parts: tuple[Operand, ...]
 
@@ -150,23 +150,74 @@ class Repeat(Statement):
     """Copies of the operand."""
 
 
-@dataclass(frozen=True, slots=True, eq=False, kw_only=True)
-class ArrayOperator(Statement):
-    """Its one block takes `parameters`, and gives its value by a `Return` at the end."""
+@dataclass(frozen=True, slots=True, eq=False)
+class Body:
+    """An operator's block. It gives its value by a `Return` at the end."""
 
     parameters: tuple[Variable, ...]
+    statements: Block
+    result: Type
+
+    def captures(self) -> tuple[Variable, ...]:
+        """The outer variables that it reads."""
+        own: set[Variable | None] = {*self.parameters}
+        read: dict[Variable, None] = {}
+        pending = list(self.statements)
+        for statement in pending:
+            own.add(statement.target)
+            if isinstance(statement, ArrayOperator):
+                own.update(statement.body.parameters)
+            read |= {v: None for operand in statement.operands for v in variables_in(operand)}
+            pending += (inner for block in statement.blocks for inner in block)
+        return tuple(variable for variable in read if variable not in own)
+
+
+@dataclass(frozen=True, slots=True, eq=False, kw_only=True)
+class ArrayOperator(Statement):
+    """Its one block is the statements of `body`."""
+
+    body: Body
 
 
 class Map(ArrayOperator):
     """Over one operand, an array."""
 
 
+class StreamMap(ArrayOperator):
+    """Over a stream. The other operands are the body's captures."""
+
+
 class Fold(ArrayOperator):
-    """Over a seed and an array."""
+    """Over a seed, and an array or a stream."""
+
+
+class OutermostFold(Fold):
+    """One that stands in no block and no loop."""
 
 
 class Reduce(ArrayOperator):
-    """Over an initial value and an array."""
+    """Over an initial value, and an array or a stream."""
+
+
+class Scan(ArrayOperator):
+    """Over an array."""
+
+
+class Filter(ArrayOperator):
+    """Over an array. It gives what passes, then zeros, and the count."""
+
+
+class Scatter(ArrayOperator):
+    """Over a destination, indices and values. It traps on an index out of range."""
+
+
+class Overwrite(Statement):
+    """A `scatter` without a block."""
+
+
+@dataclass(frozen=True, slots=True, eq=False, kw_only=True)
+class Sort(Statement):
+    gives_positions: bool
 
 
 @dataclass(frozen=True, slots=True, eq=False, kw_only=True)
@@ -243,6 +294,17 @@ class Entry:
 class Program:
     functions: tuple[Function, ...]  # each after all that it calls
     entries: tuple[Entry, ...]
+
+
+def variables_in(operand: Operand) -> Iterator[Variable]:
+    match operand:
+        case Variable():
+            yield operand
+        case View(whole=whole):
+            yield from variables_in(whole)
+        case Group(parts=parts) | Elements(parts=parts):
+            for part in parts:
+                yield from variables_in(part)
 
 
 def size_of(dimension: Poly) -> SizeOf:

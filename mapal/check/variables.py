@@ -19,6 +19,8 @@ def declare(context: Context, node: tree.Declaration, term: Term) -> Binding:
     if node.type is not None:
         type_ = expressions.resolve_type(context, node.type)
         terms.require_type(term, type_, f"the value of `{node.name}`")
+    if node.mutable and isinstance(type_, types.Stream):
+        raise SourceError(node.span, "a stream cannot be `mut`", terms.STREAM_HINT)
     variable = typed.Variable(type_, node.name, node.mutable)
     context.assign(node.span, variable, term.operand)
     return context.scopes.declare(node.name, node.span, variable, term.known.held_by(variable))

@@ -6,19 +6,20 @@ from collections.abc import Iterator
 
 from mapal.check import typed, types
 from mapal.ir.poly import Symbol
-from mapal.ir.program import Entry, Function, Port, Program
+from mapal.ir.program import Entry, Port, Program
 from mapal.ir.types import I32
+from mapal.lower.functions import Functions
 from mapal.lower.operands import form_of
 from mapal.lower.statements import lower_function
 from mapal.source import Source
 
 
 def lower_program(program: typed.Program, source: Source) -> Program:
-    lowered: dict[typed.Instance, Function] = {}
+    functions = Functions()
     for function in program.functions:
-        lowered[function.instance] = lower_function(function, lowered)
-    functions = {function.name: function for function in lowered.values()}
-    return Program(functions, tuple(map(_entry, program.entries)), source.path, source.lines)
+        functions.add(lower_function(function, functions))
+    entries = tuple(map(_entry, program.entries))
+    return Program(functions.by_name, entries, source.path, source.lines)
 
 
 def _entry(entry: typed.Entry) -> Entry:

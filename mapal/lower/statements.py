@@ -2,35 +2,45 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 from mapal.check import typed, types
 from mapal.check.numbers import is_integer_division
 from mapal.ir import forms
 from mapal.ir.builder import Builder
 from mapal.ir.nodes import Region, Value
-from mapal.ir.poly import Poly
 from mapal.ir.program import Function
-from mapal.ir.types import I32
-from mapal.lower import paths
+from mapal.lower import arrays, paths
+from mapal.lower.functions import Functions
 from mapal.lower.loops import lower_loop
 from mapal.lower.operands import form_of, leaves_of
 from mapal.lower.paths import Ending, Leaves, Path
+from mapal.lower.streams import Closure, Stream, Streams
 from mapal.lower.usage import plan_usage
 
 # How deep the rest of a block may sink into the arms of guards that jump. Past it, flags keep a
 # long run of early returns flat.
 MAX_SINKING_DEPTH = 16
 
+_ON_ARRAYS: dict[type[typed.ArrayOperator], Callable[..., Leaves]] = {
+    typed.Map: arrays.map_,
+    typed.Fold: arrays.fold,
+    typed.OutermostFold: arrays.fold,
+    typed.Reduce: arrays.reduce,
+    typed.Scan: arrays.scan,
+    typed.Filter: arrays.filter_,
+    typed.Scatter: arrays.scatter,
+}
 
-def lower_function(
-    function: typed.Function, callees: Mapping[typed.Instance, Function]
-) -> Function:
+
+def lower_function(function: typed.Function, functions: Functions) -> Function:
     arguments = [_fresh(parameter.type) for parameter in function.parameters]
     root = Path(Builder(*(value for leaves in arguments for value in leaves), span=function.span))
     for parameter, leaves in zip(function.parameters, arguments, strict=True):
         root.write(parameter, leaves)
-    body = _Lowering(function, callees).region(root, function.body, function.result)
+    results = _Lowering(function, functions).value(root, function.body, function.result)
+    body = root.builder.finish(*results)
     return Function(str(function.instance), function.sizes, body, function.span)
 
 
@@ -38,27 +48,21 @@ def _fresh(type_: types.Type) -> Leaves:
     return tuple(Value(leaf) for _, leaf in types.leaves(type_))
 
 
-def _extent(array: Leaves) -> Poly:
-    return array[0].type.shape[0]
-
-
 class _Lowering:
-    def __init__(
-        self, function: typed.Function, callees: Mapping[typed.Instance, Function]
-    ) -> None:
+    def __init__(self, function: typed.Function, functions: Functions) -> None:
         self._numbers = function.numbers
         self._usage = plan_usage(function.body)
-        self._callees = callees
+        self._callees = functions.by_name
+        self._streams = Streams(str(function.instance), function.sizes, functions)
 
-    def region(self, root: Path, statements: typed.Block, result: types.Type | None) -> Region:
+    def value(self, root: Path, statements: typed.Block, result: types.Type | None) -> Leaves:
         """A function's body or an operator's block. Only an endless loop leaves no result."""
         self._block(root, statements)
         kinds = [leaf for _, leaf in types.leaves(result)] if result else []
         row = root.merge(lambda tip: tip.result_row(len(kinds)))
-        results = (
+        return tuple(
             value or root.builder.blank(kind) for value, kind in zip(row, kinds, strict=True)
         )
-        return root.builder.finish(*results)
 
     def _block(self, root: Path, statements: typed.Block) -> None:
         """A fork that the last statement makes stays open, for the caller to close."""
@@ -101,7 +105,7 @@ class _Lowering:
                 builder.print(forms.Group((form, ending)) if ending else form, *inputs[0])
             case typed.Call(callee=callee, sizes=sizes, target=target):
                 arguments = [value for leaves in inputs for value in leaves]
-                results = builder.call(self._callees[callee.settled()], sizes, arguments)
+                results = builder.call(self._callees[str(callee.settled())], sizes, arguments)
                 if target:
                     path.write(target, results)
             case typed.Statement(target=typed.Variable() as target):
@@ -119,7 +123,8 @@ class _Lowering:
                 return [builder.prim(op, *operands, to=types.final_scalar(type_))]
             case typed.Index():
                 array, (index,) = inputs
-                return _element(builder, array, builder.check_index(index, _extent(array)))
+                checked = builder.check_index(index, arrays.extent(array))
+                return arrays.element(builder, array, checked)
             case typed.Update():
                 return _update(builder, statement, inputs)
             case typed.Select():
@@ -129,49 +134,61 @@ class _Lowering:
             case typed.Range() | typed.Repeat():
                 assert isinstance(type_, types.Array)
                 return builder.map(type_.length, _generator(builder, statement, inputs))
+            case typed.Sort(gives_positions=gives_positions):
+                return [builder.sort(inputs[0][0], gives_positions)]
+            case typed.Overwrite():
+                dest, indices, values = inputs
+                return arrays.scatter(builder, dest, indices, values)
             case typed.ArrayOperator():
-                return self._array_operator(path, statement, inputs)
+                return self._operator(path, statement, inputs)
         assert isinstance(statement, typed.Assign)
         return inputs[0]
 
-    def _array_operator(
-        self, path: Path, statement: typed.ArrayOperator, inputs: list[Leaves]
-    ) -> Leaves:
-        builder, array, index = path.builder, inputs[-1], Value(I32)
-        (block,), kind = statement.blocks, statement.parameters[0].type
+    def _operator(self, path: Path, statement: typed.ArrayOperator, inputs: list[Leaves]) -> Leaves:
+        builder, streams = path.builder, self._streams
+        block = partial(self._apply, statement.body, path)
+        match statement, [operand.type for operand in statement.operands]:
+            case typed.StreamMap(target=typed.Variable(types.Stream() as mapped)), _:
+                assert mapped.source is not None
+                source = Stream(mapped.source, inputs[0])
+                return streams.map(builder, source, mapped, self._closure(path, statement.body))
+            case typed.Reduce(), [_, types.Stream() as kind]:
+                closure = self._closure(path, statement.body)
+                return streams.reduce(builder, inputs[0], Stream(kind, inputs[1]), closure)
+            case typed.OutermostFold(), [state, types.Stream() as kind] if not types.rank(state):
+                closure = self._closure(path, statement.body)
+                return streams.fold(builder, inputs[0], Stream(kind, inputs[1]), closure)
+            case typed.Fold(), [_, types.Stream() as kind]:
+                return streams.loop(builder, inputs[0], Stream(kind, inputs[1]), block)
+        return _ON_ARRAYS[type(statement)](builder, *inputs, block)
 
-        def body(params: Leaves, carried: list[Leaves], result: types.Type) -> Region:
-            inner = path.nested(*params)
-            given = (
-                [*carried, _element(inner.builder, array, index)] if index in params else carried
-            )
-            for parameter, leaves in zip(statement.parameters, given, strict=True):
-                inner.write(parameter, leaves)
-            return self.region(inner, block, result)
+    def _apply(self, body: typed.Body, outer: Path, builder: Builder, *arguments: Leaves) -> Leaves:
+        """Lowers a block into `builder`, among the variables of `outer`."""
+        root, span = Path(builder, outer, outer.depth + 1), builder.span
+        for parameter, leaves in zip(body.parameters, arguments, strict=True):
+            root.write(parameter, leaves)
+        value = self.value(root, body.statements, body.result)
+        builder.span = span
+        return value
 
-        if isinstance(statement, typed.Map):
-            assert statement.target and isinstance(statement.target.type, types.Array)
-            return builder.map(_extent(array), body((index,), [], statement.target.type.element))
-        left = _fresh(kind)
-        if isinstance(statement, typed.Fold):
-            return builder.fold(_extent(array), inputs[0], body((index, *left), [left], kind))
-        right, reader = _fresh(kind), Builder(index, span=statement.span)
-        element = reader.finish(*_element(reader, array, index))
-        combine = body((*left, *right), [left, right], kind)
-        return builder.reduce(_extent(array), inputs[0], element, combine)
+    def _closure(self, path: Path, body: typed.Body) -> Closure:
+        captures = body.captures()
 
+        def given(captured: Leaves) -> arrays.Block:
+            outer = Path(Builder())
+            outer.scatter(captures, list(captured))
+            return partial(self._apply, body, outer)
 
-def _element(builder: Builder, array: Leaves, index: Value) -> Leaves:
-    return tuple(builder.index(leaf, index) for leaf in array)
+        return Closure(tuple(leaf for name in captures for leaf in path.read(name)), given)
 
 
 def _generator(outer: Builder, statement: typed.Statement, inputs: list[Leaves]) -> Region:
     """Element `i` of a range, or of an array of copies."""
-    index = Value(I32)
-    builder = Builder(index, span=outer.span)
     if isinstance(statement, typed.Repeat):
-        return builder.finish(*inputs[0])
-    return builder.finish(builder.prim("add", inputs[0][0], index) if inputs else index)
+        return arrays.at_each(outer, lambda _inner, _i: inputs[0])
+    return arrays.at_each(
+        outer, lambda inner, i: (inner.prim("add", *inputs[0], i) if inputs else i,)
+    )
 
 
 def _update(builder: Builder, statement: typed.Update, inputs: list[Leaves]) -> list[Value]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from mapal.check import typed, types
@@ -41,7 +41,7 @@ class _Survey:
         for statement in statements:
             self.position += 1
             for operand in statement.operands:
-                self.last_reads.update(dict.fromkeys(_variables(operand), self.position))
+                self.last_reads.update(dict.fromkeys(typed.variables_in(operand), self.position))
             if statement.target and statement.target.mutable:
                 self._write(statement, statement.target)
             if isinstance(statement, typed.Loop):
@@ -67,14 +67,3 @@ class _Survey:
         for start, loop in self.loops:
             if first < start:
                 self.changes[loop].setdefault(variable, set()).update(leaves)
-
-
-def _variables(operand: typed.Operand) -> Iterator[typed.Variable]:
-    match operand:
-        case typed.Variable():
-            yield operand
-        case typed.View(whole=whole):
-            yield from _variables(whole)
-        case typed.Group(parts=parts) | typed.Elements(parts=parts):
-            for part in parts:
-                yield from _variables(part)
