@@ -1,4 +1,4 @@
-"""The language reference says what the compiler does."""
+"""The language and library references say what the compiler does."""
 
 import re
 from pathlib import Path
@@ -6,19 +6,21 @@ from pathlib import Path
 import pytest
 
 from mapal.check import builtins
+from mapal.library import EXPORTS
 from tests.frontend.programs import output
 
-REFERENCE = (Path(__file__).parents[2] / "docs" / "language.md").read_text(encoding="utf-8")
+DOCS = Path(__file__).parents[2] / "docs"
+LANGUAGE, LIBRARY = ((DOCS / f"{name}.md").read_text("utf-8") for name in ("language", "library"))
+EXAMPLES = re.findall(r"```mapal\n(.*?)```", LANGUAGE + LIBRARY, re.DOTALL)
 
 
-@pytest.mark.parametrize("example", re.findall(r"```mapal\n(.*?)```", REFERENCE, re.DOTALL))
+@pytest.mark.parametrize("example", EXAMPLES, ids=range(len(EXAMPLES)))
 def test_an_example_prints_what_its_comment_says(example):
     assert output(example) == re.findall(r"// prints (.*)", example)
 
 
 def test_every_function_is_listed_on_its_side_of_what_is_implemented():
-    implemented, missing = (
-        set(re.findall(r"\w+", t)) for t in REFERENCE.split("## Not implemented")
-    )
-    assert {*builtins.CORE, *builtins.LIBRARY} <= implemented
+    implemented, missing = (set(re.findall(r"\w+", t)) for t in LIBRARY.split("## Not implemented"))
+    public = (name for name in EXPORTS if not name.startswith("_"))
+    assert {*builtins.CORE, *builtins.LIBRARY, *public} <= implemented
     assert missing >= builtins.UNSUPPORTED
