@@ -33,12 +33,80 @@ inline void check_cuda(cudaError_t error, const char* call) {
 
 template <class T>
 __host__ __device__ constexpr T from_bits(uint64_t bits) {
-  if constexpr (sizeof(T) == 4) return __builtin_bit_cast(T, uint32_t(bits));
+  if constexpr (sizeof(T) == 2) return T(uint16_t(bits));
+  else if constexpr (sizeof(T) == 4) return __builtin_bit_cast(T, uint32_t(bits));
   else return __builtin_bit_cast(T, bits);
 }
 
 __host__ __device__ inline uint32_t raw_bits(float a) { return __builtin_bit_cast(uint32_t, a); }
 __host__ __device__ inline uint64_t raw_bits(double a) { return __builtin_bit_cast(uint64_t, a); }
+
+template <class T>
+__host__ __device__ inline bool equal(T a, T b) {
+  return a == b;
+}
+
+#ifdef __CUDA_ARCH__
+__host__ __device__ inline bool equal(float a, float b) {  // in PTX, so that no flag flushes
+  int holds;
+  asm("{ .reg .pred p; setp.eq.f32 p, %1, %2; selp.s32 %0, 1, 0, p; }"
+      : "=r"(holds) : "f"(a), "f"(b));
+  return holds;
+}
+#endif
+
+template <class T>
+__host__ __device__ inline bool is_nan(T a) {
+  return !equal(a, a);
+}
+
+template <class T>
+__host__ __device__ inline bool less(T a, T b) {
+  return a < b;
+}
+
+#ifdef __CUDA_ARCH__
+__host__ __device__ inline bool less(float a, float b) {  // in PTX, so that no flag flushes
+  int holds;
+  asm("{ .reg .pred p; setp.lt.f32 p, %1, %2; selp.s32 %0, 1, 0, p; }"
+      : "=r"(holds) : "f"(a), "f"(b));
+  return holds;
+}
+#endif
+
+// Passes NaN on, and puts -0 below +0.
+template <class T>
+__host__ __device__ inline T minimum(T a, T b) {
+  if constexpr (std::is_floating_point_v<T>) {
+    if (equal(a, b)) return from_bits<T>(raw_bits(a) | raw_bits(b));
+    if (is_nan(a)) return a;
+  }
+  return less(a, b) ? a : b;
+}
+
+#if __CUDA_ARCH__ >= 800
+__host__ __device__ inline float minimum(float a, float b) {
+  asm("min.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+  return a;
+}
+#endif
+
+// Passes NaN on, and puts +0 above -0.
+template <class T>
+__host__ __device__ inline T maximum(T a, T b) {
+  if constexpr (std::is_floating_point_v<T>) {
+    if (equal(a, b)) return from_bits<T>(raw_bits(a) & raw_bits(b));
+    if (is_nan(a)) return a;
+  }
+  return less(b, a) ? a : b;
+}
+
+#if __CUDA_ARCH__ >= 800
+__host__ __device__ inline float maximum(float a, float b) {
+  asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+  return a;
+}
+#endif
 
 // Every float operation rounds by itself and keeps subnormals, whatever the flags. On the device
 // it is written in PTX; on the host its result goes through here, out of the optimiser's sight.
@@ -76,68 +144,6 @@ __host__ __device__ inline T fused_mul_add(T a, T b, T c) {
   return unfused(std::fma(a, b, c));
 #endif
 }
-
-template <class T>
-__host__ __device__ inline bool equal(T a, T b) {
-  return a == b;
-}
-
-#ifdef __CUDA_ARCH__
-__host__ __device__ inline bool equal(float a, float b) {  // in PTX, so that no flag flushes
-  int holds;
-  asm("{ .reg .pred p; setp.eq.f32 p, %1, %2; selp.s32 %0, 1, 0, p; }"
-      : "=r"(holds) : "f"(a), "f"(b));
-  return holds;
-}
-#endif
-
-template <class T>
-__host__ __device__ inline bool less(T a, T b) {
-  return a < b;
-}
-
-#ifdef __CUDA_ARCH__
-__host__ __device__ inline bool less(float a, float b) {  // in PTX, so that no flag flushes
-  int holds;
-  asm("{ .reg .pred p; setp.lt.f32 p, %1, %2; selp.s32 %0, 1, 0, p; }"
-      : "=r"(holds) : "f"(a), "f"(b));
-  return holds;
-}
-#endif
-
-// Passes NaN on, and puts -0 below +0.
-template <class T>
-__host__ __device__ inline T minimum(T a, T b) {
-  if constexpr (std::is_floating_point_v<T>) {
-    if (equal(a, b)) return from_bits<T>(raw_bits(a) | raw_bits(b));
-    if (!equal(a, a)) return a;
-  }
-  return less(a, b) ? a : b;
-}
-
-#if __CUDA_ARCH__ >= 800
-__host__ __device__ inline float minimum(float a, float b) {
-  asm("min.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
-  return a;
-}
-#endif
-
-// Passes NaN on, and puts +0 above -0.
-template <class T>
-__host__ __device__ inline T maximum(T a, T b) {
-  if constexpr (std::is_floating_point_v<T>) {
-    if (equal(a, b)) return from_bits<T>(raw_bits(a) & raw_bits(b));
-    if (!equal(a, a)) return a;
-  }
-  return less(b, a) ? a : b;
-}
-
-#if __CUDA_ARCH__ >= 800
-__host__ __device__ inline float maximum(float a, float b) {
-  asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
-  return a;
-}
-#endif
 
 // Integers wrap, so they are computed in an unsigned type that C++ does not promote.
 template <class T>
@@ -213,7 +219,8 @@ inline Arena reserve_arena(Context& ctx, Bytes bytes) {
     const cudaError_t error = cudaMalloc(&memory, bytes.count);
     if (error == cudaErrorMemoryAllocation) {
       cudaGetLastError();  // the context stays usable
-      const std::string needed = std::to_string(bytes.count) + " bytes of scratch memory";
+      const std::string needed = (bytes.count >> 63 ? "over 2^63" : std::to_string(bytes.count)) +
+                                 " bytes of scratch memory";
       throw Failure{Status::broken, "error: cudaMalloc failed: the GPU has no room for " + needed};
     }
     check_cuda(error, "cudaMalloc");
@@ -241,15 +248,23 @@ void swap_buffers(T*& a, T*& b) {
   a = b, b = held;
 }
 
+// Calls `start`, which puts kernels on the stream and gives CUDA's status.
+template <class Start>
+void launching(Context& ctx, const char* name, Start start) {
+  const cudaError_t error = start();
+  if (error != cudaSuccess) check_cuda(error, ("cudaLaunchKernel of " + std::string(name)).c_str());
+  ctx.is_busy = true;
+}
+
 template <class... Parameters>
 void launch_kernel(Context& ctx, const char* name, void (*kernel)(Parameters...), int64_t blocks,
                    int threads, std::decay_t<Parameters>... arguments) {
   if (blocks == 0) return;
   void* pointers[] = {&arguments..., nullptr};
   const dim3 grid(blocks > INT32_MAX ? 0 : unsigned(blocks));  // CUDA refuses an empty grid
-  const cudaError_t error = cudaLaunchKernel(kernel, grid, dim3(threads), pointers, 0, ctx.stream);
-  if (error != cudaSuccess) check_cuda(error, ("cudaLaunchKernel of " + std::string(name)).c_str());
-  ctx.is_busy = true;
+  launching(ctx, name, [&] {
+    return cudaLaunchKernel(kernel, grid, dim3(threads), pointers, 0, ctx.stream);
+  });
 }
 
 __host__ __device__ constexpr int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
@@ -297,7 +312,7 @@ __device__ __forceinline__ void store_run(T* first, const Run<T, length>& run, i
 
 namespace kernels {
 
-// heat.mapal:4  [0..H] -> map { i ->
+// heat.mapal:3  [0..H] -> map { i ->
 // A thread for every 4 elements.
 __global__ void __launch_bounds__(256) heat_map(float* __restrict__ out,
     const float* __restrict__ u, int64_t H, int64_t W) {
@@ -313,13 +328,13 @@ __global__ void __launch_bounds__(256) heat_map(float* __restrict__ out,
   for (int n = 0; n < 4; ++n) {
     if (n >= count) break;
     const int32_t j = int32_t(first + n);
-    // heat.mapal:6  u[max(i - 1, 0)][j] + u[min(i + 1, H - 1)][j] -> vertical;
+    // heat.mapal:5  u[max(i - 1, 0)][j] + u[min(i + 1, H - 1)][j] -> vertical;
     const int32_t t = minimum(wrapping_add(i, 1), wrapping_sub(int32_t(H), 1));
     const float vertical = add(u[maximum(wrapping_sub(i, 1), 0) * W + j], u[t * W + j]);
-    // heat.mapal:7  u[i][max(j - 1, 0)] + u[i][min(j + 1, W - 1)] -> horizontal;
+    // heat.mapal:6  u[i][max(j - 1, 0)] + u[i][min(j + 1, W - 1)] -> horizontal;
     const int32_t t2 = minimum(wrapping_add(j, 1), wrapping_sub(int32_t(W), 1));
     const float horizontal = add(row[maximum(wrapping_sub(j, 1), 0)], row[t2]);
-    // heat.mapal:8  u[i][j] + 0.2 * (vertical + horizontal - 4.0 * u[i][j])
+    // heat.mapal:7  u[i][j] + 0.2 * (vertical + horizontal - 4.0 * u[i][j])
     const float t3 = u_run.at[n];
     const float t4 = fused_mul_add(-4.0f, t3, add(vertical, horizontal));
     out_run.at[n] = fused_mul_add(0.2f, t4, t3);
@@ -331,23 +346,30 @@ __global__ void __launch_bounds__(256) heat_map(float* __restrict__ out,
 
 // ---- Host code ----
 
-inline Bytes heat_entry_scratch(int64_t H, int64_t W, [[maybe_unused]] int64_t steps) {
+inline Bytes heat_entry_scratch(int64_t H, int64_t W) {
   return bytes_of<float>(H, W);
 }
 
-// heat.mapal:13  pub fn heat<H, W>(plate: [[f32; W]; H], steps: size) -> [[f32; W]; H] {
-inline void heat_entry(Context& ctx, int64_t H, int64_t W, int64_t steps, const float* plate,
+// heat.mapal:12  pub fn heat<H, W>(plate: [[f32; W]; H], steps: i32) -> [[f32; W]; H] {
+inline void heat_entry(Context& ctx, int64_t H, int64_t W, const float* plate, int32_t steps,
     float* result) {
-  Arena arena = reserve_arena(ctx, heat_entry_scratch(H, W, steps));
+  Arena arena = reserve_arena(ctx, heat_entry_scratch(H, W));
   float* u = result;
   float* buffer = arena.take<float>(bytes_of<float>(H, W));
-  // heat.mapal:14  (plate, [0..steps]) -> fold { u, _ -> diffuse(u) } -> ret;
+  // heat.mapal:13  (plate, [0..steps]) -> fold { u, _ -> diffuse(u) } -> ret;
   copy_on_device(ctx, u, plate, H * W);
-  for (int32_t k = 0; k < steps; ++k) {
-    // heat.mapal:4  [0..H] -> map { i ->
-    launch_kernel(ctx, "heat_map", kernels::heat_map, ceil_div(H * ((W + 3) / 4), 256), 256, buffer,
-        u, H, W);
-    swap_buffers(u, buffer);
+  int32_t k = 0;
+  while (true) {
+    if (k < steps) {
+      // heat.mapal:3  [0..H] -> map { i ->
+      launch_kernel(ctx, "heat_map", kernels::heat_map, ceil_div(H * ((W + 3) / 4), 256), 256,
+          buffer, u, H, W);
+      // heat.mapal:13  (plate, [0..steps]) -> fold { u, _ -> diffuse(u) } -> ret;
+      k = wrapping_add(k, 1);
+      swap_buffers(u, buffer);
+    } else {
+      break;
+    }
   }
   copy_on_device(ctx, result, u, H * W);
 }
@@ -394,10 +416,9 @@ void check_dimension(Integer value, const char* subject) {
 
 // Owns the scratch memory and the last error. One host thread may use it at a time.
 struct heat_context : mapal_heat::CallerContext<mapal_heat::Context> {
-  static void check_heat(int64_t H, int64_t W, int64_t steps) {
+  static void check_heat(int64_t H, int64_t W) {
     mapal_heat::check_dimension(H, "error: the size `H` of `heat`");
     mapal_heat::check_dimension(W, "error: the size `W` of `heat`");
-    mapal_heat::check_dimension(steps, "error: the size `steps` of `heat`");
   }
 };
 
@@ -414,10 +435,10 @@ extern "C" const char* heat_context_error(const heat_context* context) {
 }
 
 extern "C" int heat_heat(heat_context* context, cudaStream_t stream, int64_t H, int64_t W,
-    int64_t steps, const float* plate, float* result) {
+    const float* plate, int32_t steps, float* result) {
   return mapal_heat::status_of_call(context, [&](mapal_heat::Context& ctx) {
-    heat_context::check_heat(H, W, steps);
+    heat_context::check_heat(H, W);
     ctx.begin(stream);
-    mapal_heat::heat_entry(ctx, H, W, steps, plate, result);
+    mapal_heat::heat_entry(ctx, H, W, plate, steps, result);
   });
 }
