@@ -7,7 +7,7 @@ does not export. An export whose name starts with `_` is only for the library's 
 if there is none, make `f` a function of floats.
 
 A function with a size in its signature is expanded where it is called, so that it can take a
-stream. Its body must give its result as its tail.
+stream. It has no `mut` parameter, and gives its result as its tail.
 """
 
 from __future__ import annotations
@@ -15,7 +15,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from importlib.resources import files
 
-from mapal.ir.scalar_ops import NUMBERS
+from mapal.ir.scalar_ops import BOOLS, NUMBERS
 from mapal.ir.types import Scalar
 
 
@@ -33,7 +33,7 @@ def _each(names: str, export: Export) -> dict[str, Export]:
 EXPORTS = {
     **_each("flatten transpose reverse concat", Export("shapes")),
     **_each("sum minimum maximum argmin argmax", Export("reductions", NUMBERS, takes_stream=True)),
-    **_each("any all", Export("reductions", takes_stream=True)),
+    **_each("any all", Export("reductions", BOOLS, takes_stream=True)),
     **_each("dot", Export("reductions", NUMBERS)),
     **_each("philox uniform", Export("random")),
 }

@@ -99,7 +99,7 @@ IN_MAIN = [
     ("«sort([true]) -> r;", "`sort` needs numbers, not `bool`"),
     ("«sum([true]) -> r;", "`sum` needs numbers, not `bool`"),
     ("«sum([1.5f16]) -> r;", "`sum` does not take `f16`"),
-    ("«any([1]) -> r;", "the argument `xs` of `any` must be `[bool; 1]`"),
+    ("«any([1]) -> r;", "`any` needs `bool` values, not an integer"),
     ("«concat([1], [2.0]) -> r;", "the argument `ys` of `concat`"),
     ("«concat([0; 2000000000], [0; 2000000000]) -> r;", "the size 4000000000 is outside"),
     ("«halves(1u64) -> r;", "there is no function `halves`"),
