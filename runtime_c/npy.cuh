@@ -155,11 +155,13 @@ class AtomicFile {
  public:
   explicit AtomicFile(const std::string& path)
       : path_(path), partial_(path + ".partial" + std::to_string(getpid())) {
-    check(file_ = std::fopen(partial_.c_str(), "wbx"));
-    unfinished_ = partial_.c_str();
     for (const int number : {SIGINT, SIGTERM, SIGHUP}) {
       if (std::signal(number, interrupt) == SIG_IGN) std::signal(number, SIG_IGN);
     }
+    unfinished_ = partial_.c_str();
+    file_ = std::fopen(partial_.c_str(), "wbx");
+    if (!file_) unfinished_ = "";
+    check(file_);
   }
 
   ~AtomicFile() {

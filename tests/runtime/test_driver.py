@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import io
+import signal
 import subprocess
+import time
 import zipfile
 from collections.abc import Callable
 from pathlib import Path
@@ -222,6 +224,29 @@ def test_running_out_of_memory_says_how_much_was_needed(entry: Entry, n: int, ne
     done = entry("square", str(n))
     assert done.returncode == 102
     assert f"{needed} for `result` failed: out of memory" in done.stderr
+
+
+def test_a_closed_pipe_ends_the_program_quietly(program: Path) -> None:
+    command = [program, "--entry", "square", "1000"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        assert process.stdout and process.stdout.read(3) == b"[[1"
+        process.stdout.close()
+        _, errors = process.communicate(timeout=60)
+    assert (process.returncode, errors) == (-signal.SIGPIPE, b"")
+
+
+def test_ctrl_c_while_saving_leaves_no_file(program: Path, tmp_path: Path) -> None:
+    command = [program, "--entry", "square", "2000", "-o", tmp_path / "out.npz"]
+    with subprocess.Popen(
+        command,
+        stderr=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        while process.poll() is None and not any(tmp_path.iterdir()):
+            time.sleep(0.002)
+        process.send_signal(signal.SIGINT)
+        _, errors = process.communicate(timeout=60)
+    assert (process.returncode, errors, list(tmp_path.iterdir())) == (-signal.SIGINT, b"", [])
 
 
 def test_a_failed_write_leaves_no_file(entry: Entry, tmp_path: Path) -> None:
