@@ -155,6 +155,10 @@ class Body(ABC):
     def region(self, region: Region, but_last: bool = False) -> None:
         self.sequence(region.nodes[: len(region.nodes) - but_last])
 
+    def runs_last_node(self, region: Region) -> bool:
+        """Whether that node is written here, and not handed to a kernel."""
+        return True
+
     def sequence(self, run: Sequence[Node]) -> None:
         for node in run:
             self.begin(node)
@@ -308,7 +312,7 @@ class Body(ABC):
 
     def _loop(self, node: nodes.Loop) -> None:
         state, body, plan = self._state(node), node.body, plan_loop(node)
-        guard = plan.guard
+        guard = plan.guard if self.runs_last_node(body) else None
         again, *after = body.results
         with self.out.block("while (true)"):
             if not plan.counters:

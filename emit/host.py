@@ -129,6 +129,9 @@ class HostBody(Body):
             else:
                 self.node(step.nodes[0])
 
+    def runs_last_node(self, region: Region) -> bool:
+        return all(step.place is Place.HOST for step in self._steps[region][-1:])
+
     def _kernel(self, step: Step) -> None:
         launch_step(self, step)
         if step in self.plans.traps.settle_after:
