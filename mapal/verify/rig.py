@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mapal.backends.batch import Launcher
-from mapal.backends.toolchain import Compiler, find_emulator, find_gpu_compiler
+from mapal.backends.driver import gpu_architecture
+from mapal.backends.toolchain import Compiler, find_emulator, find_nvcc
 from mapal.errors import BackendError
 
 _SANITIZERS = (
@@ -30,10 +31,9 @@ def find_rig(backend: str, *, sanitize: bool, quick: bool, time_limit: int = 0) 
     if backend == "oracle":
         return None
     if backend == "cuda":
-        nvcc = find_gpu_compiler().command
-        architecture = nvcc[-1].removeprefix("-arch=sm_")
-        only_machine_code = f"-gencode=arch=compute_{architecture},code=sm_{architecture}"
-        compiler = Compiler((*nvcc[:-1], only_machine_code, "-O0" if quick else "-O2"))
+        architecture, nvcc = gpu_architecture(), find_nvcc().command
+        without_ptx = f"-gencode=arch={architecture.replace('sm', 'compute')},code={architecture}"
+        compiler = Compiler((*nvcc, without_ptx, "-O0" if quick else "-O2"))
         wrappers = _compute_sanitizers(nvcc[0]) if sanitize else [()]
         launchers = tuple(Launcher(wrapper, {}, time_limit) for wrapper in wrappers)
         return Rig(backend, compiler, launchers, poison=False)

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import mapal
+from mapal.cli import main
 from tests.fuzz.plants import PLANTS
 
 PACKAGE = Path(mapal.__file__).parent
@@ -35,12 +36,14 @@ def test_the_plant_still_applies(name):
 
 @pytest.mark.long
 @pytest.mark.parametrize("name", PLANTS)
-def test_the_sweep_catches(name, tmp_path):
+def test_the_sweep_catches(name, tmp_path, monkeypatch):
     options = f"--seed 0 --count {MOST_PROGRAMS} --shrink 0 --backend {PLANTS[name].backend}"
     done = planted(name, tmp_path)("fuzz", *options.split())
     caught = re.search(r"^program (\d+): (.*)", done.stderr, re.MULTILINE)
     assert caught, done.stdout + done.stderr
     assert done.returncode == 1 or "the compiled program" in caught[2]
+    monkeypatch.chdir(tmp_path)
+    assert main(done.stderr.rpartition("with: mapalc")[2].split()) == 0  # without the plant
     print(f"\n{name}: {int(caught[1]) + 1} programs; {caught[2]}")
 
 

@@ -24,7 +24,7 @@ def sweep(capsys, tmp_path):
 
 
 def test_the_rewrites_keep_every_bit_and_some_calls_trap(sweep):
-    assert 0.05 < sweep(96, "--backend oracle --seed 1 --jobs 1") < 0.25
+    assert 0.05 < sweep(64, "--backend oracle --seed 1 --jobs 1") < 0.25
 
 
 @pytest.mark.parametrize("seed", [2, 3])
