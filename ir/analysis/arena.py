@@ -47,11 +47,12 @@ def plan_host_arena(
 
 
 def _swap_groups(moves: Sequence[Move]) -> list[set[Buffer]]:
-    if not moves:
-        return []
+    pairs = list(dict.fromkeys((move.target, move.source) for move in moves))
+    if len({buffer for pair in pairs for buffer in pair}) == 2 * len(pairs):
+        return [set(pair) for pair in pairs]  # plain double buffering
     import networkx as nx  # only now, as that takes a fifth of a short program's compile time
 
-    return list(nx.connected_components(nx.Graph([(move.target, move.source) for move in moves])))
+    return list(nx.connected_components(nx.Graph(pairs)))
 
 
 def plan_thread_arena(

@@ -166,8 +166,9 @@ class _Prover:
                     self.proved.add(node)
                 self._assume_nonzero(known)
             case nodes.Index():
+                spelt = self._congruent if self._facts.is_hopeful else ()
                 self.indices[node] = tuple(
-                    (index in self._congruent and self._within(index, extent))
+                    (index in spelt and self._within(index, extent))
                     or self._itself(index)
                     for index, extent in zip(node.indices, node.array.type.shape, strict=False)
                 )

@@ -17,7 +17,7 @@ from mapal.ir.types import MAX_DIMENSION
 
 _STEPS_PER_PROOF = 80
 # Once one function has spent this many steps on proofs that failed, it tries only short ones.
-_STEPS_IN_VAIN, _STEPS_PER_SHORT_PROOF = 30_000, 4
+_STEPS_IN_VAIN, _STEPS_PER_SHORT_PROOF = 20_000, 4
 _BOUNDS_PER_ATOM = 6  # the latest ones, which are the likeliest to matter
 _ONE = Poly.of(1)
 _Item = TypeVar("_Item")
