@@ -49,11 +49,14 @@ def test_the_sweep_catches(name, tmp_path, monkeypatch):
 
 def test_a_failure_shrinks_to_a_file_that_reproduces_it(tmp_path):
     mapalc = planted("multiply-and-add-fused", tmp_path)
-    done = mapalc("fuzz", "--seed", "0", "--jobs", "1", "--backend", "oracle")
-    assert done.returncode == 1
+    sweep = ("fuzz", "--seed", "0", "--jobs", "1", "--backend", "oracle")
+    assert mapalc(*sweep, "--shrink", "0").returncode == 1
     (source,) = tmp_path.glob("fuzz-0-*.mapal")
-    *lines, comment = source.read_text().splitlines()
-    assert len(lines) <= 12
+    as_generated = source.stat().st_size
+    done = mapalc(*sweep)
+    assert done.returncode == 1
+    assert source.stat().st_size < as_generated
+    comment = source.read_text().splitlines()[-1]
     assert done.stderr.endswith(f"reproduce it with: {comment.removeprefix('// ')}\n")
     again = mapalc(*comment.split()[2:])
     assert again.returncode == 1
