@@ -247,7 +247,4 @@ LIBRARY: dict[str, Callable[[Application], Term]] = {
 
 # The rest of the language's library. The names resolve as `LIBRARY`'s do and are then refused, so
 # that implementing one changes the meaning of no program that compiles.
-UNSUPPORTED = frozenset(
-    {"exp", "exp2", "log", "log2", "sin", "cos", "tan", "tanh", "atan2", "erf", "rsqrt", "pow"}
-    | {"mma"}
-)
+UNSUPPORTED = frozenset({"mma"})

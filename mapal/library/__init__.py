@@ -15,7 +15,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from importlib.resources import files
 
-from mapal.ir.scalar_ops import BOOLS, NUMBERS
+from mapal.ir.scalar_ops import BOOLS, FLOATS, NUMBERS
 from mapal.ir.types import Scalar
 
 
@@ -36,6 +36,13 @@ EXPORTS = {
     **_each("any all", Export("reductions", BOOLS, takes_stream=True)),
     **_each("dot", Export("reductions", NUMBERS)),
     **_each("philox uniform", Export("random")),
+    **_each("exp exp2 _exp_moderate _exp_of_sum", Export("elementary_exp", FLOATS)),
+    **_each("log log2 _log_parts _log_or_special", Export("elementary_log", FLOATS)),
+    **_each("sin cos tan", Export("elementary_circular", FLOATS)),
+    **_each("tanh erf", Export("elementary_sigmoid", FLOATS)),
+    **_each("atan2", Export("elementary_atan2", FLOATS)),
+    **_each("pow", Export("elementary_pow", FLOATS)),
+    **_each("rsqrt", Export("elementary_rsqrt", FLOATS)),
 }
 
 

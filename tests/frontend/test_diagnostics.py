@@ -88,7 +88,7 @@ IN_MAIN = [
     ("h: f16 <- 1.5 «+ 2.0;", "half floats are for storage"),
     ("1.5 -> x; x * x -> y; [1.5f16, «x] -> hs;", "half floats are for storage"),
     ("f32_from_bits(«1u64) -> x;", "must be `u32`"),
-    ("[1.0] -> map { x -> x -> «exp };", "`exp` is not supported by this version"),
+    ("[1.0] -> map { x -> x -> «mma };", "`mma` is not supported by this version"),
     ("[1] -> «scan { a -> a };", "a `scan` block takes 2 parameters"),
     ("[1] -> scan { a, b -> a «/ b };", "a `scan` block cannot divide"),
     ("[1] -> filter { x -> «x };", "the value of a `filter` block must be `bool`"),
