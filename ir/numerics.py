@@ -19,7 +19,7 @@ def float_info(dtype: np.dtype[Any]) -> np.finfo[Any]:
         return np.finfo(dtype)
     import ml_dtypes
 
-    return ml_dtypes.finfo(dtype)
+    return ml_dtypes.finfo(dtype)  # type: ignore[no-untyped-call]
 
 
 def nearest_float(exact: Fraction, dtype: np.dtype[Any]) -> Any:

@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import Enum
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -59,7 +59,7 @@ class Scalar(Enum):
         if self is Scalar.BF16:
             import ml_dtypes  # only here, since it is slow to import
 
-            return np.dtype(ml_dtypes.bfloat16)
+            return cast(np.dtype[Any], np.dtype(ml_dtypes.bfloat16))
         return np.dtype("bool" if self is Scalar.BOOL else f"{self.value[0]}{self.bytes}")
 
     @cached_property
