@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mapal.fuzz.types import Array, Record, Type, Variable, leaves
+from mapal.ir.numerics import float_info
 from mapal.ir.poly import Symbol
 from mapal.ir.types import Scalar
 
@@ -21,9 +22,10 @@ def edges(scalar: Scalar) -> list[Any]:
         least, most = scalar.limits
         wanted = (0, 1, -1, 2, most, least, most - 1, least + 1, most // 2 + 1, 8 * scalar.bytes)
         return [number for number in wanted if least <= number <= most]
-    info = np.finfo(scalar.dtype)
+    info = float_info(scalar.dtype)
     extremes = (info.max, info.min, info.smallest_normal, info.smallest_subnormal, 1 + info.eps)
-    return [0.0, -0.0, 1.0, -1.0, math.inf, -math.inf, math.nan, 2.0**31, -(2.0**63), *extremes]
+    limits = [number for number in (2.0**31, -(2.0**63)) if abs(number) < float(info.max)]
+    return [0.0, -0.0, 1.0, -1.0, math.inf, -math.inf, math.nan, *limits, *extremes]
 
 
 def literal(scalar: Scalar, number: Any) -> str:
@@ -31,7 +33,8 @@ def literal(scalar: Scalar, number: Any) -> str:
         return "true" if number else "false"
     if scalar.is_float and not math.isfinite(number):
         return f"({'NAN' if math.isnan(number) else '-' * int(number < 0) + 'INF'} as {scalar})"
-    text = f"{scalar.dtype.type(number)!s}{scalar}"
+    value = scalar.dtype.type(number)
+    text = f"{np.float32(value) if scalar.is_half else value!s}{scalar}"
     return f"({text})" if text.startswith("-") else text
 
 

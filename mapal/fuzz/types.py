@@ -9,10 +9,6 @@ from typing import TypeAlias
 from mapal.ir.poly import Poly
 from mapal.ir.types import Scalar
 
-SCALARS = tuple(
-    map(Scalar, ["bool", "i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64", "f32", "f64"])
-)
-
 
 @dataclass(frozen=True, slots=True)
 class Array:

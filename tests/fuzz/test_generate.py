@@ -5,6 +5,7 @@ from itertools import islice
 from hypothesis import HealthCheck, given, settings
 
 from mapal import pipeline
+from mapal.fuzz.case import words
 from mapal.fuzz.drawing import draw_cases
 from mapal.fuzz.generate import cases
 from mapal.fuzz.shrink import shrink
@@ -27,6 +28,16 @@ PATHS = (
     "read_back(",
     "table_address(",
     "settle_traps(",
+    "scan_tile<",
+    "AtomicAdd",
+    "RadixSort<",
+    "relay_fold<",
+)
+# What the language has beyond its operators, maps, folds and trees.
+FEATURES = (
+    *("f16", "bf16", "sqrt", "round", "copysign", "is_nan", "to_bits", "popcount", "philox"),
+    *("scan", "filter", "scatter", "sort", "argsort", "uniform", "exp", "sin", "pow"),
+    *("reverse", "concat", "flatten", "transpose", "sum", "dot", "maximum", "argmin", "any"),
 )
 
 
@@ -53,6 +64,15 @@ def test_programs_reach_every_path_of_the_emitter():
         _, own_code = pipeline.to_cuda(case.trial().program).split("// ---- Runtime ----")
         own_code = own_code.partition("\n// ---- ")[2]
         missing -= {path for path in PATHS if path in own_code}
+        if not missing:
+            break
+    assert missing == set()
+
+
+def test_programs_use_the_whole_language():
+    missing = set(FEATURES)
+    for case in islice(draw_cases("features"), 2000):
+        missing -= words(case.text())
         if not missing:
             break
     assert missing == set()

@@ -69,7 +69,7 @@ def _operand(
 ) -> str:
     """A read at `axis` and `step`, in either order, of a nested or a flat matrix."""
     choose = scope.choose
-    stored = some_number(scope) if choose.chance(0.15) else scalar
+    stored = scope.some_scalar() if choose.chance(0.15) else scalar
     major, minor = (step, axis) if choose.chance(0.5) else (axis, step)
     places = [(each.name, _extent(each)) for each in batch if choose.chance(0.7)]
     at, width = minor.name, _extent(minor)

@@ -10,11 +10,11 @@ from mapal.fuzz.case import SIZES, Case, K, L, M, N, Setting, Step, words
 from mapal.fuzz.generate.choices import Choices
 from mapal.fuzz.generate.gathers import gather
 from mapal.fuzz.generate.products import product
-from mapal.fuzz.generate.scope import COLUMNS, LONG, ROWS, Draft, Scope
+from mapal.fuzz.generate.scope import COLUMNS, ROWS, Draft, Scope
 from mapal.fuzz.generate.spellings import DEFINITIONS
 from mapal.fuzz.generate.statements import Statements
 from mapal.fuzz.generate.values import Values
-from mapal.fuzz.types import SCALARS, Array, Type, Variable
+from mapal.fuzz.types import Array, Type, Variable
 from mapal.ir.types import Scalar
 
 # Around the lengths of runs, warps, blocks, and the tiles of trees and of products.
@@ -26,7 +26,7 @@ _TINY = ((3, 1), (3, 2), (3, 3), (3, 4), (2, 5), (2, 7), (1, 8), (1, 9))
 _PALETTE = (
     *((5, scalar) for scalar in (Scalar.I32, Scalar.F32)),
     *((2, scalar) for scalar in (Scalar.F64, Scalar.U8, Scalar.I64)),
-    *((0.8, scalar) for scalar in SCALARS),
+    *((0.8, scalar) for scalar in Scalar),
 )
 _MOST_RESULTS = 5
 
@@ -49,6 +49,7 @@ def cases(draw: st.DrawFn) -> Case:
         palette=[choose.weighted(_PALETTE) for _ in range(2)],
         most_cells=1500 if has_main else 150_000,
         may_slip=may_slip,
+        is_elementary=choose.chance(0.15),
         definitions=dict(DEFINITIONS),
     )
     scope = Scope(draft)
@@ -72,6 +73,7 @@ def _step(scope: Scope) -> Step:
         (3, _nest),
         (14 if scope.draft.may_slip else 1.5, gather),
         (3, _tree),
+        (10, _collective),
         (1.5, product),
         (4, _construct),
         (4, _imperative),
@@ -102,10 +104,35 @@ def _nest(scope: Scope) -> None:
 
 
 def _tree(scope: Scope) -> None:
-    type_ = scope.some_array(1) if scope.choose.chance(0.15) else _element(scope)
-    cells = scope.draft.cells(type_)
-    is_long = scope.fits(LONG, cells) and scope.choose.chance(0.7)
-    Values(scope).tree(Array(type_, LONG if is_long else scope.some_extent(cells)))
+    Values(scope).tree(_long_array(scope))
+
+
+def _long_array(scope: Scope) -> Array:
+    element = scope.some_array(1) if scope.choose.chance(0.15) else _element(scope)
+    return Array(element, scope.long_extent(scope.draft.cells(element)))
+
+
+def _collective(scope: Scope) -> None:
+    """At the top, or once for each element of a map."""
+    if not scope.choose.chance(0.25):
+        _named_collective(scope)
+        return
+    extent = scope.some_extent(200)
+    counter = scope.counter(extent)
+    inner = scope.block(extent, counter)
+    made = _named_collective(inner)
+    lines = inner.braced(f"[0..{extent}] -> map {{ {counter.name} ->", made.name)
+    scope.declare(Array(made.type, extent), *lines)
+
+
+def _named_collective(scope: Scope) -> Variable:
+    shapes: list[tuple[float, Callable[[], Type]]] = [
+        (6, lambda: _long_array(scope)),
+        (2, scope.some_array),
+        (3, lambda: _element(scope)),
+    ]
+    Values(scope).collective(scope.choose.weighted(shapes)())
+    return scope.variables[-1]
 
 
 def _construct(scope: Scope) -> None:

@@ -9,7 +9,7 @@ from itertools import count
 
 from mapal.fuzz.case import K, L, M, N, Setting
 from mapal.fuzz.generate.choices import Choices
-from mapal.fuzz.types import SCALARS, Array, Record, Type, Variable, leaves
+from mapal.fuzz.types import Array, Record, Type, Variable, leaves
 from mapal.ir.poly import Poly, Symbol
 from mapal.ir.types import Scalar
 
@@ -44,6 +44,7 @@ class Draft:
     palette: Sequence[Scalar]  # most values have one of these types, so that few need a cast
     most_cells: int  # in any array, counted over all passes and elements around it
     may_slip: bool
+    is_elementary: bool  # whether it may call `exp` and the like, which are large
     definitions: dict[str, str]
     constructs: int = 0  # how many more guards, folds, loops and calls the current step may have
     inputs: list[Variable] = field(default_factory=list)
@@ -141,8 +142,12 @@ class Scope:
         fitting = [pair for pair in options if self.fits(pair[1], each, is_serial=is_serial)]
         return self.choose.weighted(fitting or [(1, Poly.of(1))])
 
+    def long_extent(self, each: int = 1) -> Poly:
+        is_long = self.fits(LONG, each) and self.choose.chance(0.7)
+        return LONG if is_long else self.some_extent(each)
+
     def some_scalar(self) -> Scalar:
-        return self.choose.one(SCALARS if self.choose.chance(0.12) else self.draft.palette)
+        return self.choose.one(list(Scalar) if self.choose.chance(0.12) else self.draft.palette)
 
     def some_type(self, depth: int = 2) -> Type:
         kinds = [(5, Scalar), (3 * bool(depth), Array), (1.5 * bool(depth), Record)]

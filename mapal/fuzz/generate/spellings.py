@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from mapal.fuzz.generate.scope import Scope
-from mapal.fuzz.types import Array, Record, Type, Variable
-from mapal.ir.types import Scalar
+from mapal.fuzz.types import Array, Type, Variable
+from mapal.ir.scalar_ops import NUMBERS
 
 DEFINITIONS = {
     "TWO": "const TWO = 1 + 1;\n",
@@ -41,4 +41,4 @@ def respelt(scope: Scope, one: Variable, other: Variable, test: str) -> str:
 def _special_forms(type_: Type) -> tuple[str, ...]:
     if isinstance(type_, Array):
         return _FOR_ARRAYS
-    return () if isinstance(type_, Record) or type_ is Scalar.BOOL else _FOR_NUMBERS
+    return _FOR_NUMBERS if type_ in NUMBERS else ()

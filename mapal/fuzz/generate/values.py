@@ -4,19 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 from mapal.fuzz.case import function_sizes, function_text
+from mapal.fuzz.generate.combining import combined, shuffled
 from mapal.fuzz.generate.expressions import accumulate, constant, expression, path
+from mapal.fuzz.generate.library import Library
+from mapal.fuzz.generate.operators import Operators
 from mapal.fuzz.generate.scope import Helper, Scope
 from mapal.fuzz.generate.spellings import respelt
 from mapal.fuzz.generate.statements import Statements, guard, loop
-from mapal.fuzz.types import SCALARS, Array, Record, Type, Variable, contains
+from mapal.fuzz.generate.streams import Streams
+from mapal.fuzz.types import Array, Record, Type, Variable, contains
 from mapal.ir import tuning
 from mapal.ir.poly import Poly
 from mapal.ir.types import Scalar
 
 _LONGEST_LIST = 4
-_NUMBERS = frozenset(SCALARS) - {Scalar.BOOL}
 
 
 class Values:
@@ -41,8 +45,22 @@ class Values:
             (3 * (not isinstance(type_, Scalar)), self._updated),
             (0.5, self._selected),
             (1.5, self._respelt),
+            (4, self.collective),
         ]
         return self._choose.weighted(options)(type_)
+
+    def collective(self, type_: Type) -> str:
+        """From a parallel operator, a stream or the library."""
+        operators, library = Operators(self._scope, Values), Library(self._scope, Values)
+        options: list[tuple[float, Callable[[], str]]] = [
+            (1.5, partial(Streams(self._scope, Values).value, type_)),
+            (1.5, partial(operators.folded, type_)),
+        ]
+        if not isinstance(type_, Record):
+            options.append((4, partial(library.value, type_)))
+        if isinstance(type_, Array):
+            options.append((7, partial(operators.array, type_)))
+        return self._choose.weighted(options)()
 
     def tail(self, type_: Type) -> str:
         """The value of a block, which may first make an array or a scalar of its own."""
@@ -146,41 +164,15 @@ class Values:
     def tree(self, array: Array, wire: str = "") -> str:
         scope, type_ = self._scope, array.element
         first = self.simple(type_)
-        wire = wire or (self.simple(array) if self._choose.chance(0.25) else self.mapped(array))
-        left, right = self._draft.fresh("l"), self._draft.fresh("r")
-        inner = scope.block(array.extent)
-        tail = Values(inner)._merged(type_, left, right)
-        head = f"({first}, {wire}) -> reduce {{ {left}, {right} ->"
-        return scope.declare(type_, *inner.braced(head, tail))
+        head = f"({first}, {wire or self.operand(array)}) -> reduce"
+        return scope.declare(type_, *combined(scope, head, type_, array.extent, exact=0.15))
 
-    def _merged(self, type_: Type, left: str, right: str) -> str:
-        """A total operator that is seldom associative."""
-        scope = self._scope
-        match type_:
-            case Record((key, *_)) if key in _NUMBERS and self._choose.chance(0.3):
-                test = f"{type_.project(right, 0)} > {type_.project(left, 0)}"
-                return scope.declare(type_, f"{test} -> {{ -true-> {right}; -false-> {left}; }}")
-            case Record(fields):
-                order = self._shuffled(type_)
-                return type_.construct(
-                    [
-                        self._merged(field, type_.project(left, k), type_.project(right, order[k]))
-                        for k, field in enumerate(fields)
-                    ]
-                )
-            case Array(element, extent):
-                inner, pair = scope.block(extent), self._draft.fresh("p")
-                tail = Values(inner)._merged(element, f"{pair}.0", f"{pair}.1")
-                head = f"zip({left}, {right}) -> map {{ {pair} ->"
-                return scope.declare(type_, *inner.braced(head, tail))
-        return accumulate(scope, type_, left, right)
-
-    def _shuffled(self, record: Record) -> list[int]:
-        """For each field, one of the same type."""
-        order = list(range(len(record.fields)))
-        if len(set(record.fields)) == 1 and self._choose.chance(0.5):
-            return [*order[1:], 0]
-        return order
+    def operand(self, array: Array) -> str:
+        """An array for an operator: most often a map, which it may fuse with."""
+        same = [variable.name for variable in self._scope.variables if variable.type == array]
+        if same and self._choose.chance(0.4):
+            return self._choose.recent(same)
+        return self.simple(array) if self._choose.chance(0.25) else self.mapped(array)
 
     # State
 
@@ -192,7 +184,7 @@ class Values:
         match type_:
             case Record(fields):
                 parts = [
-                    Variable(type_.project(old.name, k), fields[k]) for k in self._shuffled(type_)
+                    Variable(type_.project(old.name, k), fields[k]) for k in shuffled(scope, type_)
                 ]
                 return type_.construct(
                     [p.name if self._choose.chance(0.3) else self.successor(p) for p in parts]
