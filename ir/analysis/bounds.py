@@ -168,8 +168,7 @@ class _Prover:
             case nodes.Index():
                 spelt = self._congruent if self._facts.is_hopeful else ()
                 self.indices[node] = tuple(
-                    (index in spelt and self._within(index, extent))
-                    or self._itself(index)
+                    (index in spelt and self._within(index, extent)) or self._itself(index)
                     for index, extent in zip(node.indices, node.array.type.shape, strict=False)
                 )
 
