@@ -31,6 +31,35 @@ inline void check_cuda(cudaError_t error, const char* call) {
   throw Failure{Status::broken, message};
 }
 
+// A float becomes an integer by truncating and saturating, and NaN gives 0. The rest is as in C.
+template <class To, class From,
+          std::enable_if_t<std::is_arithmetic_v<To> && std::is_arithmetic_v<From>, int> = 0>
+__host__ __device__ inline To convert(From a) {
+  if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To>) {
+    constexpr To most = To(~0ull >> (64 - 8 * sizeof(To) + std::is_signed_v<To>));
+    constexpr To least = std::is_signed_v<To> ? To(~0ull - most) : To(0);
+    return a >= From(most) ? most : a > From(least) ? To(a) : a <= From(least) ? least : To(0);
+  } else {
+    return To(a);
+  }
+}
+
+#ifdef __CUDA_ARCH__  // in PTX, so that no flag flushes
+template <>
+__host__ __device__ inline double convert<double>(float a) {
+  double wide;
+  asm("cvt.f64.f32 %0, %1;" : "=d"(wide) : "f"(a));
+  return wide;
+}
+
+template <>
+__host__ __device__ inline float convert<float>(double a) {
+  float narrow;
+  asm("cvt.rn.f32.f64 %0, %1;" : "=f"(narrow) : "d"(a));
+  return narrow;
+}
+#endif
+
 // Every float operation rounds by itself and keeps subnormals, whatever the flags. On the device
 // it is written in PTX; on the host its result goes through here, out of the optimiser's sight.
 template <class T>
@@ -80,34 +109,6 @@ __host__ __device__ inline T divide(T a, T b) {
   return unfused(a / b);
 #endif
 }
-
-// A float becomes an integer by truncating and saturating, and NaN gives 0. The rest is as in C.
-template <class To, class From>
-__host__ __device__ inline To convert(From a) {
-  if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To>) {
-    constexpr To most = To(~0ull >> (64 - 8 * sizeof(To) + std::is_signed_v<To>));
-    constexpr To least = std::is_signed_v<To> ? To(~0ull - most) : To(0);
-    return a >= From(most) ? most : a > From(least) ? To(a) : a <= From(least) ? least : To(0);
-  } else {
-    return To(a);
-  }
-}
-
-#ifdef __CUDA_ARCH__  // in PTX, so that no flag flushes
-template <>
-__host__ __device__ inline double convert<double>(float a) {
-  double wide;
-  asm("cvt.f64.f32 %0, %1;" : "=d"(wide) : "f"(a));
-  return wide;
-}
-
-template <>
-__host__ __device__ inline float convert<float>(double a) {
-  float narrow;
-  asm("cvt.rn.f32.f64 %0, %1;" : "=f"(narrow) : "d"(a));
-  return narrow;
-}
-#endif
 
 // Saturates, so that a size beyond 64 bits fails to allocate instead of wrapping to a small one.
 struct Bytes {
@@ -169,7 +170,8 @@ inline Arena reserve_arena(Context& ctx, Bytes bytes) {
     const cudaError_t error = cudaMalloc(&memory, bytes.count);
     if (error == cudaErrorMemoryAllocation) {
       cudaGetLastError();  // the context stays usable
-      const std::string needed = std::to_string(bytes.count) + " bytes of scratch memory";
+      const std::string needed = (bytes.count >> 63 ? "over 2^63" : std::to_string(bytes.count)) +
+                                 " bytes of scratch memory";
       throw Failure{Status::broken, "error: cudaMalloc failed: the GPU has no room for " + needed};
     }
     check_cuda(error, "cudaMalloc");
@@ -178,15 +180,23 @@ inline Arena reserve_arena(Context& ctx, Bytes bytes) {
   return {static_cast<char*>(ctx.memory)};
 }
 
+// Calls `start`, which puts kernels on the stream and gives CUDA's status.
+template <class Start>
+void launching(Context& ctx, const char* name, Start start) {
+  const cudaError_t error = start();
+  if (error != cudaSuccess) check_cuda(error, ("cudaLaunchKernel of " + std::string(name)).c_str());
+  ctx.is_busy = true;
+}
+
 template <class... Parameters>
 void launch_kernel(Context& ctx, const char* name, void (*kernel)(Parameters...), int64_t blocks,
                    int threads, std::decay_t<Parameters>... arguments) {
   if (blocks == 0) return;
   void* pointers[] = {&arguments..., nullptr};
   const dim3 grid(blocks > INT32_MAX ? 0 : unsigned(blocks));  // CUDA refuses an empty grid
-  const cudaError_t error = cudaLaunchKernel(kernel, grid, dim3(threads), pointers, 0, ctx.stream);
-  if (error != cudaSuccess) check_cuda(error, ("cudaLaunchKernel of " + std::string(name)).c_str());
-  ctx.is_busy = true;
+  launching(ctx, name, [&] {
+    return cudaLaunchKernel(kernel, grid, dim3(threads), pointers, 0, ctx.stream);
+  });
 }
 
 __host__ __device__ constexpr int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
@@ -230,6 +240,16 @@ __device__ __forceinline__ void store_run(T* first, const Run<T, length>& run, i
   }
 }
 
+// The `value` of another lane, counted round the warp. Every lane must call it.
+template <class T>
+__device__ __forceinline__ T from_lane(T value, int lane) {
+  uint32_t words[(sizeof(T) + 3) / 4] = {};
+  memcpy(words, &value, sizeof value);
+  for (uint32_t& word : words) word = __shfl_sync(0xffffffff, word, lane & 31);
+  memcpy(&value, words, sizeof value);
+  return value;
+}
+
 // The tree of values that stand `span` elements apart, when `count` elements exist.
 template <int length, class T, class Combine>
 __device__ __forceinline__ T register_tree(Run<T, length> run, int span, int count,
@@ -250,11 +270,7 @@ __device__ __forceinline__ T shuffle_tree(T value, int span, int count, Combine 
   const int lane = threadIdx.x % 32;
 #pragma unroll
   for (int step = 1; step < lanes; step *= 2) {
-    uint32_t words[(sizeof(T) + 3) / 4] = {};
-    memcpy(words, &value, sizeof value);
-    for (uint32_t& word : words) word = __shfl_down_sync(0xffffffff, word, step);
-    T right;
-    memcpy(&right, words, sizeof right);
+    const T right = from_lane(value, lane + step);
     if ((lane + step) * span < count) value = combine(value, right);
   }
   return value;

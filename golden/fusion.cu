@@ -30,6 +30,35 @@ inline void check_cuda(cudaError_t error, const char* call) {
   throw Failure{Status::broken, message};
 }
 
+// A float becomes an integer by truncating and saturating, and NaN gives 0. The rest is as in C.
+template <class To, class From,
+          std::enable_if_t<std::is_arithmetic_v<To> && std::is_arithmetic_v<From>, int> = 0>
+__host__ __device__ inline To convert(From a) {
+  if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To>) {
+    constexpr To most = To(~0ull >> (64 - 8 * sizeof(To) + std::is_signed_v<To>));
+    constexpr To least = std::is_signed_v<To> ? To(~0ull - most) : To(0);
+    return a >= From(most) ? most : a > From(least) ? To(a) : a <= From(least) ? least : To(0);
+  } else {
+    return To(a);
+  }
+}
+
+#ifdef __CUDA_ARCH__  // in PTX, so that no flag flushes
+template <>
+__host__ __device__ inline double convert<double>(float a) {
+  double wide;
+  asm("cvt.f64.f32 %0, %1;" : "=d"(wide) : "f"(a));
+  return wide;
+}
+
+template <>
+__host__ __device__ inline float convert<float>(double a) {
+  float narrow;
+  asm("cvt.rn.f32.f64 %0, %1;" : "=f"(narrow) : "d"(a));
+  return narrow;
+}
+#endif
+
 // Every float operation rounds by itself and keeps subnormals, whatever the flags. On the device
 // it is written in PTX; on the host its result goes through here, out of the optimiser's sight.
 template <class T>
@@ -80,34 +109,6 @@ __host__ __device__ inline T divide(T a, T b) {
 #endif
 }
 
-// A float becomes an integer by truncating and saturating, and NaN gives 0. The rest is as in C.
-template <class To, class From>
-__host__ __device__ inline To convert(From a) {
-  if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To>) {
-    constexpr To most = To(~0ull >> (64 - 8 * sizeof(To) + std::is_signed_v<To>));
-    constexpr To least = std::is_signed_v<To> ? To(~0ull - most) : To(0);
-    return a >= From(most) ? most : a > From(least) ? To(a) : a <= From(least) ? least : To(0);
-  } else {
-    return To(a);
-  }
-}
-
-#ifdef __CUDA_ARCH__  // in PTX, so that no flag flushes
-template <>
-__host__ __device__ inline double convert<double>(float a) {
-  double wide;
-  asm("cvt.f64.f32 %0, %1;" : "=d"(wide) : "f"(a));
-  return wide;
-}
-
-template <>
-__host__ __device__ inline float convert<float>(double a) {
-  float narrow;
-  asm("cvt.rn.f32.f64 %0, %1;" : "=f"(narrow) : "d"(a));
-  return narrow;
-}
-#endif
-
 // Integers wrap, so they are computed in an unsigned type that C++ does not promote.
 template <class T>
 using Modular = std::conditional_t<sizeof(T) == 8, uint64_t, uint32_t>;
@@ -136,15 +137,23 @@ struct Context {
   }
 };
 
+// Calls `start`, which puts kernels on the stream and gives CUDA's status.
+template <class Start>
+void launching(Context& ctx, const char* name, Start start) {
+  const cudaError_t error = start();
+  if (error != cudaSuccess) check_cuda(error, ("cudaLaunchKernel of " + std::string(name)).c_str());
+  ctx.is_busy = true;
+}
+
 template <class... Parameters>
 void launch_kernel(Context& ctx, const char* name, void (*kernel)(Parameters...), int64_t blocks,
                    int threads, std::decay_t<Parameters>... arguments) {
   if (blocks == 0) return;
   void* pointers[] = {&arguments..., nullptr};
   const dim3 grid(blocks > INT32_MAX ? 0 : unsigned(blocks));  // CUDA refuses an empty grid
-  const cudaError_t error = cudaLaunchKernel(kernel, grid, dim3(threads), pointers, 0, ctx.stream);
-  if (error != cudaSuccess) check_cuda(error, ("cudaLaunchKernel of " + std::string(name)).c_str());
-  ctx.is_busy = true;
+  launching(ctx, name, [&] {
+    return cudaLaunchKernel(kernel, grid, dim3(threads), pointers, 0, ctx.stream);
+  });
 }
 
 __host__ __device__ constexpr int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }

@@ -33,6 +33,35 @@ inline void check_cuda(cudaError_t error, const char* call) {
   throw Failure{Status::broken, message};
 }
 
+// A float becomes an integer by truncating and saturating, and NaN gives 0. The rest is as in C.
+template <class To, class From,
+          std::enable_if_t<std::is_arithmetic_v<To> && std::is_arithmetic_v<From>, int> = 0>
+__host__ __device__ inline To convert(From a) {
+  if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To>) {
+    constexpr To most = To(~0ull >> (64 - 8 * sizeof(To) + std::is_signed_v<To>));
+    constexpr To least = std::is_signed_v<To> ? To(~0ull - most) : To(0);
+    return a >= From(most) ? most : a > From(least) ? To(a) : a <= From(least) ? least : To(0);
+  } else {
+    return To(a);
+  }
+}
+
+#ifdef __CUDA_ARCH__  // in PTX, so that no flag flushes
+template <>
+__host__ __device__ inline double convert<double>(float a) {
+  double wide;
+  asm("cvt.f64.f32 %0, %1;" : "=d"(wide) : "f"(a));
+  return wide;
+}
+
+template <>
+__host__ __device__ inline float convert<float>(double a) {
+  float narrow;
+  asm("cvt.rn.f32.f64 %0, %1;" : "=f"(narrow) : "d"(a));
+  return narrow;
+}
+#endif
+
 // Every float operation rounds by itself and keeps subnormals, whatever the flags. On the device
 // it is written in PTX; on the host its result goes through here, out of the optimiser's sight.
 template <class T>
@@ -82,34 +111,6 @@ __host__ __device__ inline T mul(T a, T b) {
   return unfused(a * b);
 #endif
 }
-
-// A float becomes an integer by truncating and saturating, and NaN gives 0. The rest is as in C.
-template <class To, class From>
-__host__ __device__ inline To convert(From a) {
-  if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To>) {
-    constexpr To most = To(~0ull >> (64 - 8 * sizeof(To) + std::is_signed_v<To>));
-    constexpr To least = std::is_signed_v<To> ? To(~0ull - most) : To(0);
-    return a >= From(most) ? most : a > From(least) ? To(a) : a <= From(least) ? least : To(0);
-  } else {
-    return To(a);
-  }
-}
-
-#ifdef __CUDA_ARCH__  // in PTX, so that no flag flushes
-template <>
-__host__ __device__ inline double convert<double>(float a) {
-  double wide;
-  asm("cvt.f64.f32 %0, %1;" : "=d"(wide) : "f"(a));
-  return wide;
-}
-
-template <>
-__host__ __device__ inline float convert<float>(double a) {
-  float narrow;
-  asm("cvt.rn.f32.f64 %0, %1;" : "=f"(narrow) : "d"(a));
-  return narrow;
-}
-#endif
 
 // Integers wrap, so they are computed in an unsigned type that C++ does not promote.
 template <class T>
@@ -202,7 +203,8 @@ inline Arena reserve_arena(Context& ctx, Bytes bytes) {
     const cudaError_t error = cudaMalloc(&memory, bytes.count);
     if (error == cudaErrorMemoryAllocation) {
       cudaGetLastError();  // the context stays usable
-      const std::string needed = std::to_string(bytes.count) + " bytes of scratch memory";
+      const std::string needed = (bytes.count >> 63 ? "over 2^63" : std::to_string(bytes.count)) +
+                                 " bytes of scratch memory";
       throw Failure{Status::broken, "error: cudaMalloc failed: the GPU has no room for " + needed};
     }
     check_cuda(error, "cudaMalloc");
@@ -232,15 +234,23 @@ inline double clock_ms(Context& ctx) {
   return std::chrono::duration<double, std::milli>(now).count();
 }
 
+// Calls `start`, which puts kernels on the stream and gives CUDA's status.
+template <class Start>
+void launching(Context& ctx, const char* name, Start start) {
+  const cudaError_t error = start();
+  if (error != cudaSuccess) check_cuda(error, ("cudaLaunchKernel of " + std::string(name)).c_str());
+  ctx.is_busy = true;
+}
+
 template <class... Parameters>
 void launch_kernel(Context& ctx, const char* name, void (*kernel)(Parameters...), int64_t blocks,
                    int threads, std::decay_t<Parameters>... arguments) {
   if (blocks == 0) return;
   void* pointers[] = {&arguments..., nullptr};
   const dim3 grid(blocks > INT32_MAX ? 0 : unsigned(blocks));  // CUDA refuses an empty grid
-  const cudaError_t error = cudaLaunchKernel(kernel, grid, dim3(threads), pointers, 0, ctx.stream);
-  if (error != cudaSuccess) check_cuda(error, ("cudaLaunchKernel of " + std::string(name)).c_str());
-  ctx.is_busy = true;
+  launching(ctx, name, [&] {
+    return cudaLaunchKernel(kernel, grid, dim3(threads), pointers, 0, ctx.stream);
+  });
 }
 
 inline void print_bytes(const char* bytes, size_t count) { std::fwrite(bytes, 1, count, stdout); }
@@ -309,6 +319,36 @@ __device__ __forceinline__ void store_run(T* first, const Run<T, length>& run, i
 #pragma unroll
   for (int k = 0; k < length; ++k) {
     if (k < count) first[k] = run.at[k];
+  }
+}
+
+// Thread 0 calls `advance(k, element)` in order. The `feeders` after its warp call `load`.
+template <class T, int feeders, int rows, int length, class Load, class Advance>
+__device__ void relay_fold(int64_t extent, Load load, Advance advance) {
+  constexpr int runs = feeders * rows, size = runs * length;
+  __shared__ Run<T, length> halves[2][runs];
+  int half = 0;
+  for (int64_t first = -size; first < extent; first += size, half ^= 1) {
+    if (threadIdx.x >= 32) {
+      for (int k = threadIdx.x - 32; k < runs; k += feeders) {
+        const int64_t at = first + size + k * length;
+        Run<T, length> run = {};
+        if (at < extent) load(at, at_most(extent - at, length), run);
+        halves[half ^ 1][k] = run;
+      }
+    } else if (threadIdx.x == 0 && first >= 0) {
+      const int count = at_most(extent - first, size);
+#pragma unroll 32
+      for (int k = 0; k < count / length; ++k) {
+        const Run<T, length> run = halves[half][k];
+#pragma unroll
+        for (int n = 0; n < length; ++n) advance(first + k * length + n, run.at[n]);
+      }
+      for (int k = count - count % length; k < count; ++k) {
+        advance(first + k, halves[half][k / length].at[k % length]);
+      }
+    }
+    __syncthreads();
   }
 }
 
@@ -545,12 +585,25 @@ __global__ void __launch_bounds__(256, 2) main_product(float* __restrict__ produ
 }
 
 // matmul_core.mapal:12  (0.0, inner) -> fold { acc, k -> acc + product[k * 4097] } -> println;
-__global__ void __launch_bounds__(1) main_serial(float* out, const float* product) {
+// Thread 0 folds in order, while the other warps prepare the next elements.
+__global__ void __launch_bounds__(288) main_fold(float* __restrict__ out,
+    const float* __restrict__ product) {
+  const auto load = [&]([[maybe_unused]] int64_t first, int count, auto& run) {
+    #pragma unroll
+    for (int n = 0; n < 4; ++n) {
+      if (n >= count) break;
+      const int32_t k = int32_t(first + n);
+      run.at[n] = product[wrapping_mul(k, 4097)];
+    }
+  };
   float acc = 0.0f;
-  for (int32_t k = 0; k < 4096; ++k) {
-    acc = add(acc, product[wrapping_mul(k, 4097)]);
+  const auto advance = [&]([[maybe_unused]] int64_t at, float element) {
+    acc = add(acc, element);
+  };
+  relay_fold<float, 256, 4, 4>(4096, load, advance);
+  if (threadIdx.x == 0) {
+    out[0] = acc;
   }
-  out[0] = acc;
 }
 
 }  // namespace kernels
@@ -581,7 +634,7 @@ inline void main_entry(Context& ctx) {
   // matmul_core.mapal:11  () -> time -> stop;
   const double stop = clock_ms(ctx);
   // matmul_core.mapal:12  (0.0, inner) -> fold { acc, k -> acc + product[k * 4097] } -> println;
-  launch_kernel(ctx, "main_serial", kernels::main_serial, 1, 1, buffer, product);
+  launch_kernel(ctx, "main_fold", kernels::main_fold, 1, 288, buffer, product);
   const float t = read_back(ctx, buffer);
   print_scalar(t);
   print_text("\n");

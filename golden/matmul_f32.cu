@@ -75,15 +75,23 @@ struct Context {
   }
 };
 
+// Calls `start`, which puts kernels on the stream and gives CUDA's status.
+template <class Start>
+void launching(Context& ctx, const char* name, Start start) {
+  const cudaError_t error = start();
+  if (error != cudaSuccess) check_cuda(error, ("cudaLaunchKernel of " + std::string(name)).c_str());
+  ctx.is_busy = true;
+}
+
 template <class... Parameters>
 void launch_kernel(Context& ctx, const char* name, void (*kernel)(Parameters...), int64_t blocks,
                    int threads, std::decay_t<Parameters>... arguments) {
   if (blocks == 0) return;
   void* pointers[] = {&arguments..., nullptr};
   const dim3 grid(blocks > INT32_MAX ? 0 : unsigned(blocks));  // CUDA refuses an empty grid
-  const cudaError_t error = cudaLaunchKernel(kernel, grid, dim3(threads), pointers, 0, ctx.stream);
-  if (error != cudaSuccess) check_cuda(error, ("cudaLaunchKernel of " + std::string(name)).c_str());
-  ctx.is_busy = true;
+  launching(ctx, name, [&] {
+    return cudaLaunchKernel(kernel, grid, dim3(threads), pointers, 0, ctx.stream);
+  });
 }
 
 __host__ __device__ constexpr int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }

@@ -32,7 +32,8 @@ inline void check_cuda(cudaError_t error, const char* call) {
 
 template <class T>
 __host__ __device__ constexpr T from_bits(uint64_t bits) {
-  if constexpr (sizeof(T) == 4) return __builtin_bit_cast(T, uint32_t(bits));
+  if constexpr (sizeof(T) == 2) return T(uint16_t(bits));
+  else if constexpr (sizeof(T) == 4) return __builtin_bit_cast(T, uint32_t(bits));
   else return __builtin_bit_cast(T, bits);
 }
 
@@ -54,6 +55,11 @@ __host__ __device__ inline bool equal(float a, float b) {  // in PTX, so that no
 #endif
 
 template <class T>
+__host__ __device__ inline bool is_nan(T a) {
+  return !equal(a, a);
+}
+
+template <class T>
 __host__ __device__ inline bool less(T a, T b) {
   return a < b;
 }
@@ -72,7 +78,7 @@ template <class T>
 __host__ __device__ inline T minimum(T a, T b) {
   if constexpr (std::is_floating_point_v<T>) {
     if (equal(a, b)) return from_bits<T>(raw_bits(a) | raw_bits(b));
-    if (!equal(a, a)) return a;
+    if (is_nan(a)) return a;
   }
   return less(a, b) ? a : b;
 }
@@ -89,7 +95,7 @@ template <class T>
 __host__ __device__ inline T maximum(T a, T b) {
   if constexpr (std::is_floating_point_v<T>) {
     if (equal(a, b)) return from_bits<T>(raw_bits(a) & raw_bits(b));
-    if (!equal(a, a)) return a;
+    if (is_nan(a)) return a;
   }
   return less(b, a) ? a : b;
 }
@@ -188,7 +194,8 @@ inline Arena reserve_arena(Context& ctx, Bytes bytes) {
     const cudaError_t error = cudaMalloc(&memory, bytes.count);
     if (error == cudaErrorMemoryAllocation) {
       cudaGetLastError();  // the context stays usable
-      const std::string needed = std::to_string(bytes.count) + " bytes of scratch memory";
+      const std::string needed = (bytes.count >> 63 ? "over 2^63" : std::to_string(bytes.count)) +
+                                 " bytes of scratch memory";
       throw Failure{Status::broken, "error: cudaMalloc failed: the GPU has no room for " + needed};
     }
     check_cuda(error, "cudaMalloc");
@@ -197,15 +204,23 @@ inline Arena reserve_arena(Context& ctx, Bytes bytes) {
   return {static_cast<char*>(ctx.memory)};
 }
 
+// Calls `start`, which puts kernels on the stream and gives CUDA's status.
+template <class Start>
+void launching(Context& ctx, const char* name, Start start) {
+  const cudaError_t error = start();
+  if (error != cudaSuccess) check_cuda(error, ("cudaLaunchKernel of " + std::string(name)).c_str());
+  ctx.is_busy = true;
+}
+
 template <class... Parameters>
 void launch_kernel(Context& ctx, const char* name, void (*kernel)(Parameters...), int64_t blocks,
                    int threads, std::decay_t<Parameters>... arguments) {
   if (blocks == 0) return;
   void* pointers[] = {&arguments..., nullptr};
   const dim3 grid(blocks > INT32_MAX ? 0 : unsigned(blocks));  // CUDA refuses an empty grid
-  const cudaError_t error = cudaLaunchKernel(kernel, grid, dim3(threads), pointers, 0, ctx.stream);
-  if (error != cudaSuccess) check_cuda(error, ("cudaLaunchKernel of " + std::string(name)).c_str());
-  ctx.is_busy = true;
+  launching(ctx, name, [&] {
+    return cudaLaunchKernel(kernel, grid, dim3(threads), pointers, 0, ctx.stream);
+  });
 }
 
 __host__ __device__ constexpr int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }

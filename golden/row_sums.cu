@@ -75,15 +75,23 @@ struct Context {
   }
 };
 
+// Calls `start`, which puts kernels on the stream and gives CUDA's status.
+template <class Start>
+void launching(Context& ctx, const char* name, Start start) {
+  const cudaError_t error = start();
+  if (error != cudaSuccess) check_cuda(error, ("cudaLaunchKernel of " + std::string(name)).c_str());
+  ctx.is_busy = true;
+}
+
 template <class... Parameters>
 void launch_kernel(Context& ctx, const char* name, void (*kernel)(Parameters...), int64_t blocks,
                    int threads, std::decay_t<Parameters>... arguments) {
   if (blocks == 0) return;
   void* pointers[] = {&arguments..., nullptr};
   const dim3 grid(blocks > INT32_MAX ? 0 : unsigned(blocks));  // CUDA refuses an empty grid
-  const cudaError_t error = cudaLaunchKernel(kernel, grid, dim3(threads), pointers, 0, ctx.stream);
-  if (error != cudaSuccess) check_cuda(error, ("cudaLaunchKernel of " + std::string(name)).c_str());
-  ctx.is_busy = true;
+  launching(ctx, name, [&] {
+    return cudaLaunchKernel(kernel, grid, dim3(threads), pointers, 0, ctx.stream);
+  });
 }
 
 __host__ __device__ constexpr int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
@@ -91,12 +99,15 @@ __host__ __device__ constexpr int64_t ceil_div(int64_t a, int64_t b) { return (a
 __device__ inline int64_t thread_rank() { return int64_t(blockIdx.x) * blockDim.x + threadIdx.x; }
 
 // For one thread with a stack of finished subtrees: how many of them element `i` completes.
-// The last element joins them all, and so the first value at the bottom too.
-__host__ __device__ inline int subtrees_to_join(int32_t i, int64_t extent, int depth) {
-  if (i == extent - 1) return depth;
+__host__ __device__ inline int subtrees_completed(int64_t i) {
   int count = 0;
   for (; i % 2; i /= 2) ++count;
   return count;
+}
+
+// In a reduction the last element joins them all, and so the first value at the bottom too.
+__host__ __device__ inline int subtrees_to_join(int64_t i, int64_t extent, int depth) {
+  return i == extent - 1 ? depth : subtrees_completed(i);
 }
 
 // ---- Kernels ----
@@ -111,17 +122,18 @@ __global__ void __launch_bounds__(256) row_sums_map(float* __restrict__ out,
   if (cell >= M) return;
   const int32_t i = int32_t(cell);
   const float* row = a + i * N;
-  float subtrees[33];
+  float subtrees[34];
   subtrees[0] = 0.0f;
   int depth = 1;
   for (int32_t i2 = 0; i2 < N; ++i2) {
-    float y = row[i2];
+    float top = row[i2];
     for (int joins = subtrees_to_join(i2, N, depth); joins > 0; --joins) {
       --depth;
       const float x = subtrees[depth];
-      y = add(x, y);
+      const float y = top;
+      top = add(x, y);
     }
-    subtrees[depth] = y;
+    subtrees[depth] = top;
     ++depth;
   }
   const float t = subtrees[0];

@@ -84,15 +84,23 @@ struct Context {
   }
 };
 
+// Calls `start`, which puts kernels on the stream and gives CUDA's status.
+template <class Start>
+void launching(Context& ctx, const char* name, Start start) {
+  const cudaError_t error = start();
+  if (error != cudaSuccess) check_cuda(error, ("cudaLaunchKernel of " + std::string(name)).c_str());
+  ctx.is_busy = true;
+}
+
 template <class... Parameters>
 void launch_kernel(Context& ctx, const char* name, void (*kernel)(Parameters...), int64_t blocks,
                    int threads, std::decay_t<Parameters>... arguments) {
   if (blocks == 0) return;
   void* pointers[] = {&arguments..., nullptr};
   const dim3 grid(blocks > INT32_MAX ? 0 : unsigned(blocks));  // CUDA refuses an empty grid
-  const cudaError_t error = cudaLaunchKernel(kernel, grid, dim3(threads), pointers, 0, ctx.stream);
-  if (error != cudaSuccess) check_cuda(error, ("cudaLaunchKernel of " + std::string(name)).c_str());
-  ctx.is_busy = true;
+  launching(ctx, name, [&] {
+    return cudaLaunchKernel(kernel, grid, dim3(threads), pointers, 0, ctx.stream);
+  });
 }
 
 __host__ __device__ constexpr int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
@@ -271,8 +279,10 @@ struct HostArray {
   std::vector<int64_t> shape;
   std::vector<char> bytes;
 
-  char kind() const { return scalar[0]; }
-  size_t width() const { return kind() == 'b' ? 1 : std::stoul(scalar.substr(1)) / 8; }
+  char kind() const { return scalar == "bf16" ? 'V' : scalar[0]; }  // as NumPy has it
+  size_t width() const {
+    return kind() == 'b' ? 1 : std::stoul(scalar.substr(scalar.find_first_not_of("biuf"))) / 8;
+  }
 
   // In floating point, which is exact for every array that fits in memory and cannot wrap.
   double bytes_needed() const {
@@ -360,7 +370,7 @@ class LiteralReader {
   }
 
   void read_scalar(const std::string& word) {
-    if (array_.kind() == 'f') return read_float(word);
+    if (array_.kind() == 'f' || array_.kind() == 'V') return read_float(word);
     if (array_.kind() != 'b') return read_integer(word);
     require(word == "true" || word == "false", word);
     append(word == "true");
@@ -502,13 +512,15 @@ class NpyReader {
     if (code.size() == 2 && code.find_first_of("iuf") == 0 && code.find_first_of("1248") == 1) {
       held = code[0] + std::to_string(8 * (code[1] - '0'));
     }
-    refuse("holds " + (code == "b1" ? "bool" : held) + ", but " + array_.scalar + " is needed");
+    if (code == "b1" || code == "V2") held = code == "b1" ? "bool" : "bf16";
+    refuse("holds " + held + ", but " + array_.scalar + " is needed");
   }
 
   // Makes the bytes little-endian and row-major, and each `bool` 0 or 1.
   void normalise() {
     const size_t width = array_.width(), rank = array_.shape.size();
-    const bool big_endian = dtype_[0] == '>', by_columns = fortran_order_ == "True";
+    const bool big_endian = dtype_[0] == '>' && array_.kind() != 'V';  // bytes have no order
+    const bool by_columns = fortran_order_ == "True";
     if (array_.kind() == 'b') {
       for (char& byte : array_.bytes) byte = byte != 0;
     }
@@ -540,11 +552,13 @@ class AtomicFile {
  public:
   explicit AtomicFile(const std::string& path)
       : path_(path), partial_(path + ".partial" + std::to_string(getpid())) {
-    check(file_ = std::fopen(partial_.c_str(), "wbx"));
-    unfinished_ = partial_.c_str();
     for (const int number : {SIGINT, SIGTERM, SIGHUP}) {
       if (std::signal(number, interrupt) == SIG_IGN) std::signal(number, SIG_IGN);
     }
+    unfinished_ = partial_.c_str();
+    file_ = std::fopen(partial_.c_str(), "wbx");
+    if (!file_) unfinished_ = "";
+    check(file_);
   }
 
   ~AtomicFile() {

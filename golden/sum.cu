@@ -117,7 +117,8 @@ inline Arena reserve_arena(Context& ctx, Bytes bytes) {
     const cudaError_t error = cudaMalloc(&memory, bytes.count);
     if (error == cudaErrorMemoryAllocation) {
       cudaGetLastError();  // the context stays usable
-      const std::string needed = std::to_string(bytes.count) + " bytes of scratch memory";
+      const std::string needed = (bytes.count >> 63 ? "over 2^63" : std::to_string(bytes.count)) +
+                                 " bytes of scratch memory";
       throw Failure{Status::broken, "error: cudaMalloc failed: the GPU has no room for " + needed};
     }
     check_cuda(error, "cudaMalloc");
@@ -126,15 +127,23 @@ inline Arena reserve_arena(Context& ctx, Bytes bytes) {
   return {static_cast<char*>(ctx.memory)};
 }
 
+// Calls `start`, which puts kernels on the stream and gives CUDA's status.
+template <class Start>
+void launching(Context& ctx, const char* name, Start start) {
+  const cudaError_t error = start();
+  if (error != cudaSuccess) check_cuda(error, ("cudaLaunchKernel of " + std::string(name)).c_str());
+  ctx.is_busy = true;
+}
+
 template <class... Parameters>
 void launch_kernel(Context& ctx, const char* name, void (*kernel)(Parameters...), int64_t blocks,
                    int threads, std::decay_t<Parameters>... arguments) {
   if (blocks == 0) return;
   void* pointers[] = {&arguments..., nullptr};
   const dim3 grid(blocks > INT32_MAX ? 0 : unsigned(blocks));  // CUDA refuses an empty grid
-  const cudaError_t error = cudaLaunchKernel(kernel, grid, dim3(threads), pointers, 0, ctx.stream);
-  if (error != cudaSuccess) check_cuda(error, ("cudaLaunchKernel of " + std::string(name)).c_str());
-  ctx.is_busy = true;
+  launching(ctx, name, [&] {
+    return cudaLaunchKernel(kernel, grid, dim3(threads), pointers, 0, ctx.stream);
+  });
 }
 
 __host__ __device__ constexpr int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
@@ -176,6 +185,16 @@ __device__ __forceinline__ void store_run(T* first, const Run<T, length>& run, i
   }
 }
 
+// The `value` of another lane, counted round the warp. Every lane must call it.
+template <class T>
+__device__ __forceinline__ T from_lane(T value, int lane) {
+  uint32_t words[(sizeof(T) + 3) / 4] = {};
+  memcpy(words, &value, sizeof value);
+  for (uint32_t& word : words) word = __shfl_sync(0xffffffff, word, lane & 31);
+  memcpy(&value, words, sizeof value);
+  return value;
+}
+
 // The tree of values that stand `span` elements apart, when `count` elements exist.
 template <int length, class T, class Combine>
 __device__ __forceinline__ T register_tree(Run<T, length> run, int span, int count,
@@ -196,11 +215,7 @@ __device__ __forceinline__ T shuffle_tree(T value, int span, int count, Combine 
   const int lane = threadIdx.x % 32;
 #pragma unroll
   for (int step = 1; step < lanes; step *= 2) {
-    uint32_t words[(sizeof(T) + 3) / 4] = {};
-    memcpy(words, &value, sizeof value);
-    for (uint32_t& word : words) word = __shfl_down_sync(0xffffffff, word, step);
-    T right;
-    memcpy(&right, words, sizeof right);
+    const T right = from_lane(value, lane + step);
     if ((lane + step) * span < count) value = combine(value, right);
   }
   return value;

@@ -138,7 +138,8 @@ inline Arena reserve_arena(Context& ctx, Bytes bytes) {
     const cudaError_t error = cudaMalloc(&memory, bytes.count);
     if (error == cudaErrorMemoryAllocation) {
       cudaGetLastError();  // the context stays usable
-      const std::string needed = std::to_string(bytes.count) + " bytes of scratch memory";
+      const std::string needed = (bytes.count >> 63 ? "over 2^63" : std::to_string(bytes.count)) +
+                                 " bytes of scratch memory";
       throw Failure{Status::broken, "error: cudaMalloc failed: the GPU has no room for " + needed};
     }
     check_cuda(error, "cudaMalloc");
@@ -161,15 +162,23 @@ const T* table_address(const T (&table)[count]) {
   return static_cast<const T*>(address);
 }
 
+// Calls `start`, which puts kernels on the stream and gives CUDA's status.
+template <class Start>
+void launching(Context& ctx, const char* name, Start start) {
+  const cudaError_t error = start();
+  if (error != cudaSuccess) check_cuda(error, ("cudaLaunchKernel of " + std::string(name)).c_str());
+  ctx.is_busy = true;
+}
+
 template <class... Parameters>
 void launch_kernel(Context& ctx, const char* name, void (*kernel)(Parameters...), int64_t blocks,
                    int threads, std::decay_t<Parameters>... arguments) {
   if (blocks == 0) return;
   void* pointers[] = {&arguments..., nullptr};
   const dim3 grid(blocks > INT32_MAX ? 0 : unsigned(blocks));  // CUDA refuses an empty grid
-  const cudaError_t error = cudaLaunchKernel(kernel, grid, dim3(threads), pointers, 0, ctx.stream);
-  if (error != cudaSuccess) check_cuda(error, ("cudaLaunchKernel of " + std::string(name)).c_str());
-  ctx.is_busy = true;
+  launching(ctx, name, [&] {
+    return cudaLaunchKernel(kernel, grid, dim3(threads), pointers, 0, ctx.stream);
+  });
 }
 
 template <class T>
@@ -325,7 +334,7 @@ __device__ __forceinline__ void store_run(T* first, const Run<T, length>& run, i
 
 namespace tables {
 
-__device__ const float data[5] = {
+__device__ const float data2[5] = {
   0.0f, 0.25f, 0.5f, 0.75f, 1.0f
 };
 
@@ -397,7 +406,7 @@ inline void main_entry(Context& ctx) {
   float* buffer = arena.take<float>(bytes_of<float>(5));
   float* buffer2 = arena.take<float>(bytes_of<float>(5));
   // twins.mapal:7  [0.0, 0.25, 0.5, 0.75, 1.0] -> map { t -> (t, wave(t)) } -> println;
-  const float* numbers = table_address(tables::data);
+  const float* numbers = table_address(tables::data2);
   launch_kernel(ctx, "main_map", kernels::main_map, ceil_div(2, 256), 256, buffer, buffer2,
       numbers);
   {
