@@ -37,7 +37,8 @@ def test_a_row_keeps_its_array_alive():
         ("(a, xs) -> fold { held, x -> mut b <- held; b[x] <- b[x] + 1; b }", 0),
         ("(a, xs) -> fold { held, x -> mut b <- held; b[x] <- a[x] + 1; b }", 1),
         (
-            "mut i <- 1; loop { a[i] <- a[i - 1]; i + 1 -> i; i < N -> { -true-> -> loop; -false-> {} } } a",
+            "mut i <- 1; loop { a[i] <- a[i - 1]; i + 1 -> i;"
+            "i < N -> { -true-> -> loop; -false-> {} } } a",
             0,
         ),
     ],
@@ -76,7 +77,9 @@ def test_slots_are_shared_by_liveness():
 
 def test_arrays_alive_together_have_their_own_slots():
     body = f"a -> first; {BLUR} -> a -> second; {BLUR} -> a; {BLUR} -> a;"
-    last = "[0..N] -> map { i -> (i, zip(first, second, a)) -> fold { s, (p, q, r) -> s * p + q * r } }"
+    last = """[0..N] -> map { i ->
+        (i, zip(first, second, a)) -> fold { s, (p, q, r) -> s * p + q * r }
+    }"""
     arena, _, _ = arena_of(function(body + last))
     assert len(arena.slots) == 4
 

@@ -25,7 +25,10 @@ def test_a_function_has_a_copy_only_where_it_is_called():
     fn outside(x: f32) -> f32 { x + x }
     fn both(x: f32) -> f32 { -x }
     fn never(x: f32) -> f32 { x }
-    fn main() { [1.0, 2.0] -> map { x -> both(inside(x)) } -> println; println(both(outside(1.0))); }
+    fn main() {
+        [1.0, 2.0] -> map { x -> both(inside(x)) } -> println;
+        println(both(outside(1.0)));
+    }
     """
     instances = plan_program(make_explicit(tidied(source))).placement.instances
     assert {(instance.function.name, instance.role) for instance in instances} == {
