@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 from mapal.ir import nodes
 from mapal.ir.analysis.facts import Facts
-from mapal.ir.analysis.loops import orderings, plan_loop
+from mapal.ir.analysis.loops import comparisons, orderings, plan_loop
 from mapal.ir.nodes import Constant, Node, Region, Value
 from mapal.ir.poly import Poly, Symbol
 from mapal.ir.program import Function
@@ -120,20 +120,16 @@ class _Prover:
                 for known in orderings(node.selector, truth, self._definitions):
                     gap = self._exact(known.high) - self._exact(known.low)
                     facts.assume(gap - (not known.or_equal))
-                self._assume_unequal_to_test(node.selector, truth)
+                for test, holds in comparisons(node.selector, truth, self._definitions):
+                    if test.op == ("not_equal" if holds else "equal"):
+                        left, right = map(self._exact, test.inputs)
+                        self._assume_nonzero(left - right)
             case nodes.Switch() if region is not node.regions[-1]:
                 label = Poly.of(node.labels[node.regions.index(region)])
                 facts.assume_between(self._exact(node.selector), label, label)
             case nodes.Switch():
                 for excluded in sorted(node.labels):
                     self._assume_nonzero(self._exact(node.selector) - excluded)
-
-    def _assume_unequal_to_test(self, test: Value, truth: bool) -> None:
-        match self._definitions.get(test):
-            case nodes.Prim(op=op, inputs=(a, b)) if (
-                op == ("not_equal" if truth else "equal") and a.type.scalar.is_integer
-            ):
-                self._assume_nonzero(self._exact(a) - self._exact(b))
 
     def _assume_nonzero(self, poly: Poly) -> None:
         for signed in (poly, -poly):

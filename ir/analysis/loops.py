@@ -60,8 +60,10 @@ def invariants(node: Loop | Fold) -> dict[Value, Value]:
     return {param: first for first, param, after in carried(node) if after in (param, first)}
 
 
-def orderings(test: Value, truth: bool, definitions: Mapping[Value, Node]) -> Iterator[Ordering]:
-    """What is known of integers when the `bool` `test` equals `truth`."""
+def comparisons(
+    test: Value, truth: bool, definitions: Mapping[Value, Node]
+) -> Iterator[tuple[Prim, bool]]:
+    """The comparisons of integers whose outcome is known when the `bool` `test` equals `truth`."""
     pending = {(test, truth): None}
     seen = set()
     while pending:
@@ -72,13 +74,18 @@ def orderings(test: Value, truth: bool, definitions: Mapping[Value, Node]) -> It
         seen.add((test, truth))
         if node.op in ("not", "and" if truth else "or"):
             pending |= {(operand, truth != (node.op == "not")): None for operand in node.inputs}
-        elif not node.inputs[0].type.scalar.is_integer:
-            continue
-        elif node.op in ORDERS:
+        elif node.inputs[0].type.scalar.is_integer:
+            yield node, truth
+
+
+def orderings(test: Value, truth: bool, definitions: Mapping[Value, Node]) -> Iterator[Ordering]:
+    """What those comparisons say of which integer is the lesser."""
+    for node, holds in comparisons(test, truth, definitions):
+        if node.op in ORDERS:
             lesser, or_equal = ORDERS[node.op]
-            lesser = lesser if truth else 1 - lesser
-            yield Ordering(node.inputs[lesser], node.inputs[1 - lesser], or_equal == truth)
-        elif node.op == ("equal" if truth else "not_equal"):
+            lesser = lesser if holds else 1 - lesser
+            yield Ordering(node.inputs[lesser], node.inputs[1 - lesser], or_equal == holds)
+        elif node.op == ("equal" if holds else "not_equal"):
             yield Ordering(node.inputs[0], node.inputs[1], or_equal=True)
             yield Ordering(node.inputs[1], node.inputs[0], or_equal=True)
 

@@ -61,6 +61,11 @@ def test_matrix_products_keep_no_check(name):
             "i == 0 -> { -true-> 0; -false-> xs[i - 1]; }",
             "i == 1 -> { -true-> 0; -false-> xs[i - 1]; }",
         ),
+        (
+            "N",
+            "i == 0 || i == N - 1 -> { -true-> 0; -false-> xs[i - 1] + xs[i + 1]; }",
+            "i == 0 && i == N - 1 -> { -true-> 0; -false-> xs[i - 1]; }",
+        ),
         ("N", "table[u as u8] + table[u & 255]", "table[u & 256]"),
         ("N", "table[(u % 256 + 256) % 256]", "table[u % 256]"),
         ("N", "u / 7 + u % -3 + u / (i + 1)", "u / i"),
