@@ -26,7 +26,7 @@ _TAKEN = """
 """
 _RESERVED = frozenset((_KEYWORDS + _TAKEN).split())
 # Where headers keep their macros and types: `EOF`, `L_tmpnam`, `cudaSuccess`, `si_pid`, `size_t`.
-_HEADER_LIKE = re.compile(r"[A-Z][A-Z0-9_].|[A-Z]\w*_|cuda|(s[aiwt]|sigev)_|\w*_t$")
+_HEADER_LIKE = re.compile(r"[A-Z][A-Z0-9_].|[A-Z]\w*_|cuda|nvtx|(s[aiwt]|sigev)_|\w*_t$")
 
 
 @cache

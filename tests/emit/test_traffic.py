@@ -112,7 +112,7 @@ def test_running_out_of_memory_says_how_much_was_needed(tmp_path):
         mut cube <- [[[0; n]; n]; n]; cube[0][0][0] <- 1; cube[0][0][n - 1]
     }"""
     executable = build(tmp_path, emitted(source, "cube"))
-    for n, needed in [(2**19, 2**59), (2**31 - 1, 2**64 - 256)]:
-        done = run(executable, "--entry", "f", str(n))
-        assert done.returncode == 102
-        assert int(re.search(r"(\d+) bytes", done.stderr)[1]) in range(needed, needed + 1024)
+    large, past_64_bits = (run(executable, "--entry", "f", str(n)) for n in (2**19, 2**31 - 1))
+    assert (large.returncode, past_64_bits.returncode) == (102, 102)
+    assert int(re.search(r"(\d+) bytes", large.stderr)[1]) in range(2**59, 2**59 + 1024)
+    assert "over 2^63 bytes" in past_64_bits.stderr

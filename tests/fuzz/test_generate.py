@@ -60,7 +60,7 @@ def test_a_seed_names_its_programs_and_they_all_differ():
 
 def test_programs_reach_every_path_of_the_emitter():
     missing = set(PATHS)
-    for case in islice(draw_cases("paths"), 200):
+    for case in islice(draw_cases("paths"), 1000):
         _, own_code = pipeline.to_cuda(case.trial().program).split("// ---- Runtime ----")
         own_code = own_code.partition("\n// ---- ")[2]
         missing -= {path for path in PATHS if path in own_code}

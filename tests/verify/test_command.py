@@ -83,7 +83,12 @@ def test_ctrl_c_ends_a_sweep_quietly_and_leaves_nothing(tmp_path):
     command = [sys.executable, "-m", "mapal", "fuzz", "--backend", "emu", "--jobs", "1"]
     environment = os.environ | {"TMPDIR": str(tmp_path)}
     with subprocess.Popen(
-        command, cwd=ROOT, env=environment, stdout=subprocess.PIPE, stderr=subprocess.PIPE
+        command,
+        cwd=ROOT,
+        env=environment,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a shell's `&` ignores it
     ) as process:
         while process.poll() is None and not list(tmp_path.rglob("program.cu")):
             time.sleep(0.1)

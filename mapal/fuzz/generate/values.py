@@ -54,7 +54,7 @@ class Values:
         operators, library = Operators(self._scope, Values), Library(self._scope, Values)
         options: list[tuple[float, Callable[[], str]]] = [
             (1.5, partial(Streams(self._scope, Values).value, type_)),
-            (1.5, partial(operators.folded, type_)),
+            (3, partial(operators.folded, type_)),
         ]
         if not isinstance(type_, Record):
             options.append((4, partial(library.value, type_)))
