@@ -293,7 +293,7 @@ class Body(ABC):
         self._guard_depth -= 1
 
     def _moves(self, region: Region) -> None:
-        for move in self.routine.storage.moves[region]:
+        for move in self.routine.storage.moves.get(region, ()):
             self.move(move)
 
     def _state(self, node: nodes.Fold | nodes.Loop) -> list[str]:

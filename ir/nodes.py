@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -56,7 +57,7 @@ class Constant(Value):
         return hash(self._identity)
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(frozen=True, eq=False)
 class Region:
     """A morphism from `params` to `results`."""
 
@@ -66,15 +67,20 @@ class Region:
 
     def walk(self) -> Iterator[Node]:
         """Every node at any depth, in the order written, each before those that it holds."""
-        pending = [iter(self.nodes)]
+        return iter(self._flattened)
+
+    @cached_property
+    def _flattened(self) -> list[Node]:
+        found, pending = [], [iter(self.nodes)]
         while pending:
             for node in pending[-1]:
-                yield node
+                found.append(node)
                 if node.regions:
                     pending += [iter(region.nodes) for region in node.regions[::-1]]
                     break
             else:
                 pending.pop()
+        return found
 
 
 @dataclass(frozen=True, slots=True, eq=False, kw_only=True)

@@ -31,6 +31,8 @@ def plan_host_arena(
     results: Collection[Buffer],
 ) -> ArenaPlan:
     """For a host function. A scalar that a kernel gives is a buffer too."""
+    if not (storage.buffers or any(step.is_kernel for run in steps.values() for step in run)):
+        return ArenaPlan(())
     lives = _Lives(storage, uses)
     lives.steps(body, steps)
     moves = [move for region in steps for move in storage.moves.get(region, ())]

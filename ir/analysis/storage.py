@@ -97,6 +97,8 @@ class _Planner:
 
     def _join(self, node: nodes.Switch) -> None:
         """Each result takes a buffer that an arm gives it, best one that came from outside."""
+        if not any(result.is_array for result in node.results):
+            return
         read = (self._uses.base(value) for value in self._uses.reads(node))
         outer = {self.buffer(value) for value in read if value in self.held_in}
         taken: set[Buffer] = set()

@@ -28,7 +28,7 @@ class TrapPlan:
 def plan_traps(placement: PlacementPlan, effects: EffectPlan) -> TrapPlan:
     planner = _Planner(placement, effects)
     for instance in reversed(placement.instances):
-        if instance in placement.steps:
+        if instance in placement.steps and planner.recording:
             planner.walk(instance)
     both = Effect.TRAP | Effect.DIVERGE
     return TrapPlan(

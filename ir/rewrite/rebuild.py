@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from mapal.ir.builder import Builder
-from mapal.ir.nodes import Constant, Node, Prim, Region, Value
+from mapal.ir.nodes import Constant, Index, Node, Prim, Region, Update, Value
 from mapal.ir.poly import Poly, Symbol
 from mapal.ir.program import Function, Program
 
@@ -58,8 +58,10 @@ class Rebuilder:
     def copy(self, node: Node, inputs: Sequence[Value] | None = None) -> Node:
         """`node` on the new values, with its regions rebuilt."""
         inputs = self.new(node.inputs) if inputs is None else tuple(inputs)
-        if isinstance(node, Prim):  # most nodes are, and `replace` is slow
+        if isinstance(node, Prim):  # most nodes are of these kinds, and `replace` is slow
             return Prim(op=node.op, inputs=inputs, results=self.fresh(node.results), span=node.span)
+        if isinstance(node, Index | Update):
+            return type(node)(inputs=inputs, results=self.fresh(node.results), span=node.span)
         return replace(
             node,
             inputs=inputs,
