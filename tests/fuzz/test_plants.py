@@ -41,7 +41,10 @@ def test_the_sweep_catches(name, tmp_path, monkeypatch):
     done = planted(name, tmp_path)("fuzz", *options.split())
     caught = re.search(r"^program (\d+): (.*)", done.stderr, re.MULTILINE)
     assert caught, done.stdout + done.stderr
-    assert done.returncode == 1 or "the compiled program" in caught[2]
+    # A plant may also crash the compiled program, or send the oracle past the end of an array.
+    assert (
+        done.returncode == 1 or "the compiled program" in caught[2] or "IndexError" in done.stderr
+    )
     monkeypatch.chdir(tmp_path)
     assert main(done.stderr.rpartition("with: mapalc")[2].split()) == 0  # without the plant
     print(f"\n{name}: {int(caught[1]) + 1} programs; {caught[2]}")
