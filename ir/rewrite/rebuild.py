@@ -55,9 +55,9 @@ class Rebuilder:
                     new.name = old.name
         return self.new(region.results)
 
-    def copy(self, node: Node, inputs: Sequence[Value] | None = None) -> Node:
+    def copy(self, node: Node) -> Node:
         """`node` on the new values, with its regions rebuilt."""
-        inputs = self.new(node.inputs) if inputs is None else tuple(inputs)
+        inputs = self.new(node.inputs)
         if isinstance(node, Prim):  # most nodes are of these kinds, and `replace` is slow
             return Prim(op=node.op, inputs=inputs, results=self.fresh(node.results), span=node.span)
         if isinstance(node, Index | Update):
