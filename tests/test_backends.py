@@ -41,7 +41,7 @@ def test_each_place_for_nvcc_overrides_those_after_it(bare_machine, monkeypatch)
     wheel = bare_machine / "packages/nvidia/cu13"
     script(wheel / "lib/libcudart_static.a")
     in_wheel = script(wheel / "bin/nvcc")
-    assert find_nvcc("sm_90").command == (in_wheel, f"-L{wheel / 'lib'}", "-arch=sm_90")
+    assert find_nvcc().command == (in_wheel, f"-L{wheel / 'lib'}")
     on_path = script(bare_machine / "bin/nvcc")
     assert find_nvcc().command == (on_path,)
     at_home = script(bare_machine / "cuda/bin/nvcc")

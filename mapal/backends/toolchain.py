@@ -1,4 +1,4 @@
-"""Finds the compilers that turn emitted text into an executable, and runs them."""
+"""Finds the compilers that turn emitted text into binaries, and runs them."""
 
 from __future__ import annotations
 
@@ -8,28 +8,52 @@ import shutil
 import subprocess
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from enum import StrEnum
 from pathlib import Path
 
 from mapal import runtime_c
+from mapal.backends.architectures import code_flags, with_all_features
 from mapal.backends.driver import gpu_architecture
 from mapal.errors import BackendError
 
 EMULATOR_HEADERS = Path(runtime_c.__file__).parent / "emulator"
+# C++ names stay inside a library, so that two builds of one module never share a definition.
+_ONLY_C_SYMBOLS = "{ local: _Z*; };\n"
+
+
+class Artefact(StrEnum):
+    """What can be built, as the ending of its file's name. The emulator makes the first two."""
+
+    EXECUTABLE = ""
+    LIBRARY = ".so"
+    ARCHIVE = ".a"
+    PTX = ".ptx"
+    CUBIN = ".cubin"
+    FATBIN = ".fatbin"
 
 
 @dataclass(frozen=True, slots=True)
 class Compiler:
     command: tuple[str, ...]
+    to_host: str = ""  # what stands before a flag that is meant for the host's compiler
 
-    def build(self, text: str, folder: Path, *flags: str) -> Path:
+    def with_flags(self, *flags: str) -> Compiler:
+        return replace(self, command=(*self.command, *flags))
+
+    def build(
+        self, text: str, folder: Path, *flags: str, artefact: Artefact = Artefact.EXECUTABLE
+    ) -> Path:
         """Builds `text` in `folder`, which also gets the compiler's temporary files."""
-        source, executable = folder / "program.cu", folder / "program"
+        folder = folder.absolute()
+        source, built = folder / "program.cu", folder / f"program{artefact}"
         source.write_text(text, encoding="utf-8")
-        command = [*self.command, *flags, str(source), "-o", str(executable)]
+        flags += self._ask_for(artefact, folder)
+        command = [*self.command, *flags, str(source), "-o", str(built)]
         try:
             done = subprocess.run(
                 command,
+                cwd=folder if artefact is Artefact.LIBRARY else None,
                 env=os.environ | {"TMPDIR": str(folder)},
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
@@ -38,9 +62,22 @@ class Compiler:
             )
         except OSError as error:
             raise BackendError(f"cannot start {command[0]}: {error.strerror}") from None
-        if done.returncode or not executable.exists():
+        if done.returncode or not built.exists():
             raise BackendError(f"`{shlex.join(command)}` failed\n{done.stdout}".rstrip())
-        return executable
+        return built
+
+    def _ask_for(self, artefact: Artefact, folder: Path) -> tuple[str, ...]:
+        relocatable = f"{self.to_host}-fPIC"
+        match artefact:
+            case Artefact.EXECUTABLE:
+                return ()
+            case Artefact.LIBRARY:  # a bare name, as nvcc splits a path at its spaces and commas
+                (folder / "exports").write_text(_ONLY_C_SYMBOLS)
+                return "-shared", relocatable, "-Xlinker", "--version-script=exports"
+            case Artefact.ARCHIVE:
+                return "--lib", relocatable
+            case _:
+                return (f"--{artefact.name.lower()}",)
 
 
 def host_optimisation(text: str) -> str:
@@ -48,7 +85,7 @@ def host_optimisation(text: str) -> str:
     return "-O2" if len(text) < 150_000 else "-O1" if len(text) < 700_000 else "-O0"
 
 
-def find_nvcc(architecture: str | None = None) -> Compiler:
+def find_nvcc() -> Compiler:
     """From `$NVCC`, `$CUDA_HOME`, `PATH` or NVIDIA's wheels, in that order."""
     command = _from_environment("NVCC") or next(_installed_nvccs(), None)
     if command is None:
@@ -59,12 +96,30 @@ def find_nvcc(architecture: str | None = None) -> Compiler:
     libraries = Path(command[0]).resolve().parent.parent / "lib"
     if (libraries / "libcudart_static.a").exists():
         command += (f"-L{libraries}",)
-    return Compiler((*command, f"-arch={architecture}") if architecture else command)
+    return Compiler(command, to_host="-Xcompiler=")
 
 
 def find_gpu_compiler() -> Compiler:
-    """nvcc, set up for the GPU that is present."""
-    return find_nvcc(gpu_architecture())
+    """nvcc, set up for the GPU that is present and no other, which is the quickest build."""
+    architecture = gpu_architecture()
+    return find_nvcc().with_flags(*code_flags(architecture, portable=False))
+
+
+def find_shipping_compiler(artefact: Artefact, architecture: str | None) -> Compiler:
+    """nvcc, set up for a file that may run elsewhere: on `architecture`, and on newer GPUs.
+
+    The default is the GPU that is present. With none it is the oldest that nvcc knows.
+    """
+    nvcc = find_nvcc()
+    if architecture in (None, "native"):
+        try:
+            architecture = with_all_features(gpu_architecture())
+        except BackendError:
+            return nvcc
+    assert architecture is not None
+    if artefact is Artefact.PTX:
+        return nvcc.with_flags(f"-arch={architecture}")
+    return nvcc.with_flags(*code_flags(architecture, portable=artefact is not Artefact.CUBIN))
 
 
 def find_emulator() -> Compiler:
@@ -91,9 +146,7 @@ def _from_environment(variable: str) -> tuple[str, ...] | None:
     setting = os.environ.get(variable, "").strip()
     if not setting:
         return None
-    if found := shutil.which(setting):
-        return (found,)
-    name, *flags = setting.split()
+    name, *flags = [setting] if shutil.which(setting) else setting.split()
     if found := shutil.which(name):
-        return (found, *flags)
+        return (str(Path(found).absolute()), *flags)
     raise BackendError(f"{variable} is `{setting}`, which is not a program; correct or unset it")

@@ -11,7 +11,7 @@ from mapal.arguments.binding import bind, find_entry
 from mapal.arguments.npy import write_npy, write_npz
 from mapal.arguments.words import read_arguments
 from mapal.backends import backends, first_usable
-from mapal.backends.toolchain import find_nvcc, host_optimisation
+from mapal.backends.toolchain import Artefact, find_shipping_compiler, host_optimisation
 from mapal.cli.console import Status, encode, report, standard_output, write
 from mapal.errors import UsageError
 from mapal.files import check_destination, replacing, scratch_folder
@@ -52,7 +52,8 @@ def compile_file(options: Namespace) -> Status:
     )
     if executable:
         with scratch_folder() as folder:
-            built = find_nvcc(options.arch).build(text, folder, host_optimisation(text))
+            compiler = find_shipping_compiler(Artefact.EXECUTABLE, options.arch)
+            built = compiler.build(text, folder, host_optimisation(text))
             data = built.read_bytes()
     else:
         data = encode(text)

@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mapal.backends.batch import Launcher
-from mapal.backends.driver import gpu_architecture
-from mapal.backends.toolchain import Compiler, find_emulator, find_nvcc
+from mapal.backends.toolchain import Compiler, find_emulator, find_gpu_compiler
 from mapal.errors import BackendError
 
 _SANITIZERS = (
@@ -31,10 +30,8 @@ def find_rig(backend: str, *, sanitize: bool, quick: bool, time_limit: int = 0) 
     if backend == "oracle":
         return None
     if backend == "cuda":
-        architecture, nvcc = gpu_architecture(), find_nvcc().command
-        without_ptx = f"-gencode=arch={architecture.replace('sm', 'compute')},code={architecture}"
-        compiler = Compiler((*nvcc, without_ptx, "-O0" if quick else "-O2"))
-        wrappers = _compute_sanitizers(nvcc[0]) if sanitize else [()]
+        compiler = find_gpu_compiler().with_flags("-O0" if quick else "-O2")
+        wrappers = _compute_sanitizers(compiler.command[0]) if sanitize else [()]
         launchers = tuple(Launcher(wrapper, {}, time_limit) for wrapper in wrappers)
         return Rig(backend, compiler, launchers, poison=False)
     flags = ("-O0" if quick or sanitize else "-O2", *(_SANITIZERS if sanitize else ()))
@@ -42,7 +39,7 @@ def find_rig(backend: str, *, sanitize: bool, quick: bool, time_limit: int = 0) 
         Launcher((), {"MAPAL_EMU_ORDER": order, "ASAN_OPTIONS": "detect_leaks=0"}, time_limit)
         for order in ("forward", "reverse")
     )
-    return Rig(backend, Compiler((*find_emulator().command, *flags)), launchers, poison=True)
+    return Rig(backend, find_emulator().with_flags(*flags), launchers, poison=True)
 
 
 def _compute_sanitizers(nvcc: str) -> list[tuple[str, ...]]:
