@@ -9,8 +9,9 @@ from mapal.emit.kernels.pointwise import launch_pointwise
 from mapal.emit.kernels.relay import launch_relay
 from mapal.emit.kernels.scan import launch_scan
 from mapal.emit.kernels.scatter import launch_scatter
-from mapal.emit.kernels.schedule import Tiled, schedule_line, schedule_map
+from mapal.emit.kernels.schedule import schedule_line, schedule_map
 from mapal.emit.kernels.tiled import launch_tiled
+from mapal.emit.kernels.tiling import Tiled
 from mapal.emit.kernels.tree import launch_tree
 from mapal.ir.analysis.placement import Place, Step
 from mapal.ir.nodes import Fold, Reduce, Region, Scan, Scatter, Sort

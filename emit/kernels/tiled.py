@@ -9,7 +9,7 @@ from mapal.emit import expressions
 from mapal.emit.body import Body
 from mapal.emit.code import Assign, Declare, bare, call
 from mapal.emit.kernels.kernel import Kernel
-from mapal.emit.kernels.schedule import Panel, Tiled
+from mapal.emit.kernels.tiling import Panel, Tiled
 from mapal.ir.analysis.placement import Step
 from mapal.ir.nodes import Value
 from mapal.ir.poly import Poly
