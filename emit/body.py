@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from mapal.emit import expressions
+from mapal.emit.account import Account
 from mapal.emit.code import Assign, Comment, Declare, Let, Writer, bare, call, identifiers
 from mapal.emit.frames import Frame
 from mapal.emit.module import Routine
@@ -41,7 +42,8 @@ class Body(ABC):
         self.names = names or Names(routine.names)
         self.out = out or Writer()
         self.prologue = self.out.statements  # what is put at its front runs once, and first
-        self.frame = Frame(self.size)
+        self.account = Account()
+        self.frame = Frame(self.size, self.account)
         self.texts: dict[Value, str] = {}  # of scalars, and of arrays that have no buffer here
         self.pointers: dict[Buffer, str] = {}
         self._guard_depth = 0

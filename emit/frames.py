@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
 
+from mapal.emit.account import Account, Slot
 from mapal.emit.code import Declare, Let, Writer, call
 from mapal.emit.names import Names
 from mapal.ir.analysis.storage import Buffer
@@ -15,10 +16,8 @@ _MOST_OPERANDS = 100  # Clang refuses a fold expression of more than 256
 class Frame:
     """Its slots, and beyond them room for the largest need of a callee or a kernel."""
 
-    def __init__(self, size: Callable[[Poly], str]) -> None:
-        self._size = size
-        self._slots: list[str] = []
-        self._borrowers: dict[str, None] = {}
+    def __init__(self, size: Callable[[Poly], str], account: Account) -> None:
+        self._size, self._slots, self._borrowers = size, account.slots, account.lent
 
     def take(self, pointers: Mapping[Buffer, str], out: Writer, names: Names) -> None:
         """Declares the pointers, all to one slot."""
@@ -27,7 +26,7 @@ class Frame:
             call(f"bytes_of<{buffer.type.scalar.cxx}>", *map(self._size, buffer.type.shape))
             for buffer in slot
         )
-        bytes_ = self.set_aside(_largest(needs))
+        bytes_ = self.set_aside(_largest(needs), *slot)
         if len(slot) == 1:
             type_ = slot[0].type.scalar.cxx
             out.add(Declare(f"{type_}*", pointers[slot[0]], f"arena.take<{type_}>({bytes_})"))
@@ -38,18 +37,18 @@ class Frame:
             type_ = f"{buffer.type.scalar.cxx}*"
             out.add(Let(type_, name, f"static_cast<{type_}>({shared})"))
 
-    def set_aside(self, bytes_: str) -> str:
-        self._slots.append(bytes_)
+    def set_aside(self, bytes_: str, *buffers: Buffer) -> str:
+        self._slots.append(Slot(bytes_, buffers))
         return bytes_
 
     def lend(self, bytes_: str) -> None:
-        self._borrowers[bytes_] = None
+        self._borrowers.append(bytes_)
 
     @property
     def bytes(self) -> str | None:
         """None if the arena is not needed at all."""
         lent = [_largest(self._borrowers)] if self._borrowers else []
-        return " + ".join(self._slots + lent) or None
+        return " + ".join([slot.bytes for slot in self._slots] + lent) or None
 
 
 def _largest(needs: Iterable[str]) -> str:

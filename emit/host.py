@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from mapal.emit import expressions
+from mapal.emit.account import Crossing, DeviceCopy
 from mapal.emit.body import Body
 from mapal.emit.code import Declare, Let, call
 from mapal.emit.kernels import launch_step
 from mapal.emit.mirror import run_mirrored
 from mapal.emit.module import Routine
+from mapal.emit.timeline import announce_step
 from mapal.ir import nodes
 from mapal.ir.analysis.arena import plan_host_arena
 from mapal.ir.analysis.placement import Instance, Place, Role, Step
@@ -24,6 +26,7 @@ class HostBody(Body):
     def __init__(self, routine: Routine, instance: Instance) -> None:
         super().__init__(routine)
         self._instance = instance
+        self.module.accounts[instance] = self.account
         self._steps = self.plans.placement.steps[instance]
         self._literals: dict[Value, tuple[str, tuple[str, ...]]] = {}  # data, and offsets in it
         self._owns_record = instance.role is Role.ENTRY and instance in self.plans.traps.recording
@@ -32,13 +35,16 @@ class HostBody(Body):
         name = self.names.fresh("element")
         address = expressions.shifted(pointer, offset)
         self.out.add(Declare("const auto", name, call("read_back", "ctx", address)))
+        self.account.crosses(Crossing.READ_BACK)
         return name
 
     def store(self, pointer: str, offset: str, value: str) -> None:
         self.out.do(call("write_to_device", "ctx", expressions.shifted(pointer, offset), value))
+        self.account.crosses(Crossing.UPLOAD)
 
     def copy(self, target: str, source: str, count: Poly) -> None:
         self.out.do(call("copy_on_device", "ctx", target, source, self.size(count)))
+        self.account.events.append(DeviceCopy(count))
 
     def move(self, move: Move) -> None:
         self.out.do(call("swap_buffers", self.pointers[move.target], self.pointers[move.source]))
@@ -60,6 +66,8 @@ class HostBody(Body):
                 self.define(node.result, f"{data}[{' + '.join(offsets)}]")
                 return
             self._literals[node.result] = data, offsets
+        elif isinstance(node, nodes.Time):
+            self.account.crosses(Crossing.WAIT)
         super().node(node)
 
     def run(self, outputs: Sequence[str]) -> None:
@@ -86,6 +94,7 @@ class HostBody(Body):
         for slot in plan.slots:
             self.take(slot)
         self.region(body)
+        self._enter(None)
         # A result that was lent its caller's buffer goes last: another may be in there now.
         results.sort(key=lambda pair: routine.storage.buffers.get(pair[0]) in plan.supplied)
         for value, output in results:
@@ -105,17 +114,19 @@ class HostBody(Body):
             arena = Declare("Arena", "arena", call("reserve_arena", "ctx", bytes_))
             self.out.statements.insert(0, arena)
         if self._owns_record:
-            self.out.do("settle_traps(ctx)")
+            self._settle_traps()
         if not self.routine.function.body.results:
             self.out.do("wait_for_device(ctx)")
+            self.account.crosses(Crossing.WAIT)
         if self.module.options.perf:
             self.out.do("report_total_time(ctx)")
 
     def region(self, region: Region, but_last: bool = False) -> None:
         steps = self._steps[region]
         for step in steps:
+            self._enter(step)
             if step in self.plans.traps.settle_before:
-                self.out.do("settle_traps(ctx)")
+                self._settle_traps()
             if but_last and step is steps[-1]:
                 break
             if step.place in (Place.HOST, Place.GRID):
@@ -126,15 +137,27 @@ class HostBody(Body):
                 self._kernel(step)
             elif step.place is Place.SERIAL:
                 run_mirrored(self, *step.nodes)
+                self.account.crosses(Crossing.MIRROR)
             else:
                 self.node(step.nodes[0])
 
     def runs_last_node(self, region: Region) -> bool:
         return all(step.place is Place.HOST for step in self._steps[region][-1:])
 
+    def _enter(self, step: Step | None) -> None:
+        """What is written next is for `step`, or with none for the function's results."""
+        self.account.events.append(step)
+        if self.module.options.timed_calls:
+            announce_step(self, step)
+
+    def _settle_traps(self) -> None:
+        self.out.do("settle_traps(ctx)")
+        self.account.crosses(Crossing.TRAP_CHECK)
+
     def _kernel(self, step: Step) -> None:
         launch_step(self, step)
         if step in self.plans.traps.settle_after:
-            self.out.do("settle_traps(ctx)")
+            self._settle_traps()
         for value in step.fetched:
             self.hold(value, call("read_back", "ctx", self.pointers[value]))
+            self.account.crosses(Crossing.READ_BACK, value.name)

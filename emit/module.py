@@ -9,12 +9,13 @@ from pathlib import PurePath
 from textwrap import fill, shorten
 
 from mapal.emit import expressions
+from mapal.emit.account import Account
 from mapal.emit.code import IDENTIFIER, Definition, print_definition
 from mapal.emit.names import Names
 from mapal.emit.options import Options
 from mapal.ir import nodes
 from mapal.ir.analysis.effects import Effect
-from mapal.ir.analysis.placement import Role
+from mapal.ir.analysis.placement import Instance, Role
 from mapal.ir.analysis.plans import Plans
 from mapal.ir.nodes import Region, Span, Value
 from mapal.ir.program import Function
@@ -39,6 +40,8 @@ class Module:
         self.twins: list[str] = []
         self.kernels: list[str] = []
         self.hosts: list[str] = []
+        self.accounts: dict[Instance, Account] = {}  # of the host's functions
+        self.step_numbers = count()
         self._table_names: dict[tuple[bool, str, bytes], str] = {}
         self._kernel_names: dict[str, str] = {}
         self._file = PurePath(plans.program.path).name
@@ -68,7 +71,9 @@ class Module:
     def kernel(self, definition: Definition, local_names: set[str]) -> str:
         """The name of a kernel that does what `definition` does, but for names and comments."""
         lines = print_definition(replace(definition, name="")).splitlines()
-        code = " ".join(line.strip() for line in lines if not line.lstrip().startswith("//"))
+        if not self.options.debug:  # which needs a kernel for each place in the source
+            lines = [line for line in lines if not line.lstrip().startswith("//")]
+        code = " ".join(map(str.strip, lines))
         numbers, aliases = count(), dict[str, str]()
 
         def alias(name: str) -> str:

@@ -1,4 +1,11 @@
-// What host code does to the device. Every CUDA call that a program makes is in this file.
+// What host code does to the device. Launches are in launch.cuh.
+
+// piece: current_device
+inline int current_device() {
+  int device = 0;
+  check_cuda(cudaGetDevice(&device), "cudaGetDevice");
+  return device;
+}
 
 // piece: Context
 // The state of a caller. It touches the GPU only when the program first needs to.
@@ -7,6 +14,10 @@ struct Context {
   bool is_busy = false;  // the stream may hold unfinished work
   void* memory = nullptr;
   uint64_t capacity = 0;
+  int device = 0;  // that `memory` is on
+#ifdef USES_Timeline
+  Timeline timeline;
+#endif  // USES_Timeline
 #ifdef USES_TrapRecord
   TrapRecord* trap_record = nullptr;
   unsigned long long trapping_launches = 0;
@@ -44,9 +55,10 @@ inline void wait_for_device(Context& ctx) {
 
 // piece: reserve_arena
 #include <string>
-// The one allocation of a call. It is kept for the next call, and replaced only to grow.
+// The one allocation of a call. It is kept for the next call, and replaced only to grow or
+// to follow the caller to another GPU.
 inline Arena reserve_arena(Context& ctx, Bytes bytes) {
-  if (bytes.count > ctx.capacity) {
+  if (bytes.count > ctx.capacity || (ctx.memory && ctx.device != current_device())) {
     void* const outgrown = ctx.memory;
     ctx.memory = nullptr, ctx.capacity = 0;
     if (outgrown) check_cuda(cudaFree(outgrown), "cudaFree");
@@ -59,7 +71,7 @@ inline Arena reserve_arena(Context& ctx, Bytes bytes) {
       throw Failure{Status::broken, "error: cudaMalloc failed: the GPU has no room for " + needed};
     }
     check_cuda(error, "cudaMalloc");
-    ctx.memory = memory, ctx.capacity = bytes.count;
+    ctx.memory = memory, ctx.capacity = bytes.count, ctx.device = current_device();
   }
   return {static_cast<char*>(ctx.memory)};
 }
@@ -68,8 +80,16 @@ inline Arena reserve_arena(Context& ctx, Bytes bytes) {
 template <class T>
 void transfer_elements(Context& ctx, T* to, const T* from, int64_t count, cudaMemcpyKind kind) {
   if (count == 0) return;
+#ifdef USES_Timeline
+  const bool is_up = kind == cudaMemcpyHostToDevice, is_down = kind == cudaMemcpyDeviceToHost;
+  const char* const name = is_up ? "copy to device" : is_down ? "copy to host" : "copy on device";
+  ctx.timeline.open(ctx.stream, name, double(count) * sizeof(T) * (is_up || is_down ? 1 : 2));
+#endif  // USES_Timeline
   check_cuda(cudaMemcpyAsync(to, from, count * sizeof(T), kind, ctx.stream), "cudaMemcpyAsync");
   ctx.is_busy = true;
+#ifdef USES_Timeline
+  ctx.timeline.close(ctx.stream);
+#endif  // USES_Timeline
 }
 
 // piece: copy_on_device
@@ -87,7 +107,13 @@ void poison_on_device(Context& ctx, T* array, int64_t count) {
 
 // piece: clear_on_device
 inline void clear_on_device(Context& ctx, void* memory, Bytes bytes) {
+#ifdef USES_Timeline
+  ctx.timeline.open(ctx.stream, "clear on device", double(bytes.count));
+#endif  // USES_Timeline
   check_cuda(cudaMemsetAsync(memory, 0, bytes.count, ctx.stream), "cudaMemsetAsync");
+#ifdef USES_Timeline
+  ctx.timeline.close(ctx.stream);
+#endif  // USES_Timeline
 }
 
 // piece: swap_buffers
@@ -104,35 +130,6 @@ T read_back(Context& ctx, const T* from) {
   T value{};
   transfer_elements(ctx, &value, from, 1, cudaMemcpyDeviceToHost);
   wait_for_device(ctx);
-  return value;
-}
-
-// piece: write_to_device
-// CUDA stages pageable memory before it returns, so `value` need not outlive the call.
-template <class T>
-void write_to_device(Context& ctx, T* to, T value) {
-  transfer_elements(ctx, to, &value, 1, cudaMemcpyHostToDevice);
-}
-
-// piece: spill_arguments to_word from_word
-#include <cstring>
-#include <initializer_list>
-// For a kernel with more arguments than a launch can pass. Each takes a word of device memory.
-inline void spill_arguments(Context& ctx, uint64_t* to, std::initializer_list<uint64_t> words) {
-  transfer_elements(ctx, to, words.begin(), int64_t(words.size()), cudaMemcpyHostToDevice);
-}
-
-template <class T>
-uint64_t to_word(T value) {
-  uint64_t word = 0;
-  memcpy(&word, &value, sizeof value);
-  return word;
-}
-
-template <class T>
-__device__ T from_word(uint64_t word) {
-  T value;
-  memcpy(&value, &word, sizeof value);
   return value;
 }
 
@@ -174,61 +171,4 @@ inline double clock_ms(Context& ctx) {
   wait_for_device(ctx);
   const auto now = std::chrono::steady_clock::now().time_since_epoch();
   return std::chrono::duration<double, std::milli>(now).count();
-}
-
-// piece: report_total_time
-#include <cstdio>
-inline void start_timing(Context& ctx) {
-  if (!ctx.start) check_cuda(cudaEventCreate(&ctx.start), "cudaEventCreate");
-  if (!ctx.stop) check_cuda(cudaEventCreate(&ctx.stop), "cudaEventCreate");
-  check_cuda(cudaEventRecord(ctx.start, ctx.stream), "cudaEventRecord");
-}
-
-inline void report_launch_time(Context& ctx, const char* kernel) {
-  float ms = 0;
-  check_cuda(cudaEventRecord(ctx.stop, ctx.stream), "cudaEventRecord");
-  check_cuda(cudaEventSynchronize(ctx.stop), "cudaEventSynchronize");
-  check_cuda(cudaEventElapsedTime(&ms, ctx.start, ctx.stop), "cudaEventElapsedTime");
-  ctx.total_ms += ms;
-  std::printf("MAPAL_PERF launch=%s ms=%.4f\n", kernel, ms);
-}
-
-inline void report_total_time(Context& ctx) {
-  std::printf("MAPAL_PERF total ms=%.4f\n", ctx.total_ms);
-}
-
-// piece: launching
-#include <string>
-// Calls `start`, which puts kernels on the stream and gives CUDA's status.
-template <class Start>
-void launching(Context& ctx, const char* name, Start start) {
-#ifdef USES_report_total_time
-  start_timing(ctx);
-#endif  // USES_report_total_time
-  const cudaError_t error = start();
-  if (error != cudaSuccess) check_cuda(error, ("cudaLaunchKernel of " + std::string(name)).c_str());
-  ctx.is_busy = true;
-#ifdef USES_TrapRecord
-  ctx.is_settled = false;
-#endif  // USES_TrapRecord
-#ifdef USES_report_total_time
-  report_launch_time(ctx, name);
-#endif  // USES_report_total_time
-}
-
-// piece: launch_kernel
-#include <type_traits>
-template <class... Parameters>
-void launch_kernel(Context& ctx, const char* name, void (*kernel)(Parameters...), int64_t blocks,
-                   int threads, std::decay_t<Parameters>... arguments) {
-  if (blocks == 0) return;
-#ifdef USES_report_total_time
-  cudaFuncAttributes loaded;  // so that the time to load the kernel is not counted
-  check_cuda(cudaFuncGetAttributes(&loaded, kernel), "cudaFuncGetAttributes");
-#endif  // USES_report_total_time
-  void* pointers[] = {&arguments..., nullptr};
-  const dim3 grid(blocks > INT32_MAX ? 0 : unsigned(blocks));  // CUDA refuses an empty grid
-  launching(ctx, name, [&] {
-    return cudaLaunchKernel(kernel, grid, dim3(threads), pointers, 0, ctx.stream);
-  });
 }

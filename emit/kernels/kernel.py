@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from mapal.emit import expressions
+from mapal.emit.account import Launch
 from mapal.emit.body import Body
 from mapal.emit.code import Declare, Definition, Let, Parameter, call, names_used, string_literal
 from mapal.emit.serial import DeviceBody
@@ -26,6 +27,7 @@ class Kernel(DeviceBody):
         self.has_traps = self.routine.takes_traps(self.plans.effects.of(*step.nodes))
         self.cells: dict[Value, str] = {}  # where the scalar outputs go
         self.staged: dict[Node, str] = {}  # reads that the schedule has made already
+        self.lanes: Value | None = None  # the index in which neighbouring threads differ
         self.quoted_line = step.nodes[0].span.line  # it stands above the kernel
         self._offered: list[tuple[Parameter, str]] = []
         label = next((value.name for value in step.outputs if value.name), kind)
@@ -114,8 +116,13 @@ class Kernel(DeviceBody):
         ]
         return [(Parameter("const uint64_t*", words), on_host), *kept]
 
-    def launch(self, blocks: str, threads: int, resident: int = 0, note: str = "") -> None:
-        """`resident` blocks must fit on a multiprocessor together, which caps their registers."""
+    def launch(
+        self, blocks: str, threads: int, resident: int = 0, note: str = "", shared: str = ""
+    ) -> None:
+        """`resident` blocks must fit on a multiprocessor together, which caps their registers.
+
+        `note` describes the schedule, and `shared` is the bytes of dynamic shared memory.
+        """
         used = names_used(self.out.statements)
         offered = [pair for pair in self._offered if pair[0].name in used]
         if len(offered) > MOST_PARAMETERS:
@@ -130,5 +137,9 @@ class Kernel(DeviceBody):
             tuple(filter(None, (self.module.quote(span) if span.line else "", note))),
         )
         name = self.module.kernel(definition, self.names.given.union(self.routine.sizes.values()))
-        launch = (string_literal(name), f"kernels::{name}", blocks, str(threads))
+        self.host.account.events.append(
+            Launch(name, note, blocks, threads, shared, self.lanes, frozenset(self.staged))
+        )
+        block = call("BlockShape", str(threads), shared) if shared else str(threads)
+        launch = (string_literal(name), f"kernels::{name}", blocks, block)
         self.host.out.do(call("launch_kernel", "ctx", *launch, *(text for _, text in offered)))

@@ -82,6 +82,7 @@ class _PointwiseWriter:
         indices = expressions.coordinates(cell, self._sizes)
         if self._runs.length == 1:
             kernel.number_element(cell)
+            kernel.lanes = nest.axes[-1].index
         with ExitStack() as blocks:
             for depth, (axis, index) in enumerate(zip(nest.axes, indices, strict=True)):
                 if self._padded[depth]:

@@ -20,7 +20,7 @@ def each_in_run(
 
     `order` is the place of the first element in program order.
     """
-    loaded = {}
+    loaded, kernel.lanes = {}, axis.index
     for load in runs.loads:
         array = kernel.text(load.array)
         name = loaded[load.node] = kernel.names.fresh(f"{array}_run")

@@ -26,8 +26,8 @@ ROUND: tuple[Rewrite, ...] = (regroup_exact_folds, fuse_maps, remove_proved_chec
 TIDY: tuple[Rewrite, ...] = (simplify, remove_dead_code)
 
 
-def optimise(program: Program) -> Program:
-    ((_, optimised),) = deque(stages(program), maxlen=1)
+def optimise(program: Program, keep_checks: bool = False) -> Program:
+    ((_, optimised),) = deque(stages(program, keep_checks), maxlen=1)
     return optimised
 
 
@@ -36,12 +36,14 @@ def make_explicit(program: Program) -> Program:
     return insert_copies(spell_out_operators(program))
 
 
-def stages(program: Program) -> Iterator[tuple[str, Program]]:
+def stages(program: Program, keep_checks: bool = False) -> Iterator[tuple[str, Program]]:
     """The program after each rewrite, with the rewrite's name."""
 
     def apply(rewrites: tuple[Rewrite, ...]) -> Iterator[tuple[str, Program]]:
         nonlocal program
         for rewrite in rewrites:
+            if keep_checks and rewrite is remove_proved_checks:
+                continue
             program = rewrite(program)
             yield rewrite.__name__, program
 

@@ -23,6 +23,7 @@ enum cudaError_t {
   cudaErrorInvalidConfiguration = 9,
   cudaErrorInsufficientDriver = 35,
   cudaErrorNoDevice = 100,
+  cudaErrorInvalidDevice = 101,
   cudaErrorLaunchFailure = 719,
   cudaErrorUnknown = 999,
 };
@@ -32,6 +33,15 @@ enum cudaMemcpyKind {
   cudaMemcpyDeviceToHost = 2,
   cudaMemcpyDeviceToDevice = 3,
 };
+
+// Each has the value that the emulated GPU gives for it.
+enum cudaDeviceAttr {
+  cudaDevAttrMaxThreadsPerBlock = cuda_emulator::max_block_threads,
+  cudaDevAttrMaxSharedMemoryPerBlockOptin = 227 * 1024,
+  cudaDevAttrMaxGridDimX = 0x7fffffff,
+};
+
+enum cudaFuncAttribute { cudaFuncAttributeMaxDynamicSharedMemorySize };
 
 struct CUevent_st {
   timespec recorded;
@@ -62,6 +72,9 @@ struct Statistics {
 inline Statistics statistics{};
 inline pthread_mutex_t device_lock = PTHREAD_MUTEX_INITIALIZER;
 inline thread_local cudaError_t last_error = cudaSuccess;
+inline thread_local int selected_device = 0;  // of two, which share their memory
+inline constexpr size_t usual_shared_bytes = 48 * 1024;
+inline thread_local size_t claimed_shared_bytes = 0;  // for the next launch
 
 // One call of the API. Host threads take turns at the device.
 class Call {
@@ -115,7 +128,10 @@ inline cudaError_t launch(Task task, dim3 blocks, dim3 threads, size_t shared_by
       threads.x * threads.y * threads.z > max_block_threads) {
     return call.fail(cudaErrorInvalidConfiguration);
   }
-  if (shared_bytes > 48 * 1024) return call.fail(cudaErrorInvalidValue);
+  const size_t claimed = std::exchange(claimed_shared_bytes, 0);
+  if (shared_bytes > (claimed ? claimed : usual_shared_bytes)) {
+    return call.fail(cudaErrorInvalidValue);
+  }
   ++statistics.launches;
   gridDim = blocks;
   blockDim = threads;
@@ -221,7 +237,38 @@ cudaError_t cudaGetSymbolAddress(void** pointer, const T& symbol) {
   return call.sabotaged ? call.fail() : cudaSuccess;
 }
 
-struct cudaFuncAttributes {};
+inline cudaError_t cudaSetDevice(int device) {
+  const cuda_emulator::Call call("cudaSetDevice");
+  if (call.sabotaged || device < 0 || device > 1) return call.fail(cudaErrorInvalidDevice);
+  cuda_emulator::selected_device = device;
+  return cudaSuccess;
+}
+
+inline cudaError_t cudaGetDevice(int* device) {
+  const cuda_emulator::Call call("cudaGetDevice");
+  *device = cuda_emulator::selected_device;
+  return call.sabotaged ? call.fail() : cudaSuccess;
+}
+
+inline cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int) {
+  const cuda_emulator::Call call("cudaDeviceGetAttribute");
+  *value = attribute;
+  return call.sabotaged ? call.fail() : cudaSuccess;
+}
+
+template <class Kernel>
+cudaError_t cudaFuncSetAttribute(Kernel*, cudaFuncAttribute, int bytes) {
+  const cuda_emulator::Call call("cudaFuncSetAttribute");
+  if (call.sabotaged) return call.fail();
+  if (bytes > cudaDevAttrMaxSharedMemoryPerBlockOptin) return call.fail(cudaErrorInvalidValue);
+  cuda_emulator::claimed_shared_bytes = size_t(bytes);
+  return cudaSuccess;
+}
+
+struct cudaFuncAttributes {
+  size_t sharedSizeBytes = 0;
+  int maxDynamicSharedSizeBytes = cuda_emulator::usual_shared_bytes;
+};
 
 template <class Kernel>
 cudaError_t cudaFuncGetAttributes(cudaFuncAttributes*, Kernel*) {
@@ -280,6 +327,7 @@ inline const char* cudaGetErrorString(cudaError_t error) {
     case cudaErrorInvalidConfiguration: return "invalid configuration argument";
     case cudaErrorInsufficientDriver: return "CUDA driver version is insufficient";
     case cudaErrorNoDevice: return "no CUDA-capable device is detected";
+    case cudaErrorInvalidDevice: return "invalid device ordinal";
     case cudaErrorLaunchFailure: return "unspecified launch failure";
     case cudaErrorUnknown: break;
   }

@@ -1,0 +1,63 @@
+"""What host code does to the device, noted as that code is written. `mapalc explain` reads it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from mapal.ir.analysis.placement import Step
+from mapal.ir.analysis.storage import Buffer
+from mapal.ir.nodes import Node, Value
+from mapal.ir.poly import Poly
+
+
+@dataclass(frozen=True, slots=True)
+class Launch:
+    """A kernel as its schedule describes it. Sizes are C++ expressions."""
+
+    kernel: str
+    schedule: str
+    blocks: str
+    threads: int
+    shared_bytes: str  # beyond what the kernel declares
+    lanes: Value | None  # the index in which neighbouring threads differ, if it is that simple
+    staged: frozenset[Node]  # the reads that the schedule makes in its own way
+
+
+class Crossing(StrEnum):
+    READ_BACK = "read_back"
+    UPLOAD = "upload"
+    TRAP_CHECK = "trap_check"
+    MIRROR = "mirror"
+    WAIT = "wait"
+
+
+@dataclass(frozen=True, slots=True)
+class Transfer:
+    kind: Crossing
+    subject: str = ""  # the source's name for what crosses
+
+
+@dataclass(frozen=True, slots=True)
+class DeviceCopy:
+    elements: Poly
+
+
+@dataclass(frozen=True, slots=True)
+class Slot:
+    """A part of the arena."""
+
+    bytes: str
+    buffers: tuple[Buffer, ...] = ()  # those that take turns in it
+
+
+@dataclass(slots=True)
+class Account:
+    """Of one host function. Each event belongs to the last step before it, or to none."""
+
+    events: list[Step | Launch | Transfer | DeviceCopy | None] = field(default_factory=list)
+    slots: list[Slot] = field(default_factory=list)
+    lent: list[str] = field(default_factory=list)  # each kernel's or callee's scratch
+
+    def crosses(self, kind: Crossing, subject: str = "") -> None:
+        self.events.append(Transfer(kind, subject))
