@@ -154,6 +154,11 @@ def maximum(a: Any, b: Any) -> Any:
     return select(a == b, select(np.signbit(a), b, a), np.maximum(a, b))
 
 
+def attains(value: Any, best: Any) -> Any:
+    """Whether `value` is NaN or has the bits of `best`: what it takes to be a `min` or a `max`."""
+    return np.isnan(value) | (_unsigned(value) == _unsigned(best))
+
+
 def _odd_f32(value: Any) -> Any:
     """`value` if that is an `f32`, and otherwise the neighbouring `f32` whose last bit is set.
 

@@ -122,9 +122,12 @@ SCALAR_OPS = (
     ScalarOp("popcount", "T->i", INTS, numerics.popcount, "count_ones({0})"),
     ScalarOp("leading_zeros", "T->i", INTS, numerics.leading_zeros, "leading_zeros({0})", cost=2),
     ScalarOp("to_bits", "T->u", FLOATS | HALVES, numerics.to_bits, "to_bits({0})", cost=2),
+    # For the library, where no result depends on which of the patterns of NaN this gives for one.
+    ScalarOp("raw_bits", "T->u", FLOATS, numerics.to_bits, "raw_bits({0})", cost=0),
     ScalarOp("from_bits", "T->f", WORDS, numerics.from_bits, "from_bits<{type}>({0})"),
     ScalarOp("min", "TT->T", NUMBERS, numerics.minimum, "minimum({0}, {1})"),
     ScalarOp("max", "TT->T", NUMBERS, numerics.maximum, "maximum({0}, {1})"),
+    ScalarOp("attains", "TT->b", NUMBERS, numerics.attains, "attains({0}, {1})", cost=2),
     ScalarOp("select", "bTT->T", ANY, numerics.select, "({0} ? {1} : {2})"),
     ScalarOp("cast", "T->*", ANY, numerics.cast, "convert<{type}>({0})"),
 )

@@ -106,3 +106,12 @@ __host__ __device__ inline float maximum(float a, float b) {
   return a;
 }
 #endif
+
+// piece: attains
+#include <type_traits>
+// Whether `a` is the minimum or maximum `best` of some numbers that include it.
+template <class T>
+__host__ __device__ inline bool attains(T a, T best) {
+  if constexpr (std::is_floating_point_v<T>) return is_nan(a) | (raw_bits(a) == raw_bits(best));
+  else return a == best;
+}

@@ -15,6 +15,7 @@ import pytest
 from benchmarks.accuracy_cases import CASES, DTYPES, Case, samples, worst_error
 from mapal import pipeline
 from mapal.backends.interpreted import Interpreter
+from mapal.ir.scalar_ops import ScalarOp
 from tests.harness.running import Built, assert_same_bits, raw_ir
 
 ROOT = Path(__file__).parents[1]
@@ -165,6 +166,25 @@ def test_bits_are_frozen(case):
     results = evaluate(case, *fixed_arguments(case))
     canonical = np.where(np.isnan(results), case.dtype.type(nan), results)
     assert hashlib.sha256(canonical.tobytes()).hexdigest()[:16] == DIGESTS[case.entry]
+
+
+@each_case
+def test_every_nan_gives_the_same(case, monkeypatch):
+    """A device's `raw_bits` shows a NaN's sign and payload, which the oracle's hides."""
+    columns, evaluate_op = special_arguments(case), ScalarOp.evaluate
+    expected, word = evaluate(case, *columns), np.dtype(f"u{case.dtype.itemsize}").type
+    infinity, ones = case.dtype.type(inf).view(word), ~word(0)
+    for pattern in (infinity + word(1), ones, ones >> word(1), ~(ones >> word(1)) + infinity + 3):
+
+        def showing(op, operands, result, pattern=pattern):
+            value = evaluate_op(op, operands, result)
+            if op.name != "raw_bits" or result.dtype != word:
+                return value
+            return np.where(np.isnan(operands[0]), pattern, value)[()]
+
+        monkeypatch.setattr(ScalarOp, "evaluate", showing)
+        built = Built(oracle().program, Interpreter(oracle().program))
+        assert_same_bits(built.run(case.entry, *columns).results[0], expected)
 
 
 @pytest.mark.parametrize("backend", ["emu", pytest.param("cuda", marks=pytest.mark.gpu)])

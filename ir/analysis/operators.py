@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from mapal.ir.nodes import Prim, Region
+from mapal.ir.nodes import Constant, Prim, Region, Value
 from mapal.ir.types import Scalar
 
 
@@ -25,3 +25,26 @@ def exact_operators(combine: Region) -> tuple[str, ...] | None:
             return None
         found.append(node.op)
     return tuple(found)
+
+
+def is_orderless(combine: Region) -> bool:
+    """Whether any grouping and order give the same bits: exact operations, `argmin`, `argmax`."""
+    return exact_operators(combine) is not None or _keeps_first_extreme(combine)
+
+
+def _keeps_first_extreme(combine: Region) -> bool:
+    """Of two `(position, key)`, the extreme key and the least position that attains it."""
+    definitions = {node.result: node for node in combine.nodes if isinstance(node, Prim)}
+
+    def spells(value: Value, term: object) -> bool:
+        if not isinstance(term, tuple):
+            return value == term
+        node, (op, *operands) = definitions.get(value), term
+        return node is not None and node.op == op and all(map(spells, node.inputs, operands))
+
+    if len(combine.results) != 2:
+        return False
+    (i, a, j, b), (position, best), none = combine.params, combine.results, Constant(Scalar.I32, -1)
+    held = [("cast", ("select", ("attains", key, best), at, none)) for at, key in ((i, a), (j, b))]
+    is_extreme = spells(best, ("min", a, b)) or spells(best, ("max", a, b))
+    return is_extreme and spells(position, ("cast", ("min", *held)))

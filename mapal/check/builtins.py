@@ -185,6 +185,12 @@ def _to_bits(it: Application) -> Term:
     return it.context.compute(typed.Prim, it.span, types.resolved(result), it.argument, op=it.name)
 
 
+def _attains(it: Application) -> Term:
+    operands = it.arguments("x", "best")
+    operators.require_alike(it.span, it.name, NUMBERS, *operands)
+    return it.context.compute(typed.Prim, it.span, Scalar.BOOL, *operands, op=it.name)
+
+
 def _from_bits(source: Scalar, result: Scalar, it: Application) -> Term:
     terms.require_type(it.argument, source, f"the argument of {it.user}")
     return it.context.compute(typed.Prim, it.span, result, it.argument, op="from_bits")
@@ -244,6 +250,9 @@ LIBRARY: dict[str, Callable[[Application], Term]] = {
     "clamp": _clamp,
     "select": _select,
 }
+
+# Only the library's own files see these.
+PRIVATE: dict[str, Callable[[Application], Term]] = {"raw_bits": _to_bits, "attains": _attains}
 
 # The rest of the language's library. The names resolve as `LIBRARY`'s do and are then refused, so
 # that implementing one changes the meaning of no program that compiles.

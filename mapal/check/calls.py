@@ -42,6 +42,8 @@ def apply(it: Application) -> Term | None:
         return _call(replace(it, takes_stream=export.takes_stream), module)
     if builtin := builtins.CORE.get(name) or builtins.LIBRARY.get(name):
         return builtin(it)
+    if context.module.file and name in builtins.PRIVATE:
+        return builtins.PRIVATE[name](it)
     if name in builtins.UNSUPPORTED:
         hint = f"a function of your own named `{name}` takes its place"
         raise unsupported(it.span, f"the library function `{name}`", hint)

@@ -3,6 +3,10 @@
 A file sees its own functions and constants, and the library's names; nothing else sees what it
 does not export. An export whose name starts with `_` is only for the library's other files.
 
+Two built-ins are for the library alone. `attains(x, best)` tells if `x` is NaN or has the bits of
+`best`. `raw_bits` is `to_bits` at no cost, but of a NaN it gives the bits of any NaN, so no result
+may depend on which.
+
 `f_f32` and `f_f64` are the bodies of `f` for those types. They stand in for a generic `f<T>`, or,
 if there is none, make `f` a function of floats.
 

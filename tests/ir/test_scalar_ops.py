@@ -135,6 +135,7 @@ ANY_MODELS = {
     "greater_equal": plain(operator.ge),
     "min": choice(min),
     "max": choice(max),
+    "attains": plain(lambda a, best: a != a or bits_of(a) == bits_of(best)),
     "select": plain(lambda condition, a, b: a if condition else b),
     "cast": cast,
 }
@@ -173,6 +174,7 @@ INTEGER_MODELS = {  # a `bool` wraps like an integer of one bit
 }
 BIT_MODELS = {  # these get the operand's type, where the others get the result's
     "to_bits": to_bits,
+    "raw_bits": to_bits,
     "popcount": lambda scalar, a: digits(scalar, a).count("1"),
     "leading_zeros": lambda scalar, a: len(digits(scalar, a).partition("1")[0]),
 }

@@ -144,6 +144,8 @@ def trials() -> list[tuple[Check, list[Any], Any]]:
         values = [edge_values(scalar, few=len(check.operands) == 3) for scalar in check.operands]
         if check.result.is_half and check.operands[0].bytes >= 4:
             values = [np.append(values[0], around_ties(check.operands[0], check.result))]
+        if check.cxx.startswith("raw_bits"):  # of a NaN it may give any NaN's
+            values = [values[0][~np.isnan(values[0])]]
         operands = [grid.ravel() for grid in np.meshgrid(*values)]
         with np.errstate(all="ignore"):
             found.append((check, operands, check.numpy(*operands)))
