@@ -164,6 +164,11 @@ def print_definition(definition: Definition) -> str:
     return "\n".join([*lines, *_lines(body, "  "), "}"])
 
 
+def print_declaration(definition: Definition) -> str:
+    parameters = ", ".join(f"{p.type} {p.name}" for p in definition.parameters)
+    return "\n".join(_wrapped(f"{definition.head} {definition.name}({parameters});", ""))
+
+
 def names_used(statements: list[Statement]) -> set[str]:
     """The names that the statements mention, apart from those only in unread constants."""
     read: set[str] = set()

@@ -12,8 +12,15 @@ from mapal.emit.code import (
     print_definition,
     string_literal,
 )
-from mapal.emit.interface import extent_expression, signature_of, size_check_call
+from mapal.emit.interface import (
+    extent_expression,
+    signature_of,
+    size_check_call,
+    synopsis,
+    type_text,
+)
 from mapal.emit.names import Names
+from mapal.emit.options import Options
 from mapal.emit.printing import write_form
 from mapal.ir.forms import Group
 from mapal.ir.poly import Poly, Symbol
@@ -22,45 +29,45 @@ from mapal.ir.program import Entry, Port, Program
 _LOCALS = ("argc", "argv", "context", "command", "run")
 
 
-def driver_definitions(program: Program, module: str) -> str:
+def driver_definitions(program: Program, options: Options) -> str:
     """The text that follows the C interface."""
-    writer = Writer()
+    writer, module = Writer(), options.module
     writer.do(f"using namespace mapal_{module}")
     writer.add(Declare(f"::{module}_context", "context"))
     with writer.block("return exit_status_of([&]", ");"):
         match program.entries:
             case (Entry(name="main", arguments=(), results=()),):
                 with writer.block("if (asks_for_main(argc, argv))"):
-                    writer.do(_checked_call(f"{module}_main", []))
+                    _write_checked_call(writer, f"{module}_main", [], options.timed_calls)
             case entries:
-                _write_dispatch(writer, entries, module)
+                _write_dispatch(writer, entries, options)
     parameters = (Parameter("int", "argc"), Parameter("char**", "argv"))
     return print_definition(Definition("int", "main", parameters, writer.statements))
 
 
-def _write_dispatch(writer: Writer, entries: tuple[Entry, ...], module: str) -> None:
-    synopses = _braced(*(string_literal(_synopsis(entry)) for entry in entries))
+def _write_dispatch(writer: Writer, entries: tuple[Entry, ...], options: Options) -> None:
+    synopses = _braced(*(string_literal(synopsis(entry)) for entry in entries))
     writer.do(f"const CommandLine command(argc, argv, {synopses})")
     for entry in entries:
         with writer.block(f"if (command.entry == {string_literal(entry.name)})"):
-            _EntryWriter(writer, entry, module).write()
+            _EntryWriter(writer, entry, options).write()
 
 
 class _EntryWriter:
     """Writes the steps from the command line's words to one entry point's results."""
 
-    def __init__(self, writer: Writer, entry: Entry, module: str) -> None:
+    def __init__(self, writer: Writer, entry: Entry, options: Options) -> None:
         self._writer = writer
         self._entry = entry
-        self._module = module
+        self._module, self._timed_calls = options.module, options.timed_calls
         self._names = Names()
         self._names.given.update(_LOCALS)
-        self._signature = signature_of(entry, module, self._names)
+        self._signature = signature_of(entry, options.module, self._names)
 
     def write(self) -> None:
         entry, writer = self._entry, self._writer
         table = [
-            _braced(string_literal(port.name), string_literal(_type_text(port)))
+            _braced(string_literal(port.name), string_literal(type_text(port)))
             for port in entry.arguments
         ]
         writer.do(f"Invocation run(command, {_braced(*table)}, {len(entry.results)})")
@@ -113,7 +120,7 @@ class _EntryWriter:
         for parameter, value in zip(signature.values, values, strict=True):
             self._writer.add(Let(parameter.type, parameter.name, value))
         arguments = [*signature.sizes.values(), *(value.name for value in signature.values)]
-        self._writer.do(_checked_call(signature.symbol, arguments))
+        _write_checked_call(self._writer, signature.symbol, arguments, self._timed_calls)
 
     def _extents(self, port: Port) -> list[str]:
         return [
@@ -125,19 +132,15 @@ class _EntryWriter:
         return call(function, str(result), offset or "0")
 
 
-def _checked_call(symbol: str, arguments: list[str]) -> str:
-    status = call(f"::{symbol}", "&context", "nullptr", *arguments)
-    return call("check_call_status", "context", status)
-
-
-def _synopsis(entry: Entry) -> str:
-    parameters = ", ".join(f"{port.name}: {_type_text(port)}" for port in entry.arguments)
-    results = [f"{port.name}: {port.type}" for port in entry.results]
-    return f"{entry.name}({parameters})" + (f" -> ({', '.join(results)})" if results else "")
-
-
-def _type_text(port: Port) -> str:
-    return "size" if port.is_size else str(port.type)
+def _write_checked_call(writer: Writer, symbol: str, arguments: list[str], timed: int) -> None:
+    checked = call(
+        "check_call_status", "context", call(f"::{symbol}", "&context", "nullptr", *arguments)
+    )
+    if not timed:
+        writer.do(checked)
+        return
+    with writer.block(f"time_calls(context.state.timeline, {timed}, [&]", ");"):
+        writer.do(checked)
 
 
 def _braced(*items: str) -> str:

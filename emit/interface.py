@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import prod
 from textwrap import indent
 
@@ -98,27 +98,47 @@ def extent_expression(extent: Poly, module: str, signature: Signature) -> str:
     return exact if _magnitude(extent) < 2**63 else call("int64_t", exact)
 
 
-def _function(entry: Entry, module: str, runner: str) -> Definition:
+def synopsis(entry: Entry) -> str:
+    """The entry point in Mapal's words, with one parameter or result for each field."""
+    parameters = ", ".join(f"{port.name}: {type_text(port)}" for port in entry.arguments)
+    results = [f"{port.name}: {port.type}" for port in entry.results]
+    return f"{entry.name}({parameters})" + (f" -> ({', '.join(results)})" if results else "")
+
+
+def type_text(port: Port) -> str:
+    return "size" if port.is_size else str(port.type)
+
+
+def declaration_of(entry: Entry, module: str) -> Definition:
+    signature = _exported_signature(entry, module)
+    parameters = (
+        Parameter(f"{module}_context*", "context"),
+        Parameter("cudaStream_t", "stream"),
+        *(Parameter("int64_t", name) for name in signature.sizes.values()),
+        *signature.values,
+    )
+    return Definition("int", signature.symbol, parameters, [])
+
+
+def _exported_signature(entry: Entry, module: str) -> Signature:
     names = Names()
-    context, stream = names.fresh("context"), names.fresh("stream")
-    signature = signature_of(entry, module, names)
+    names.given.update(("context", "stream"))
+    return signature_of(entry, module, names)
+
+
+def _function(entry: Entry, module: str, runner: str) -> Definition:
+    signature = _exported_signature(entry, module)
     unpinned = [name for size, name in signature.sizes.items() if size not in entry.pinned]
     ports = [port for port in (*entry.arguments, *entry.results) if not port.is_size]
     values = [_inward(*pair, module) for pair in zip(ports, signature.values, strict=True)]
     writer = Writer()
-    head = f"return mapal_{module}::status_of_call({context}, [&](mapal_{module}::Context& ctx)"
+    head = f"return mapal_{module}::status_of_call(context, [&](mapal_{module}::Context& ctx)"
     with writer.block(head, ");"):
         if entry.sizes:
             writer.do(size_check_call(entry, module, signature))
-        writer.do(f"ctx.begin({stream})")
+        writer.do("ctx.begin(stream)")
         writer.do(call(f"mapal_{module}::{runner}", "ctx", *unpinned, *values))
-    parameters = (
-        Parameter(f"{module}_context*", context),
-        Parameter("cudaStream_t", stream),
-        *(Parameter("int64_t", name) for name in signature.sizes.values()),
-        *signature.values,
-    )
-    return Definition('extern "C" int', signature.symbol, parameters, writer.statements)
+    return replace(declaration_of(entry, module), head='extern "C" int', body=writer.statements)
 
 
 def _inward(port: Port, parameter: Parameter, module: str) -> str:

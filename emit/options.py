@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True, slots=True)
 class Options:
-    module: str  # the prefix of every symbol
+    module: str = ""  # the prefix of every symbol; by default it comes from the file's name
     main: bool = True  # an executable, and not a library
     perf: bool = False  # print the time of each launch
     poison: bool = False  # fill each buffer when its life begins, so that a stale read shows

@@ -41,6 +41,7 @@ FILES = (
     "interface.cuh",
     "literals.cuh",
     "npy.cuh",
+    "timing.cuh",
     "driver.cuh",
 )
 

@@ -5,18 +5,17 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from importlib import resources
 from pathlib import PurePath
-
-from jinja2 import Environment, StrictUndefined
 
 from mapal.emit.code import comment_line, string_literal
 from mapal.emit.driver import driver_definitions
 from mapal.emit.functions import emit_function
 from mapal.emit.interface import interface_definitions
+from mapal.emit.line_map import in_source_lines, resume_own_lines
 from mapal.emit.module import Module
 from mapal.emit.options import Options
 from mapal.emit.runtime import select_runtime
+from mapal.emit.skeletons import render_skeleton
 from mapal.ir.analysis.placement import Role
 from mapal.ir.analysis.plans import plan_program
 from mapal.ir.program import Program
@@ -30,7 +29,8 @@ class _Section:
     namespace: str = ""
 
 
-def emit_cuda(program: Program, options: Options) -> str:
+def emit_module(program: Program, options: Options) -> Module:
+    """The program's own definitions, with an account of what they do."""
     module = Module(plan_program(make_explicit(program)), options)
     names = {
         instance: module.names.fresh(f"{instance.function.name}_{instance.role.name.lower()}")
@@ -40,32 +40,52 @@ def emit_cuda(program: Program, options: Options) -> str:
         module.callees[instance.function.name, instance.role] = emit_function(
             module, instance, name
         )
+    return module
+
+
+def emit_cuda(module: Module) -> str:
+    program, options = module.plans.program, module.options
     runners = {e.name: module.callees[e.function, Role.ENTRY].name for e in program.entries}
     interface = interface_definitions(program, options.module, runners)
-    driver = driver_definitions(program, options.module) if options.main else ""
+    driver = driver_definitions(program, options) if options.main else ""
     code = "\n".join([*module.twins, *module.kernels, *module.hosts])
     used = set(re.findall(r"\btables::(\w+)", code))
     tables = [text for name, text in module.tables.items() if name in used]
-    code = "\n".join([*tables, code])
+    code = "\n".join([*tables, code, *_instruments(options)])
+    twins, kernels = (
+        [in_source_lines(text, program.path) if options.debug else text for text in definitions]
+        for definitions in (module.twins, module.kernels)
+    )
     # What only the interface and the executable need comes last, to keep the program near the top.
     runtime, needed_first = select_runtime(f"{code}\n{interface}\n{driver}"), select_runtime(code)
     first = [text for names, text in runtime.pieces.items() if names in needed_first.pieces]
     last = [text for names, text in runtime.pieces.items() if names not in needed_first.pieces]
-    skeleton = (resources.files("mapal.emit") / "unit.cu.jinja").read_text(encoding="utf-8")
-    layout = Environment(undefined=StrictUndefined, trim_blocks=True, keep_trailing_newline=True)
-    return layout.from_string(skeleton).render(
+    text = render_skeleton(
+        "unit.cu.jinja",
         origin=comment_line(f"Compiled by mapalc from {PurePath(program.path).name}."),
         module=options.module,
+        debug=options.debug,
         includes=runtime.includes,
         source_path="source_path" in runtime.mentioned and string_literal(program.path),
         sections=(
             _Section("Runtime", first),
             _Section("Literals", tables, "tables"),
-            _Section("Twins: the functions that kernels call", module.twins),
-            _Section("Kernels", module.kernels, "kernels"),
+            _Section("Twins: the functions that kernels call", twins),
+            _Section("Kernels", kernels, "kernels"),
             _Section("Host code", module.hosts),
             _Section("Runtime for the callers below", last),
         ),
         interface=interface,
         driver=driver,
     )
+    return resume_own_lines(text, f"{options.module}.cu") if options.debug else text
+
+
+def _instruments(options: Options) -> list[str]:
+    """Names whose mere mention makes the runtime watch every launch."""
+    wanted = {
+        "finish_launch": options.debug,
+        "Timeline": options.timed_calls > 0,
+        "nvtxRangePushA": options.nvtx,
+    }
+    return [name for name, is_wanted in wanted.items() if is_wanted]

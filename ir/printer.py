@@ -46,7 +46,17 @@ def _form(form: Form | str) -> str:
     return form
 
 
-def _operation(node: Node) -> str:
+def constant_text(value: Constant) -> str:
+    return f"{value.number!s}:{value.type}".lower()
+
+
+def region_titles(node: Node) -> list[str]:
+    if isinstance(node, Switch):
+        return [*(f"case {label} " for label in node.labels), "else "]
+    return [""] * len(node.regions)
+
+
+def operation_text(node: Node) -> str:
     match node:
         case Prim(op=op):
             return op
@@ -71,7 +81,7 @@ class _Printer:
 
     def _name(self, value: Value) -> str:
         if isinstance(value, Constant):
-            return f"{value.number!s}:{value.type}".lower()
+            return constant_text(value)
         if value not in self._names:
             count = self._taken[value.name]
             self._taken[value.name] += 1
@@ -97,9 +107,6 @@ class _Printer:
         results = f"{self._definitions(node.results)} = " if node.results else ""
         sizes = f"<{', '.join(map(str, node.sizes))}>" if node.sizes else ""
         mark = "    <-- here" if node is self._marked else ""
-        yield f"{indent}{results}{_operation(node)}{sizes}({self._uses(node.inputs)}){mark}"
-        titles = [""] * len(node.regions)
-        if isinstance(node, Switch):
-            titles = [*(f"case {label} " for label in node.labels), "else "]
-        for title, region in zip(titles, node.regions, strict=False):
+        yield f"{indent}{results}{operation_text(node)}{sizes}({self._uses(node.inputs)}){mark}"
+        for title, region in zip(region_titles(node), node.regions, strict=False):
             yield from self.region(region, title, indent + "  ")

@@ -256,7 +256,13 @@ class Invocation {
   }
 
   static void transfer(void* to, const void* from, size_t bytes, cudaMemcpyKind direction) {
-    if (bytes > 0) check_cuda(cudaMemcpy(to, from, bytes, direction), "cudaMemcpy");
+    if (bytes == 0) return;
+    const auto copy = [&] { check_cuda(cudaMemcpy(to, from, bytes, direction), "cudaMemcpy"); };
+#ifdef USES_time_calls
+    const char* const name = direction == cudaMemcpyHostToDevice ? "arguments up" : "results down";
+    return report_timing(name, -1, 0, 1, double(bytes), {elapsed_ms(copy)});
+#endif  // USES_time_calls
+    copy();
   }
 
   std::vector<Parameter> parameters_;

@@ -11,10 +11,11 @@ from mapal.arguments.binding import bind, find_entry
 from mapal.arguments.npy import write_npy, write_npz
 from mapal.arguments.words import read_arguments
 from mapal.backends import backends, first_usable
-from mapal.backends.toolchain import Artefact, find_shipping_compiler, host_optimisation
-from mapal.cli.console import Status, encode, report, standard_output, write
+from mapal.cli.artefacts import write_artefact
+from mapal.cli.console import Status, report, write
+from mapal.cli.options import completion_script
 from mapal.errors import UsageError
-from mapal.files import check_destination, replacing, scratch_folder
+from mapal.files import check_destination, replacing
 from mapal.ir.printer import print_program
 from mapal.ir.program import Entry, Program
 from mapal.oracle import Finished, OutOfFuel, Trapped
@@ -29,37 +30,19 @@ def check(options: Namespace) -> Status:
 
 
 def show_ir(options: Namespace) -> Status:
+    from mapal.ir.drawing import draw_dot, draw_mermaid
+
+    show = {"text": print_program, "mermaid": draw_mermaid, "dot": draw_dot}[options.format]
     raw = _translate(options)
     program = pipeline.optimise(raw) if options.optimised else raw
-    write(on_deep_stack(lambda: print_program(program)))
+    write(on_deep_stack(lambda: show(program)))
     return Status.DONE
 
 
 def compile_file(options: Namespace) -> Status:
-    executable = options.emit == "exe"
-    if executable and not options.main:
+    if options.emit == "exe" and not options.main:
         raise UsageError("an executable needs a `main`; drop `--no-main` or `--emit exe`")
-    program = _translate(options)
-    output = options.output or Path(options.file).stem + ("" if executable else ".cu")
-    if output != "-":
-        check_destination(Path(output), Path(options.file))
-    text = pipeline.to_cuda(
-        program,
-        optimised=options.optimised,
-        module=options.module,
-        main=options.main,
-        perf=options.perf,
-    )
-    if executable:
-        with scratch_folder() as folder:
-            compiler = find_shipping_compiler(Artefact.EXECUTABLE, options.arch)
-            built = compiler.build(text, folder, host_optimisation(text))
-            data = built.read_bytes()
-    else:
-        data = encode(text)
-    mode = 0o777 if executable else 0o666
-    with standard_output() if output == "-" else replacing(Path(output), mode) as file:
-        file.write(data)
+    write_artefact(_translate(options), options)
     return Status.DONE
 
 
@@ -103,9 +86,15 @@ def fuzz(options: Namespace) -> Status:
     return run_sweep(options, _choose_backend(options))
 
 
+def completion(options: Namespace) -> Status:
+    write(completion_script(options.shell))
+    return Status.DONE
+
+
 COMMANDS: Mapping[str, Callable[[Namespace], Status]] = {
     "check": check,
     "compile": compile_file,
+    "completion": completion,
     "fuzz": fuzz,
     "ir": show_ir,
     "run": run,

@@ -2,13 +2,22 @@
 
 from __future__ import annotations
 
+import os
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import IntEnum
-from typing import IO
+from typing import IO, TextIO
 
 from mapal.errors import UsageError
+
+_COLOURS = {"error": "1;31", "trap": "1;31", "warning": "1;35", "note": "1;36", "hint": "1;32"}
+# A message's first word, after its place or the command's name; or a caret under a source line.
+_HIGHLIGHT = re.compile(
+    rf"^(?! +[\d ]*\| )((?:.*?:\d+:\d+|mapalc(?: \w+)?): )?({'|'.join(_COLOURS)}):|^( +\| \s*)\^$",
+    re.MULTILINE,
+)
 
 
 class Status(IntEnum):
@@ -46,8 +55,31 @@ def write(text: str) -> None:
         stream.write(encode(text))
 
 
+def is_terminal(stream: TextIO | None) -> bool:
+    """Whether it is one that understands escape sequences."""
+    return stream is not None and stream.isatty() and os.environ.get("TERM") != "dumb"
+
+
+def has_colour(stream: TextIO | None) -> bool:
+    return is_terminal(stream) and not os.environ.get("NO_COLOR")
+
+
+def painted(text: str, style: str = "1") -> str:
+    return f"\x1b[{style}m{text}\x1b[0m"
+
+
+def highlighted(messages: str) -> str:
+    def paint(found: re.Match[str]) -> str:
+        place, kind, margin = found.groups()
+        if margin:
+            return margin + painted("^", _COLOURS["hint"])
+        return (painted(place) if place else "") + painted(f"{kind}:", _COLOURS[kind])
+
+    return _HIGHLIGHT.sub(paint, messages)
+
+
 def report(line: str) -> None:
-    print(line, file=sys.stderr)
+    print(highlighted(line) if has_colour(sys.stderr) else line, file=sys.stderr)
 
 
 def complain(message: str) -> None:

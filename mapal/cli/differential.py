@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import secrets
-import sys
 import time
 from argparse import Namespace
 from importlib.util import find_spec
@@ -12,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from mapal.arguments.binding import Invocation
 from mapal.cli.console import Status, report, write
+from mapal.cli.progress import Progress
 from mapal.diagnostics import counted
 from mapal.errors import UsageError
 from mapal.ir.program import Program
@@ -61,8 +61,13 @@ def run_sweep(options: Namespace, backend: str) -> Status:
         int(options.shrink),
     )
     write(f"{counted(sweep.count, 'program')} from seed {sweep.seed}\n")
-    tally = sweep.run(lambda tally: _show_progress(tally, sweep.count))
-    _show("")
+    with Progress() as progress:
+        progress.count(0, sweep.count, "0 failed")
+        tally = sweep.run(
+            lambda tally: progress.count(
+                tally.programs, sweep.count, f"{len(tally.failures)} failed"
+            )
+        )
     summary = f"{_summary(tally)} in {time.monotonic() - started:.0f} s"
     if not tally.failures:
         write(f"{summary}: no difference {_scope(backend)}\n")
@@ -83,13 +88,3 @@ def _scope(backend: str) -> str:
 def _summary(tally: Tally) -> str:
     calls = counted(tally.calls, "call")
     return f"{counted(tally.programs, 'program')} and {calls}, of which {tally.traps} trap,"
-
-
-def _show_progress(tally: Tally, count: int) -> None:
-    _show(f"{tally.programs} of {count}, {len(tally.failures)} failed")
-
-
-def _show(line: str) -> None:
-    """Replaces the terminal's last line."""
-    if sys.stderr.isatty():
-        print(f"\r\x1b[K{line}", end="", file=sys.stderr, flush=True)

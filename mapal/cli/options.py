@@ -3,9 +3,20 @@
 from __future__ import annotations
 
 import re
-from argparse import SUPPRESS, Action, ArgumentParser, ArgumentTypeError, Namespace
+import sys
+from argparse import (
+    SUPPRESS,
+    Action,
+    ArgumentParser,
+    ArgumentTypeError,
+    Namespace,
+    RawDescriptionHelpFormatter,
+)
 from collections.abc import Callable, Sequence
 from typing import NoReturn
+
+from mapal.cli.console import report
+from mapal.cli.help import OVERVIEW, STATUSES, TOPICS
 
 _NEGATIVE_NUMBER = re.compile(r"-([0-9.]|inf$)")
 
@@ -24,6 +35,22 @@ def parse(argv: Sequence[str] | None) -> Namespace:
         if "entry" not in options:
             parser.error(f"`{options.command}` takes one file, and `{word}` is a second")
     return options
+
+
+def completion_script(shell: str) -> str:
+    import shtab
+
+    parser, paths = _parser(), dict.fromkeys(("FILE", "OUT", "ARG"), shtab.FILE)
+    paths["FOLDER"] = shtab.DIRECTORY
+    (commands,) = (action.choices for action in parser._actions if action.dest == "command")
+    assert isinstance(commands, dict)
+    for command in commands.values():
+        if command.get_default("entry"):  # `parse` takes these words without declaring them
+            command.add_argument("words", nargs="*", metavar="ARG", help="a literal or a file")
+        for action in command._actions:
+            if action.metavar in paths:
+                action.complete = paths[action.metavar]
+    return str(shtab.complete(parser, shell))
 
 
 class _Version(Action):
@@ -46,61 +73,90 @@ def _matching(pattern: str, expected: str) -> Callable[[str], str]:
     return checked
 
 
+class _Parser(ArgumentParser):
+    def exit(self, status: int = 0, message: str | None = None) -> NoReturn:
+        if message:
+            report(message.rstrip("\n"))
+        sys.exit(status)
+
+
 def _parser() -> ArgumentParser:
-    parser = ArgumentParser(
+    parser = _Parser(
         prog="mapalc",
-        description="Compiles Mapal to one fast, bit-exact CUDA file.",
+        description=OVERVIEW.description,
+        epilog=f"{OVERVIEW.epilog}\n\n{STATUSES}",
+        formatter_class=RawDescriptionHelpFormatter,
         allow_abbrev=False,
     )
     parser.add_argument(
         "--version", action=_Version, nargs=0, default=SUPPRESS, help="show the version and exit"
     )
-    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    commands = parser.add_subparsers(
+        title="commands", dest="command", required=True, metavar="COMMAND"
+    )
 
-    def command(name: str, summary: str, *, rewrites: bool = True) -> ArgumentParser:
-        added = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
-        added.add_argument("file", metavar="FILE", help="a .mapal source file")
-        added.add_argument(
-            "-D",
-            dest="defines",
-            action="append",
-            default=[],
-            type=_matching(r"\w+=.+", "NAME=VALUE"),
-            metavar="NAME=VALUE",
-            help="pin a size, or override a constant",
+    def command(name: str) -> ArgumentParser:
+        topic = TOPICS[name]
+        return commands.add_parser(
+            name,
+            help=topic.summary,
+            description=topic.description,
+            epilog=topic.epilog,
+            formatter_class=RawDescriptionHelpFormatter,
+            allow_abbrev=False,
         )
-        if rewrites:
-            added.add_argument(
-                "-O0", dest="optimised", action="store_false", help="no rewrites and no fusion"
-            )
-        return added
 
-    command("check", "report errors and warnings", rewrites=False)
-    _compile_options(command("compile", "write a .cu file, or build an executable"))
-    _run_options(command("run", "run `main` or a `pub fn`"))
-    command("ir", "print the intermediate representation")
-    _verify_options(command("verify", "compare a backend with the oracle", rewrites=False))
-    summary = "compare a backend with the oracle on generated programs"
-    _fuzz_options(
-        commands.add_parser("fuzz", help=summary, description=summary, allow_abbrev=False)
+    _source_options(command("check"), rewrites=False)
+    _compile_options(command("compile"))
+    _run_options(command("run"))
+    _ir_options(command("ir"))
+    _verify_options(command("verify"))
+    _fuzz_options(command("fuzz"))
+    command("completion").add_argument(
+        "shell", choices=("bash", "zsh", "fish"), metavar="SHELL", help="bash, zsh or fish"
     )
     return parser
 
 
-def _compile_options(parser: ArgumentParser) -> None:
+def _source_options(parser: ArgumentParser, *, rewrites: bool = True) -> None:
+    parser.add_argument("file", metavar="FILE", help="a .mapal source file")
     parser.add_argument(
-        "-o", dest="output", metavar="OUT", help="where to write; `-` is standard output"
+        "-D",
+        dest="defines",
+        action="append",
+        default=[],
+        type=_matching(r"\w+=.+", "NAME=VALUE"),
+        metavar="NAME=VALUE",
+        help="pin a size, or override a constant; may be repeated",
+    )
+    if rewrites:
+        parser.add_argument(
+            "-O0", dest="optimised", action="store_false", help="no rewrites and no fusion"
+        )
+
+
+def _compile_options(parser: ArgumentParser) -> None:
+    _source_options(parser)
+    parser.add_argument(
+        "-o",
+        dest="output",
+        metavar="OUT",
+        help="where to write; `-` is standard output (default: named after FILE)",
     )
     parser.add_argument(
-        "--emit", choices=("cu", "exe"), default="cu", help="`exe` needs nvcc (default: cu)"
+        "--emit",
+        choices=("cu", "header", "ptx", "cubin", "fatbin", "exe", "lib"),
+        default="cu",
+        help="what to write (default: cu); `lib` is shared, or static if OUT ends in .a",
     )
     parser.add_argument(
         "--arch",
         type=_matching(r"(sm|compute)_[0-9]+[a-z]?|native|all|all-major", "a name such as sm_90"),
-        help="the GPU architecture of an executable, such as sm_90",
+        help="the oldest GPU to build for, such as sm_90 (default: the one present, or else "
+        "the oldest that nvcc knows)",
     )
     parser.add_argument(
-        "--no-main", dest="main", action="store_false", help="a library, to link into a program"
+        "--no-main", dest="main", action="store_false", help="a .cu file to link into a program"
     )
     parser.add_argument(
         "--module",
@@ -109,14 +165,26 @@ def _compile_options(parser: ArgumentParser) -> None:
         help="the prefix of exported symbols (default: from the name of FILE)",
     )
     parser.add_argument("--perf", action="store_true", help="print the time of each launch")
-
-
-def _call_options(parser: ArgumentParser) -> None:
-    parser.usage = "%(prog)s FILE [--entry NAME ARG...] [options]"
-    parser.epilog = (
-        "An ARG is a literal, such as -2.5 or '[1, 2]', or a .npy file. "
-        "Give it by position or as name=ARG."
+    parser.add_argument(
+        "--debug",
+        action="store_true",
+        help="keep every bounds check, wait for each launch, and map kernels to source lines",
     )
+
+
+def _ir_options(parser: ArgumentParser) -> None:
+    _source_options(parser)
+    parser.add_argument(
+        "--format",
+        choices=("text", "mermaid", "dot"),
+        default="text",
+        help="a listing (the default), or a graph for Mermaid or Graphviz",
+    )
+
+
+def _call_options(parser: ArgumentParser, *, rewrites: bool = True) -> None:
+    parser.usage = "%(prog)s FILE [--entry NAME ARG...] [options]"
+    _source_options(parser, rewrites=rewrites)
     parser.add_argument(
         "--entry", default="main", metavar="NAME", help="the `pub fn` to call with the ARGs"
     )
@@ -141,7 +209,7 @@ def _sanitize_option(parser: ArgumentParser) -> None:
 
 
 def _verify_options(parser: ArgumentParser) -> None:
-    _call_options(parser)
+    _call_options(parser, rewrites=False)
     _sanitize_option(parser)
 
 
