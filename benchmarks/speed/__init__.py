@@ -1,0 +1,1 @@
+"""Times compiled programs beside their peers. `python -m benchmarks` is the command."""

@@ -1,0 +1,77 @@
+"""The work that needs no GPU: shared libraries, and the oracle's results."""
+
+from __future__ import annotations
+
+import tempfile
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.speed.case import CoreProduct
+from benchmarks.speed.cases import CASES
+from benchmarks.speed.inputs import Sizes
+from mapal import pipeline
+from mapal.arguments.binding import bind
+from mapal.backends.interpreted import Interpreter
+from mapal.backends.protocol import Run
+from mapal.backends.toolchain import find_nvcc
+
+HERE = Path(__file__).parent
+MODULE = "timed"
+_SHARED = ("-shared", "-Xcompiler=-fPIC")
+
+
+@dataclass(frozen=True)
+class Workshop:
+    folder: Path
+    architecture: str
+    flags: Sequence[str]  # more for nvcc
+
+    def new_folder(self) -> Path:
+        return Path(tempfile.mkdtemp(dir=self.folder))
+
+
+@dataclass(frozen=True)
+class Built:
+    path: Path
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Expected:
+    paths: Sequence[Path]  # a `.npy` file for each result
+    seconds: float
+
+
+def build_program(workshop: Workshop, name: str, sizes: Sizes, pinned: bool) -> Built:
+    start = time.perf_counter()
+    text = pipeline.to_cuda(CASES[name].translated(sizes, pinned), module=MODULE, main=False)
+    text += (HERE / "meter.cuh").read_text(encoding="utf-8")
+    flags = (*_SHARED, "-Xlinker=--wrap=cudaMalloc", *workshop.flags)
+    path = find_nvcc(workshop.architecture).build(text, workshop.new_folder(), *flags)
+    return Built(path, time.perf_counter() - start)
+
+
+def build_peers(workshop: Workshop) -> Path:
+    text = (HERE / "peers.cu").read_text(encoding="utf-8")
+    return find_nvcc(workshop.architecture).build(text, workshop.new_folder(), "-O3", *_SHARED)
+
+
+def ask_oracle(workshop: Workshop, name: str, sizes: Sizes) -> Expected:
+    start, case = time.perf_counter(), CASES[name]
+    program, entry = case.translated(sizes), case.entry(sizes)
+    if isinstance(case, CoreProduct):
+        printed = Run.of(Interpreter(program), bind(program, entry, [])).output
+        results = [np.array(printed.split()[0], "f4")]
+    else:
+        given = zip(case.argument_slots(sizes), case.arguments(np, sizes), strict=True)
+        arrays = [np.asarray(x, slot.dtype).view(slot.scalar.dtype) for slot, x in given]
+        results = list(Run.of(Interpreter(program), bind(program, entry, arrays)).results)
+    folder, slots = workshop.new_folder(), case.result_slots(sizes)
+    paths = [folder / f"{slot.name}.npy" for slot in slots]
+    for path, slot, result in zip(paths, slots, results, strict=True):
+        np.save(path, np.asarray(result, order="C").view(slot.dtype))
+    return Expected(paths, time.perf_counter() - start)
