@@ -17,7 +17,7 @@ from benchmarks.speed.cases import CASES
 from benchmarks.speed.device import Turns
 from benchmarks.speed.results import PINNED, RUN_TIME, Results, Row, mean_ratio
 from benchmarks.speed.run import Run, Settings
-from mapal.backends.driver import gpu_architecture
+from mapal.backends.toolchain import find_gpu_compiler
 from mapal.errors import BackendError
 
 QUICK_SCALE = 1 / 16
@@ -96,7 +96,7 @@ def main() -> int:
         sys.exit("error: no case is left to run")
     with tempfile.TemporaryDirectory() as folder:
         settings = Settings(
-            Workshop(Path(folder), gpu_architecture(), options.nvcc),
+            Workshop(Path(folder), find_gpu_compiler().with_flags(*options.nvcc)),
             Turns(options.lock, math.ceil(LIMIT * max(1, options.scale))),
             builds=[options.build] if options.build else [PINNED, RUN_TIME],
             scale=options.scale,

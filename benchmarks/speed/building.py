@@ -17,21 +17,22 @@ from mapal import pipeline
 from mapal.arguments.binding import bind
 from mapal.backends.interpreted import Interpreter
 from mapal.backends.protocol import Run
-from mapal.backends.toolchain import find_nvcc
+from mapal.backends.toolchain import Artefact, Compiler
 
 HERE = Path(__file__).parent
 MODULE = "timed"
-_SHARED = ("-shared", "-Xcompiler=-fPIC")
 
 
 @dataclass(frozen=True)
 class Workshop:
     folder: Path
-    architecture: str
-    flags: Sequence[str]  # more for nvcc
+    nvcc: Compiler
 
     def new_folder(self) -> Path:
         return Path(tempfile.mkdtemp(dir=self.folder))
+
+    def library(self, text: str, *flags: str) -> Path:
+        return self.nvcc.build(text, self.new_folder(), *flags, artefact=Artefact.LIBRARY)
 
 
 @dataclass(frozen=True)
@@ -50,14 +51,12 @@ def build_program(workshop: Workshop, name: str, sizes: Sizes, pinned: bool) -> 
     start = time.perf_counter()
     text = pipeline.to_cuda(CASES[name].translated(sizes, pinned), module=MODULE, main=False)
     text += (HERE / "meter.cuh").read_text(encoding="utf-8")
-    flags = (*_SHARED, "-Xlinker=--wrap=cudaMalloc", *workshop.flags)
-    path = find_nvcc(workshop.architecture).build(text, workshop.new_folder(), *flags)
+    path = workshop.library(text, "-Xlinker=--wrap=cudaMalloc")
     return Built(path, time.perf_counter() - start)
 
 
 def build_peers(workshop: Workshop) -> Path:
-    text = (HERE / "peers.cu").read_text(encoding="utf-8")
-    return find_nvcc(workshop.architecture).build(text, workshop.new_folder(), "-O3", *_SHARED)
+    return workshop.library((HERE / "peers.cu").read_text(encoding="utf-8"), "-O3")
 
 
 def ask_oracle(workshop: Workshop, name: str, sizes: Sizes) -> Expected:

@@ -40,7 +40,7 @@ class Row:
 
     @property
     def ms(self) -> float | None:
-        """Peers specialise on shapes, so the pinned build is the one to compare, if there is one."""
+        """Peers specialise on shapes, so a pinned build is the one to compare."""
         return self.ours_ms.get(PINNED, self.ours_ms.get(RUN_TIME))
 
     @property

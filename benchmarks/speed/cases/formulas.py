@@ -1,4 +1,4 @@
-"""The peers that take more than a line. `xp` is whichever of torch, `jax.numpy` and CuPy runs it."""
+"""The peers that take more than a line. `xp` is torch, `jax.numpy` or CuPy."""
 
 from __future__ import annotations
 
@@ -134,9 +134,8 @@ def torch_kmeans(find_nearest: Formula) -> Formula:
     def recentre(torch: Library, points: Array, centres: Array) -> Array:
         nearest = find_nearest(torch, points, centres)
         totals = torch.zeros_like(centres).index_add_(0, nearest, points)
-        counts = centres.new_zeros(len(centres)).index_add_(
-            0, nearest, points.new_ones(len(points))
-        )
+        ones = points.new_ones(len(points))
+        counts = centres.new_zeros(len(centres)).index_add_(0, nearest, ones)
         return totals / counts[:, None]
 
     return recentre

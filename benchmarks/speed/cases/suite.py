@@ -119,9 +119,7 @@ SUITE = (
         "suite/layernorm",
         {"M": 16384, "N": 4096},
         (
-            *in_torch(
-                lambda torch, rows, gain, bias: torch.layer_norm(rows, gain.shape, gain, bias)
-            ),
+            *in_torch(lambda torch, x, gain, bias: torch.layer_norm(x, gain.shape, gain, bias)),
             jax_jit(formulas.layernorm),
             cupy(formulas.layernorm),
         ),
