@@ -1,4 +1,4 @@
-"""`reduce`, `scan` and `scatter` as one thread does them, in the language's order."""
+"""`reduce`, `scan`, `scatter` and `mma` as one thread does them, in the language's order."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from mapal.emit.body import Body
 from mapal.emit.code import Assign, Declare, call
 from mapal.ir.analysis.operators import exact_operators
-from mapal.ir.nodes import Combining, Reduce, Scan, Scatter, Value
+from mapal.ir.nodes import Combining, MmaSum, Reduce, Scan, Scatter, Value
 
 
 def reduce_serially(body: Body, node: Reduce) -> None:
@@ -58,6 +58,15 @@ def scatter_serially(body: Body, node: Scatter) -> None:
             sent = list(_combined(body, node, held, [body.text(value) for value in sent]))
         for array, at, value in zip(node.results, offsets, sent, strict=True):
             body.put(body.text(array), at, value)
+
+
+def sum_products(body: Body, node: MmaSum) -> None:
+    total = body.names.fresh("products")
+    body.out.do(f"MmaSum<{node.body.results[0].type.scalar.cxx}> {total}")
+    with body.counting(node.body.params[0], node.extent, "k"):
+        body.region(node.body)
+        body.out.do(call(f"{total}.add", *map(body.text, node.body.results)))
+    body.hold(node.result, f"{total}.total()")
 
 
 def _combined(

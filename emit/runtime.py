@@ -38,6 +38,7 @@ FILES = (
     "relay.cuh",
     "sort.cuh",
     "tiles.cuh",
+    "mma.cuh",
     "interface.cuh",
     "literals.cuh",
     "npy.cuh",

@@ -29,6 +29,8 @@ class SerialBody(Body):
                 orders.scan_serially(self, node)
             case nodes.Scatter():
                 orders.scatter_serially(self, node)
+            case nodes.MmaSum():
+                orders.sum_products(self, node)
             case nodes.Sort(inputs=(numbers,)):
                 self.sort(f"{'arg' * node.gives_positions}sort_serially", numbers, node.result)
             case _:

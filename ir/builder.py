@@ -23,6 +23,12 @@ def like(values: Sequence[Value]) -> tuple[Value, ...]:
     return tuple(Value(value.type, value.name) for value in values)
 
 
+def _total(factor: Value, *shape: Poly) -> Type:
+    scalar = factor.type.scalar.mma_total
+    assert scalar is not None
+    return Type(scalar, shape)
+
+
 class Builder:
     """One region under construction. New nodes get the position `span`, which callers move."""
 
@@ -122,6 +128,14 @@ class Builder:
         node = nodes.Sort(
             inputs=(array,), results=(result,), gives_positions=gives_positions, span=self.span
         )
+        return self.add(node)[0]
+
+    def mma(self, a: Value, b: Value) -> Value:
+        return self._single(nodes.Mma, _total(a, a.type.shape[0], b.type.shape[1]), a, b)
+
+    def mma_sum(self, extent: Poly, factors: Region) -> Value:
+        results = (Value(_total(factors.results[0])),)
+        node = nodes.MmaSum(sizes=(extent,), regions=(factors,), results=results, span=self.span)
         return self.add(node)[0]
 
     def loop(self, initial: Sequence[Value], body: Region) -> tuple[Value, ...]:

@@ -229,6 +229,14 @@ class Sort(Node):
     gives_positions: bool = False  # where each came from, as an `i32`, and not the numbers
 
 
+class Mma(Node):
+    """The product of two matrices of `i8`, `f16` or `bf16`, in the tensor cores' arithmetic."""
+
+
+class MmaSum(Node):
+    """One result of an `Mma`, from the two factors that `body(k)` reads for `k` in `0..extent`."""
+
+
 @dataclass(frozen=True, slots=True, eq=False, kw_only=True)
 class Switch(Node):
     """A copair: runs the region whose label equals the input, or else the last, which has none.

@@ -46,6 +46,11 @@ class Scalar(Enum):
     def __str__(self) -> str:
         return self.value
 
+    @property
+    def mma_total(self) -> Scalar | None:
+        """What `mma` sums products of this type in, if it takes the type."""
+        return Scalar.F32 if self.is_half else Scalar.I32 if self is Scalar.I8 else None
+
     @cached_property
     def limits(self) -> tuple[int, int]:
         """The least and greatest value of an integer type or of `bool`."""

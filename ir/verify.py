@@ -13,7 +13,7 @@ from mapal.ir.poly import Poly
 from mapal.ir.printer import print_function
 from mapal.ir.program import Entry, Function, Program
 from mapal.ir.scalar_ops import find
-from mapal.ir.types import BOOL, F64, I32, Type
+from mapal.ir.types import BOOL, F64, I32, Scalar, Type
 
 
 class InvalidProgram(Exception):
@@ -171,6 +171,14 @@ class _Verifier:
                 is_numbers = len(array.shape) == 1 and array.scalar is not BOOL.scalar
                 self._require(is_numbers, "only an array of numbers can be sorted")
                 return [Type(I32.scalar, array.shape) if node.gives_positions else array]
+            case nodes.Mma():
+                a, b = (type_.shape for type_ in inputs)
+                self._require(len(a) == len(b) == 2 and a[1] == b[0], "the matrices do not fit")
+                return [Type(self._mma_total(node.inputs), (a[0], b[1]))]
+            case nodes.MmaSum():
+                factor = Type(node.body.results[0].type.scalar)
+                self._signature(node.body, [I32], [factor, factor])
+                return [Type(self._mma_total(node.body.results))]
             case nodes.Loop():
                 self._signature(node.body, inputs, [BOOL, *inputs])
                 return inputs
@@ -193,6 +201,11 @@ class _Verifier:
             case nodes.Time():
                 return [F64]
         raise InvalidProgram(f"unknown node {type(node).__name__}")
+
+    def _mma_total(self, factors: Sequence[Value]) -> Scalar:
+        a, b = (factor.type.scalar for factor in factors)
+        self._require(a is b and a.mma_total is not None, "`mma` does not take these types")
+        return a.mma_total or a
 
     def _labels(self, node: nodes.Switch) -> None:
         selector = node.selector.type

@@ -106,7 +106,9 @@ class _Prover:
         """Assumes what holds whenever `node` runs `region`."""
         facts = self._facts
         match node:
-            case nodes.Map() | nodes.Fold() | nodes.Combining() if region is node.regions[0]:
+            case nodes.Map() | nodes.Fold() | nodes.Combining() | nodes.MmaSum() if (
+                region is node.regions[0]
+            ):
                 if node.extent == _STREAM:
                     return  # its index may wrap
                 self._assume_positive(node.extent)

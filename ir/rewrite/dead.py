@@ -6,7 +6,19 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from mapal.ir.analysis.effects import EffectPlan, plan_effects
-from mapal.ir.nodes import Combining, Fold, Loop, Map, Node, Region, Scan, Scatter, Switch, Value
+from mapal.ir.nodes import (
+    Combining,
+    Fold,
+    Loop,
+    Map,
+    MmaSum,
+    Node,
+    Region,
+    Scan,
+    Scatter,
+    Switch,
+    Value,
+)
 from mapal.ir.program import Function, Program
 from mapal.ir.rewrite.rebuild import each_function
 
@@ -44,6 +56,8 @@ def _needed(function: Function, effects: EffectPlan) -> set[Node | Value]:
         needs[node] = [] if node.regions and not isinstance(node, Switch) else [*node.inputs]
         if isinstance(node, Loop | Scatter):  # whether to go on, or the slot
             needs[node].append(node.regions[0].results[0])
+        if isinstance(node, MmaSum):
+            needs[node] += node.body.results
         for result, params, fed in _strands(node) if node.regions else ():
             needs[result] += fed
             needs |= {param: [result] for param in params}

@@ -211,6 +211,10 @@ class Scatter(ArrayOperator):
     """Over a destination, indices and values. It traps on an index out of range."""
 
 
+class Mma(Statement):
+    """The product of two matrices."""
+
+
 class Overwrite(Statement):
     """A `scatter` without a block."""
 

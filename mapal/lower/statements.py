@@ -136,6 +136,8 @@ class _Lowering:
                 return builder.map(type_.length, _generator(builder, statement, inputs))
             case typed.Sort(gives_positions=gives_positions):
                 return [builder.sort(inputs[0][0], gives_positions)]
+            case typed.Mma():
+                return [builder.mma(*inputs[0], *inputs[1])]
             case typed.Overwrite():
                 dest, indices, values = inputs
                 return arrays.scatter(builder, dest, indices, values)

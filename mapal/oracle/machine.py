@@ -16,7 +16,7 @@ from mapal.ir.nodes import Node, Region
 from mapal.ir.poly import Symbol
 from mapal.ir.program import Entry, Program
 from mapal.ir.scalar_ops import ScalarOp, lookup
-from mapal.oracle import orders
+from mapal.oracle import orders, products
 from mapal.oracle.batches import MAX_LANES, Fuel, Stalled, run_in_order
 from mapal.oracle.frames import Dimensions, Frame
 from mapal.oracle.lanes import (
@@ -154,6 +154,12 @@ class _Machine:
                 order = orders.argsort(numbers).astype(np.int32)
                 rows = order if node.gives_positions else np.take_along_axis(numbers, order, 1)
                 return [from_rows(frame.lanes, rows)]
+            case nodes.Mma():
+                lanes = frame.lanes if any(map(varies, inputs)) else SERIAL
+                return [_multiply(node, replace(frame, lanes=lanes), inputs)]
+            case nodes.MmaSum():
+                factors = self._tabulate(node.body, frame, range(frame.dimensions[node.extent]))
+                return [_multiply(node, frame, factors)]
             case nodes.Loop():
                 return self._loop(node, frame, inputs)
             case nodes.Table():
@@ -340,6 +346,14 @@ def _check_index(node: nodes.CheckIndex, position: Datum, extent: int) -> Datum:
         if not 0 <= int(extreme) < extent:
             raise Stop(Trapped("index_oob", node.span, f"index {extreme} is outside 0..{extent}"))
     return position.astype(np.int32, copy=False) if varies(position) else np.int32(position)
+
+
+def _multiply(node: Node, frame: Frame, factors: Data) -> Datum:
+    """Two matrices, or a row and a column."""
+    (result,), (a, b) = frame.allocate(node.results), (to_rows(frame.lanes, f) for f in factors)
+    matrices = (a, b) if node.result.is_array else (a[:, np.newaxis], b[..., np.newaxis])
+    result[...] = products.multiply(*matrices).reshape(result.shape)
+    return frame.lanes.adopt(result)
 
 
 def _pack(node: nodes.Pack, frame: Frame, elements: Data) -> Datum:
