@@ -1,4 +1,4 @@
-"""Failures that are not the program's fault. Their text is written for the user."""
+"""The ways in which a correct program can fail to give a result. Their text is for the user."""
 
 
 class UsageError(Exception):
@@ -6,4 +6,22 @@ class UsageError(Exception):
 
 
 class BackendError(Exception):
-    """The toolchain, the driver or memory failed. This is never a program's result."""
+    """The toolchain, the driver or memory failed. This is never a program's result.
+
+    `reason` is a code that stays the same between releases, such as `no_driver`.
+    """
+
+    def __init__(self, message: str, reason: str = "error") -> None:
+        super().__init__(message)
+        self.reason = reason
+
+
+class Trap(Exception):
+    """The program indexed out of bounds (`kind` is `index_oob`) or divided by zero (`div_zero`)."""
+
+    def __init__(self, report: str, kind: str, line: int, column: int) -> None:
+        super().__init__(report, kind, line, column)
+        self.kind, self.line, self.column = kind, line, column
+
+    def __str__(self) -> str:
+        return str(self.args[0])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 import threading
 from collections.abc import Callable
@@ -15,6 +16,32 @@ BYTES_PER_CALL = 2500
 T = TypeVar("T")
 
 
+class _DeepThreads:
+    """Python has one recursion limit for all threads. It stays raised until the last has ended."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._running = 0
+        self._usual_limit = 0
+
+    def start(self, target: Callable[[], None]) -> bool:
+        with self._lock:
+            if not self._running:
+                self._usual_limit = sys.getrecursionlimit()
+            self._running += 1
+            return any(_start(target, size) for size in STACK_BYTES)
+
+    def end(self) -> None:
+        with self._lock:
+            self._running -= 1
+            if not self._running:
+                sys.setrecursionlimit(self._usual_limit)
+
+
+_threads = _DeepThreads()
+os.register_at_fork(after_in_child=lambda: _DeepThreads.__init__(_threads))
+
+
 def on_deep_stack(work: Callable[[], T]) -> T:
     """`work()`, in a thread of its own. Ctrl-C abandons it, so it must need no cleaning up."""
     future: Future[T] = Future()
@@ -25,12 +52,11 @@ def on_deep_stack(work: Callable[[], T]) -> T:
         except BaseException as error:
             future.set_exception(error)
 
-    limit = sys.getrecursionlimit()
-    if any(_start(settle, size) for size in STACK_BYTES):
+    if _threads.start(settle):
         future.exception()  # waits
     else:
         future.set_exception(MemoryError(f"A thread needs {STACK_BYTES[-1]} bytes of stack"))
-    sys.setrecursionlimit(limit)
+    _threads.end()
     return future.result()
 
 

@@ -5,7 +5,7 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
-from mapal.backends import backends
+from mapal import backends
 from mapal.errors import BackendError
 from tests.harness import running
 
@@ -24,10 +24,19 @@ def pytest_runtest_setup(item):
         pytest.skip("takes minutes; set MAPAL_LONG=1")
     if item.get_closest_marker("gpu"):
         try:
-            backends()["cuda"].check()
+            backends.find("cuda").check()
         except BackendError as error:
             required = os.environ.get("MAPAL_REQUIRE_GPU") == "1"
             (pytest.fail if required else pytest.skip)(f"needs a GPU: {error}")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_cache(tmp_path_factory):
+    """No test reads or fills the user's cache of builds."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("MAPAL_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        patch.delenv("MAPAL_CACHE_MB", raising=False)
+        yield
 
 
 @pytest.fixture(params=["oracle", "emu", pytest.param("cuda", marks=pytest.mark.gpu)])

@@ -5,10 +5,8 @@ import sys
 import pytest
 
 from mapal.arguments.binding import Invocation
-from mapal.backends import first_usable
+from mapal.backends import registry
 from mapal.backends.executable import Executable
-from mapal.backends.interpreted import OracleBackend
-from mapal.backends.native import NativeBackend
 from mapal.backends.toolchain import Compiler, find_emulator, find_nvcc
 from mapal.errors import BackendError
 from mapal.ir.nodes import Span
@@ -73,12 +71,12 @@ def test_a_failed_build_shows_the_command_and_what_it_said(tmp_path):
 
 def test_falling_back_says_why(bare_machine):
     notes = []
-    candidates = {"emu": NativeBackend(find_emulator), "oracle": OracleBackend()}
-    assert first_usable(candidates, notes.append) == "oracle"
+    assert registry.choose("auto", notes.append)[0] == "oracle"
     script(bare_machine / "bin/g++")
-    assert first_usable(candidates, notes.append) == "emu"
-    (note,) = notes
-    assert note.startswith("using the `oracle` backend, as `emu` cannot run: no C++ compiler")
+    assert registry.choose("auto", notes.append)[0] == "emu"
+    assert notes[0].startswith("using the `oracle` backend, as `cuda` cannot run: ")
+    assert "; and `emu` cannot run: no C++ compiler" in notes[0]
+    assert notes[1].startswith("using the `emu` backend, as `cuda` cannot run: ")
 
 
 def test_a_trap_is_an_outcome(tmp_path):

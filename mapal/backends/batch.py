@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import math
-import os
 import signal
-import subprocess
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
@@ -19,7 +17,7 @@ from numpy.typing import NDArray
 from mapal.arguments.binding import Invocation
 from mapal.backends.executable import describe_ending, read_trap
 from mapal.backends.protocol import Run
-from mapal.backends.toolchain import Compiler
+from mapal.backends.toolchain import Compiler, run_tool
 from mapal.emit.interface import signature_of
 from mapal.emit.names import Names
 from mapal.errors import BackendError
@@ -124,18 +122,7 @@ def _launch(
 
 
 def _run(command: Sequence[str], folder: Path, launcher: Launcher) -> BackendError | None:
-    try:
-        done = subprocess.run(
-            command,
-            cwd=folder,
-            env={**os.environ, **launcher.environment},
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            errors="replace",
-        )
-    except OSError as error:
-        raise BackendError(f"cannot start {command[0]}: {error.strerror}") from None
+    done = run_tool(command, folder, launcher.environment)
     if done.returncode == 0:
         return None
     timed_out = done.returncode == -signal.SIGALRM

@@ -76,6 +76,20 @@ class Executable:
         return status, log.read_text(encoding="utf-8", errors="replace").rstrip("\n")
 
 
+@dataclass(frozen=True, slots=True)
+class StoredExecutable:
+    """An executable that is a file only during a call."""
+
+    binary: bytes
+
+    def call(self, invocation: Invocation, output: Output) -> Outcome:
+        with scratch_folder() as folder:
+            program = folder / "program"
+            program.write_bytes(self.binary)
+            program.chmod(0o700)
+            return Executable((str(program),)).call(invocation, output)
+
+
 def read_trap(errors: str) -> Trapped | None:
     """The trap that the last line reports, if it reports one."""
     trap = _TRAP_LINE.search(errors)

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 
 from mapal import oracle
 from mapal.arguments.binding import Invocation
+from mapal.backends.job import Job
 from mapal.backends.protocol import Module, Output
+from mapal.backends.receipts import Stage
 from mapal.ir.program import Program
 from mapal.stack import on_deep_stack
 
@@ -33,6 +34,9 @@ class OracleBackend:
     def check(self) -> None:
         """It runs wherever the compiler does."""
 
-    def load(self, program: Program, optimised: bool) -> AbstractContextManager[Module]:
+    def load(self, job: Job) -> Module:
         """The oracle is the judge of the rewrites, so it never applies them."""
-        return nullcontext(Interpreter(program, self.fuel))
+        with job.ledger.stage(Stage.LOWER, resumed=True):
+            program = job.program
+        job.ledger.skip("not_needed", Stage.COMPILE, Stage.LOAD)
+        return Interpreter(program, self.fuel)

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeAlias
 
 from numpy.typing import NDArray
 
 from mapal.arguments.binding import Invocation
-from mapal.ir.program import Program
+from mapal.backends.job import Job
 from mapal.oracle import Finished, Outcome
 
 Output: TypeAlias = Callable[[str], object]
@@ -20,15 +19,18 @@ class Module(Protocol):
     """A program that is ready to run, any number of times."""
 
     def call(self, invocation: Invocation, output: Output) -> Outcome:
-        """`output` gets what the program prints, as it prints it. May raise `BackendError`."""
+        """`output` gets what the program prints, as it prints it. May raise `BackendError`.
+
+        Several threads may call at once.
+        """
 
 
 class Backend(Protocol):
     def check(self) -> None:
         """Raises `BackendError`, with the mend, unless this machine can run the backend."""
 
-    def load(self, program: Program, optimised: bool) -> AbstractContextManager[Module]:
-        """Prepares the raw IR `program`. `optimised` allows rewrites, which change no result."""
+    def load(self, job: Job) -> Module:
+        """Prepares a program, which is known to be correct."""
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -7,7 +7,7 @@ import shlex
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from pathlib import Path
@@ -50,20 +50,11 @@ class Compiler:
         source.write_text(text, encoding="utf-8")
         flags += self._ask_for(artefact, folder)
         command = [*self.command, *flags, str(source), "-o", str(built)]
-        try:
-            done = subprocess.run(
-                command,
-                cwd=folder if artefact is Artefact.LIBRARY else None,
-                env=os.environ | {"TMPDIR": str(folder)},
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
-                errors="replace",
-            )
-        except OSError as error:
-            raise BackendError(f"cannot start {command[0]}: {error.strerror}") from None
+        inside = folder if artefact is Artefact.LIBRARY else None
+        done = run_tool(command, inside, {"TMPDIR": str(folder)})
         if done.returncode or not built.exists():
-            raise BackendError(f"`{shlex.join(command)}` failed\n{done.stdout}".rstrip())
+            report = f"`{shlex.join(command)}` failed\n{done.stdout}".rstrip()
+            raise BackendError(report, "build_failed")
         return built
 
     def _ask_for(self, artefact: Artefact, folder: Path) -> tuple[str, ...]:
@@ -78,6 +69,24 @@ class Compiler:
                 return "--lib", relocatable
             case _:
                 return (f"--{artefact.name.lower()}",)
+
+
+def run_tool(
+    command: Sequence[str], folder: Path | None = None, variables: Mapping[str, str] | None = None
+) -> subprocess.CompletedProcess[str]:
+    """Runs `command` to its end. All that it says, on either stream, is the result's `stdout`."""
+    try:
+        return subprocess.run(
+            command,
+            cwd=folder,
+            env={**os.environ, **(variables or {})},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            errors="replace",
+        )
+    except OSError as error:
+        raise BackendError(f"cannot start {command[0]}: {error.strerror}", "cannot_start") from None
 
 
 def host_optimisation(text: str) -> str:
@@ -99,9 +108,9 @@ def find_nvcc() -> Compiler:
     return Compiler(command, to_host="-Xcompiler=")
 
 
-def find_gpu_compiler() -> Compiler:
+def find_gpu_compiler(device: int = 0) -> Compiler:
     """nvcc, set up for the GPU that is present and no other, which is the quickest build."""
-    architecture = gpu_architecture()
+    architecture = gpu_architecture(device)
     return find_nvcc().with_flags(*code_flags(architecture, portable=False))
 
 

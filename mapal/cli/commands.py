@@ -10,7 +10,8 @@ from mapal import pipeline
 from mapal.arguments.binding import bind, find_entry
 from mapal.arguments.npy import write_npy, write_npz
 from mapal.arguments.words import read_arguments
-from mapal.backends import backends, first_usable
+from mapal.backends import Job, registry
+from mapal.backends.interpreted import OracleBackend
 from mapal.cli.artefacts import write_artefact
 from mapal.cli.console import Status, report, write
 from mapal.cli.options import completion_script
@@ -20,7 +21,7 @@ from mapal.ir.printer import print_program
 from mapal.ir.program import Entry, Program
 from mapal.oracle import Finished, OutOfFuel, Trapped
 from mapal.oracle.text import form_text
-from mapal.source import read_source
+from mapal.source import Source, read_source
 from mapal.stack import on_deep_stack
 
 
@@ -49,15 +50,18 @@ def compile_file(options: Namespace) -> Status:
 def run(options: Namespace) -> Status:
     if options.fuel and options.backend != "oracle":
         raise UsageError("only the oracle counts fuel; add `--backend oracle`")
-    program = _translate(options)
+    job = Job(_read(options), _defines(options), options.optimised, isolated=True)
+    program = job.outline
+    for warning in program.warnings:
+        report(warning)
     entry = find_entry(program, options.entry)
     if options.output:
         _check_result_format(entry, options.output)
         check_destination(Path(options.output), Path(options.file))
     invocation = bind(program, entry, read_arguments(entry, options.words))
-    backend = backends(int(options.fuel) if options.fuel else None)[_choose_backend(options)]
-    with backend.load(program, options.optimised) as module:
-        outcome = module.call(invocation, write)
+    name = job.ledger.backend = _choose_backend(options)
+    backend = OracleBackend(int(options.fuel)) if options.fuel else registry.find(name)
+    outcome = backend.load(job).call(invocation, write)
     match outcome:
         case Trapped():
             report(outcome.report(program.path))
@@ -91,10 +95,17 @@ def completion(options: Namespace) -> Status:
     return Status.DONE
 
 
+def doctor(options: Namespace) -> Status:
+    from mapal.cli.doctor import diagnose
+
+    return diagnose(options.json)
+
+
 COMMANDS: Mapping[str, Callable[[Namespace], Status]] = {
     "check": check,
     "compile": compile_file,
     "completion": completion,
+    "doctor": doctor,
     "fuzz": fuzz,
     "ir": show_ir,
     "run": run,
@@ -102,22 +113,27 @@ COMMANDS: Mapping[str, Callable[[Namespace], Status]] = {
 }
 
 
-def _translate(options: Namespace) -> Program:
+def _read(options: Namespace) -> Source:
     try:
-        source = read_source(options.file)
+        return read_source(options.file)
     except OSError as error:
         raise UsageError(f"cannot read {options.file}: {error.strerror}") from None
-    translation = pipeline.translate(source, dict(text.split("=", 1) for text in options.defines))
+
+
+def _defines(options: Namespace) -> dict[str, str]:
+    return dict(text.split("=", 1) for text in options.defines)
+
+
+def _translate(options: Namespace) -> Program:
+    translation = pipeline.translate(_read(options), _defines(options))
     for warning in translation.warnings:
         report(warning)
     return translation.program
 
 
 def _choose_backend(options: Namespace) -> str:
-    candidates = backends()
-    if options.backend != "auto":
-        candidates = {options.backend: candidates[options.backend]}
-    return first_usable(candidates, lambda note: report(f"mapalc: {note}"))
+    name, _ = registry.choose(options.backend, lambda note: report(f"mapalc: {note}"))
+    return name
 
 
 def _check_result_format(entry: Entry, output: str) -> None:

@@ -13,6 +13,7 @@ from argparse import (
     RawDescriptionHelpFormatter,
 )
 from collections.abc import Callable, Sequence
+from importlib import import_module
 from typing import NoReturn
 
 from mapal.cli.console import report
@@ -112,6 +113,7 @@ def _parser() -> ArgumentParser:
     _ir_options(command("ir"))
     _verify_options(command("verify"))
     _fuzz_options(command("fuzz"))
+    command("doctor").add_argument("--json", action="store_true", help="for programs to read")
     command("completion").add_argument(
         "shell", choices=("bash", "zsh", "fish"), metavar="SHELL", help="bash, zsh or fish"
     )
@@ -191,10 +193,17 @@ def _call_options(parser: ArgumentParser, *, rewrites: bool = True) -> None:
     _backend_option(parser)
 
 
+class _BackendNames(tuple[str, ...]):
+    """Those built in. Other packages' backends are slow to find, so they come last."""
+
+    def __contains__(self, name: object) -> bool:
+        return super().__contains__(name) or name in import_module("mapal.backends").names()
+
+
 def _backend_option(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--backend",
-        choices=("auto", "cuda", "emu", "oracle"),
+        choices=_BackendNames(("auto", "cuda", "emu", "oracle")),
         default="auto",
         help="`auto`, the default, takes the first of the others that can run",
     )

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from mapal.backends.batch import Launcher
 from mapal.backends.toolchain import Compiler, find_emulator, find_gpu_compiler
-from mapal.errors import BackendError
+from mapal.errors import BackendError, UsageError
 
 _SANITIZERS = (
     "-fsanitize=address,undefined,float-cast-overflow",
@@ -34,6 +34,8 @@ def find_rig(backend: str, *, sanitize: bool, quick: bool, time_limit: int = 0) 
         wrappers = _compute_sanitizers(compiler.command[0]) if sanitize else [()]
         launchers = tuple(Launcher(wrapper, {}, time_limit) for wrapper in wrappers)
         return Rig(backend, compiler, launchers, poison=False)
+    if backend != "emu":
+        raise UsageError(f"only `cuda` and `emu` can be fuzzed or sanitized, and not `{backend}`")
     flags = ("-O0" if quick or sanitize else "-O2", *(_SANITIZERS if sanitize else ()))
     launchers = tuple(
         Launcher((), {"MAPAL_EMU_ORDER": order, "ASAN_OPTIONS": "detect_leaks=0"}, time_limit)

@@ -1,0 +1,1 @@
+"""The Python interface, whose public names the `mapal` package gives out."""

@@ -1,0 +1,160 @@
+"""Moves host arrays to a GPU and back. Large ones go through two pinned buffers in turn."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import weakref
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from ctypes import c_size_t, c_void_p
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate
+from typing import Any
+
+from numpy.typing import NDArray
+
+from mapal.backends import driver
+from mapal.errors import BackendError
+
+_PINNED_FROM = 1 << 20  # below this, the driver's own staging is as quick
+_CHUNK = 4 << 20  # long enough to hide the calls, and short enough to stay in the host's cache
+_KEPT = 256 << 20  # more device memory than this is given back after the call
+_ALIGNMENT = 256
+_NON_BLOCKING, _NO_TIMING = 1, 2  # flags of a stream and of an event
+
+
+class DeviceMemory:
+    """An allocation that lasts as long as this object."""
+
+    def __init__(self, device: int, size: int) -> None:
+        self.size = size
+        with driver.on_device(device):
+            self.address = driver.handle("cuMemAlloc_v2", c_size_t(max(size, 1))).value or 0
+        weakref.finalize(self, _free, device, self.address).atexit = False
+
+
+def _free(device: int, address: int) -> None:
+    with suppress(BackendError), driver.on_device(device):  # nobody is left to tell
+        driver.call("cuMemFree_v2", c_void_p(address))
+
+
+def read_bytes(device: int, stream: int, address: int, count: int) -> bytes:
+    """What is at `address` once the work on `stream` is done."""
+    buffer = ctypes.create_string_buffer(count)
+    with driver.on_device(device):
+        _copy(ctypes.addressof(buffer), address, count, c_void_p(stream))
+        driver.call("cuStreamSynchronize", c_void_p(stream))
+    return buffer.raw
+
+
+def _copy(to: int, source: int, count: int, stream: c_void_p) -> None:
+    driver.call("cuMemcpyAsync", c_void_p(to), c_void_p(source), c_size_t(count), stream)
+
+
+@dataclass(frozen=True, slots=True)
+class _Pinned:
+    address: int
+    last_use: c_void_p  # an event
+
+
+class _Lane:
+    """What one call at a time needs: a stream, device memory and pinned buffers."""
+
+    def __init__(self, device: int) -> None:
+        self.device = device
+        self.stream = driver.handle("cuStreamCreate", _NON_BLOCKING)
+        self.memory: DeviceMemory | None = None
+
+    def reserve(self, size: int) -> int:
+        if self.memory is None or self.memory.size < size:
+            self.memory = None
+            self.memory = DeviceMemory(self.device, size)
+        return self.memory.address
+
+    def upload(self, to: int, array: NDArray[Any]) -> None:
+        if array.nbytes < _PINNED_FROM:
+            _copy(to, array.ctypes.data, array.nbytes, self.stream)
+            return
+        for pinned, offset, count in self._chunks(array):
+            driver.call("cuEventSynchronize", pinned.last_use)
+            ctypes.memmove(pinned.address, array.ctypes.data + offset, count)
+            _copy(to + offset, pinned.address, count, self.stream)
+            driver.call("cuEventRecord", pinned.last_use, self.stream)
+
+    def download(self, array: NDArray[Any], source: int) -> None:
+        if array.nbytes < _PINNED_FROM:
+            _copy(array.ctypes.data, source, array.nbytes, self.stream)
+            return
+        chunks = self._chunks(array)
+        for coming, arrived in zip([*chunks, None], [None, *chunks], strict=True):
+            if coming:
+                pinned, offset, count = coming
+                _copy(pinned.address, source + offset, count, self.stream)
+                driver.call("cuEventRecord", pinned.last_use, self.stream)
+            if arrived:
+                pinned, offset, count = arrived
+                driver.call("cuEventSynchronize", pinned.last_use)
+                ctypes.memmove(array.ctypes.data + offset, pinned.address, count)
+
+    def _chunks(self, array: NDArray[Any]) -> list[tuple[_Pinned, int, int]]:
+        return [
+            (self._pinned[offset // _CHUNK % 2], offset, min(_CHUNK, array.nbytes - offset))
+            for offset in range(0, array.nbytes, _CHUNK)
+        ]
+
+    @cached_property
+    def _pinned(self) -> list[_Pinned]:
+        first = driver.handle("cuMemAllocHost_v2", c_size_t(2 * _CHUNK)).value or 0
+        return [
+            _Pinned(first + at, driver.handle("cuEventCreate", _NO_TIMING)) for at in (0, _CHUNK)
+        ]
+
+
+@dataclass(frozen=True, slots=True)
+class Staging:
+    """A call's arrays on the GPU."""
+
+    addresses: Sequence[int]  # of the arguments, then of the results
+    _results: Sequence[NDArray[Any]]
+    _lane: _Lane
+
+    @property
+    def stream(self) -> int:
+        return self._lane.stream.value or 0
+
+    def wait(self) -> None:
+        driver.call("cuStreamSynchronize", self._lane.stream)
+
+    def download(self) -> None:
+        for array, address in zip(reversed(self._results), reversed(self.addresses), strict=False):
+            self._lane.download(array, address)
+        self.wait()
+
+
+_idle_lanes: defaultdict[int, list[_Lane]] = defaultdict(list)  # by device, for all modules
+os.register_at_fork(after_in_child=_idle_lanes.clear)
+
+
+@contextmanager
+def staged(
+    device: int, arguments: Sequence[NDArray[Any]], results: Sequence[NDArray[Any]]
+) -> Iterator[Staging]:
+    """Uploads `arguments`, and makes room for `results`. All are row-major."""
+    with driver.on_device(device):
+        try:
+            lane = _idle_lanes[device].pop()
+        except IndexError:
+            lane = _Lane(device)
+        try:
+            slots = [-(-a.nbytes // _ALIGNMENT) * _ALIGNMENT for a in (*arguments, *results)]
+            *addresses, _ = accumulate(slots, initial=lane.reserve(sum(slots)))
+            for array, address in zip(arguments, addresses, strict=False):
+                lane.upload(address, array)
+            yield Staging(addresses, results, lane)
+        finally:
+            if lane.memory and lane.memory.size > _KEPT:
+                lane.memory = None
+            _idle_lanes[device].append(lane)
