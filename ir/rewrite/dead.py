@@ -14,7 +14,6 @@ from mapal.ir.nodes import (
     MmaSum,
     Node,
     Region,
-    Scan,
     Scatter,
     Switch,
     Value,
@@ -98,5 +97,5 @@ def _prune_node(node: Node, needed: set[Node | Value]) -> Node:
     )
     if isinstance(node, Combining) and needed.isdisjoint(node.results):  # only effects are left
         return Map(sizes=node.sizes, regions=(replace(regions[0], results=()),), span=node.span)
-    inputs = node.inputs if isinstance(node, Map | Scan | Switch) else live(node.inputs)
+    inputs = node.inputs if isinstance(node, Switch) or not node.inputs else live(node.inputs)
     return replace(node, inputs=inputs, regions=regions, results=live(node.results))
