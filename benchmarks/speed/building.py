@@ -14,7 +14,6 @@ from benchmarks.speed.case import CoreProduct
 from benchmarks.speed.cases import CASES
 from benchmarks.speed.inputs import Sizes
 from mapal import pipeline
-from mapal.arguments.binding import bind
 from mapal.backends.interpreted import Interpreter
 from mapal.backends.protocol import Run
 from mapal.backends.toolchain import Artefact, Compiler
@@ -61,14 +60,9 @@ def build_peers(workshop: Workshop) -> Path:
 
 def ask_oracle(workshop: Workshop, name: str, sizes: Sizes) -> Expected:
     start, case = time.perf_counter(), CASES[name]
-    program, entry = case.translated(sizes), case.entry(sizes)
-    if isinstance(case, CoreProduct):
-        printed = Run.of(Interpreter(program), bind(program, entry, [])).output
-        results = [np.array(printed.split()[0], "f4")]
-    else:
-        given = zip(case.argument_slots(sizes), case.arguments(np, sizes), strict=True)
-        arrays = [np.asarray(x, slot.dtype).view(slot.scalar.dtype) for slot, x in given]
-        results = list(Run.of(Interpreter(program), bind(program, entry, arrays)).results)
+    run = Run.of(Interpreter(case.translated(sizes)), case.invocation(sizes))
+    prints = isinstance(case, CoreProduct)
+    results = [np.array(run.output.split()[0], "f4")] if prints else list(run.results)
     folder, slots = workshop.new_folder(), case.result_slots(sizes)
     paths = [folder / f"{slot.name}.npy" for slot in slots]
     for path, slot, result in zip(paths, slots, results, strict=True):

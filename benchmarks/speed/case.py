@@ -9,8 +9,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from benchmarks.speed.inputs import Array, Library, Recipe, Sizes, Slot, uniform
 from mapal import pipeline
+from mapal.arguments.binding import Invocation, bind
 from mapal.ir.program import Entry, Port, Program
 from mapal.ir.types import MAX_DIMENSION, Scalar
 from mapal.source import Source
@@ -92,6 +95,12 @@ class Case:
 
         return [make(*each) for each in enumerate(self.argument_slots(sizes), start=1)]
 
+    def invocation(self, sizes: Sizes) -> Invocation:
+        """The same arguments, for the oracle."""
+        given = zip(self.argument_slots(sizes), self.arguments(np, sizes), strict=True)
+        arrays = [np.asarray(x, slot.dtype).view(slot.scalar.dtype) for slot, x in given]
+        return bind(self.translated(sizes), self.entry(sizes), arrays)
+
     def comparable(self, results: Sequence[Array]) -> Sequence[Array]:
         """What a peer's results say ours should be."""
         return results
@@ -131,6 +140,9 @@ class CoreProduct(Case):
     def arguments(self, xp: Library, sizes: Sizes) -> list[Any]:
         cells = xp.arange(sizes["n"] ** 2, dtype="i4").reshape(sizes["n"], -1)
         return [(cells % period - period // 2).astype("f4") for period in (251, 241)]
+
+    def invocation(self, sizes: Sizes) -> Invocation:
+        return bind(self.translated(sizes), self.entry(sizes), [])
 
     def comparable(self, results: Sequence[Array]) -> Sequence[Array]:
         return [results[0].trace()]

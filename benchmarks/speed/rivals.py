@@ -6,6 +6,7 @@ import ctypes
 import functools
 import importlib
 import os
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -65,7 +66,7 @@ class _Torch(_Host):
         os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"  # the workers fill the cores already
         torch = importlib.import_module("torch")
         torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = False
-        torch.backends.cudnn.benchmark = True
+        warnings.filterwarnings("ignore", "Sparse ")
         super().__init__(torch, {TORCH: torch.__version__})
 
     def lend(self, slot: Slot, array: Array) -> Array:

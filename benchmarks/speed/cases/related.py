@@ -66,6 +66,7 @@ RELATED = (
         *MATMUL.peers[1:],
         sizes=CUBE,
         inputs={"a": below(100), "b": below(100)},
+        checked={"M": 256, "K": 256, "N": 384},
     ),
     product(
         "matmul_batched",
@@ -167,4 +168,6 @@ RELATED = (
         inputs={"prices": below(2**31 - 1)},
     ),
     variant(SCAN, "odd", sizes={"N": 1000003}),
+    # Nothing else adds floats strictly in order.
+    Case("related/serial_sum", {"N": 2**28}, peers=(), checked={"N": 2**16}),
 )

@@ -63,6 +63,7 @@ SOFTMAX = Case(
         cupy(formulas.softmax),
     ),
     target=1.0,
+    checked={"M": 2048},
 )
 TRANSPOSE = Case(
     "suite/transpose",
@@ -124,6 +125,7 @@ SUITE = (
             cupy(formulas.layernorm),
         ),
         target=1.05,
+        checked={"M": 2048},
     ),
     TRANSPOSE,
     Case(
