@@ -1,5 +1,6 @@
 """Settings and fixtures that all tests share."""
 
+import gc
 import os
 
 import pytest
@@ -17,6 +18,23 @@ settings.load_profile("repeatable")
 
 def pytest_addoption(parser):
     parser.addoption("--refresh-golden", action="store_true", help="rewrite golden/*.cu")
+
+
+@pytest.hookimpl(tryfirst=True)  # before xdist reads the groups
+def pytest_collection_modifyitems(items):
+    """The cases of a test that would build the same program share a worker, to build it once."""
+    for item in items:
+        if "build" in item.fixturenames and not item.get_closest_marker("xdist_group"):
+            given = item.callspec.params if hasattr(item, "callspec") else {}
+            variant = [given.get(name) for name in ("backend", "optimised")]
+            name = "-".join(map(str, [item.path.stem, item.originalname, *variant]))
+            item.add_marker(pytest.mark.xdist_group(name))
+
+
+def pytest_collection_finish():
+    """As in the command: the compiler makes many objects, and hardly any garbage."""
+    gc.freeze()
+    gc.set_threshold(100_000)
 
 
 def pytest_runtest_setup(item):

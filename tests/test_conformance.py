@@ -10,15 +10,15 @@ from pathlib import Path
 
 import pytest
 
-from mapal import pipeline
 from mapal.arguments.binding import bind, find_entry
-from mapal.backends.batch import Launcher, Unit, run_batch
+from mapal.backends.batch import run_batch
 from mapal.backends.interpreted import Interpreter
 from mapal.backends.protocol import Run
 from mapal.diagnostics import CompileError
 from mapal.oracle import Trapped
 from mapal.verify.rig import find_rig
-from tests.harness.compilers import TIME_LIMIT, strict_compiler
+from tests.harness.batches import in_batches, unit_of
+from tests.harness.compilers import TIME_LIMIT
 from tests.harness.running import lowered, raw_ir
 
 ROOT = Path(__file__).parent / "conformance"
@@ -41,6 +41,10 @@ def marked_line(path, mark):
 
 def call_of(path):
     return bind(program_of(path), find_entry(program_of(path), "main"), [])
+
+
+def load(path):
+    return program_of(path), call_of(path)
 
 
 def assert_recorded_result(path, run):
@@ -70,58 +74,19 @@ def test_oracle(path, optimised):
     assert_recorded_result(path, Run.of(interpreter, call_of(path)))
 
 
-def native_cases():
-    """The cases of a batch are adjacent, and xdist gives them all to one worker."""
-    for backend, marks in [("emu", []), ("cuda", [pytest.mark.gpu])]:
-        for level, optimised in [("optimised", True), ("O0", False)]:
-            for number in range(BATCHES):
-                batch = pytest.mark.xdist_group(f"{backend}-{level}-{number}")
-                for path in PROGRAMS[number::BATCHES]:
-                    name = f"{backend}-{level}-{name_of(path)}"
-                    yield pytest.param(
-                        (backend, optimised, number), path, id=name, marks=[batch, *marks]
-                    )
-
-
-def unit_of(path, optimised):
-    module, program = f"case{PROGRAMS.index(path)}", lowered(program_of(path), optimised)
-    text = pipeline.to_cuda(program, optimised=False, module=module, main=False)
-    return Unit(module, text, (call_of(path),))
-
-
-@pytest.fixture(scope="module")
-def runs_of_batch(request):
-    """Runs those cases of a batch that were selected."""
-
-    @functools.cache
-    def runs(batch):
-        backend, optimised, _ = batch
-        selected = [
-            item.callspec.params for item in request.session.items if hasattr(item, "callspec")
-        ]
-        paths, failures = {}, {}
-        for path in (params["path"] for params in selected if params.get("batch") == batch):
-            try:
-                paths[unit_of(path, optimised)] = path
-            except Exception as error:  # raised again by this case's own test
-                failures[path] = error
-        launcher = Launcher(time_limit=TIME_LIMIT)
-        attempts = run_batch(strict_compiler(backend), list(paths), [launcher])
-        return failures | {paths[attempt.unit]: attempt.result for attempt in attempts}
-
-    return runs
-
-
-@pytest.mark.parametrize(("batch", "path"), list(native_cases()))
-def test_native(batch, path, runs_of_batch):
-    assert_recorded_result(path, runs_of_batch(batch)[path])
+@in_batches({name_of(path): path for path in PROGRAMS}, load, BATCHES, unoptimised_share=1 / 4)
+def test_native(batch, subject, request):
+    assert_recorded_result(subject, batch.run(subject, request.session))
 
 
 @pytest.mark.gpu
 @pytest.mark.parametrize("level", ["optimised", pytest.param("O0", marks=pytest.mark.long)])
 @pytest.mark.parametrize("number", range(BATCHES))
 def test_kernels_are_clean_under_memcheck_and_racecheck(level, number):
-    units = {unit_of(path, level == "optimised"): path for path in PROGRAMS[number::BATCHES]}
+    units = {
+        unit_of(f"case{at}", *load(path), level == "optimised"): path
+        for at, path in enumerate(PROGRAMS[number::BATCHES])
+    }
     with_kernels = [unit for unit in units if "__global__" in unit.text]
     rig = find_rig("cuda", sanitize=True, quick=True, time_limit=TIME_LIMIT)
     attempts = run_batch(rig.compiler, with_kernels, rig.launchers)

@@ -55,7 +55,11 @@ def test_nvcc_builds_an_executable_without_warnings(name, nvcc, tmp_path):
 
 
 def test_nvcc_links_the_libraries_into_one_program(nvcc, tmp_path):
-    units = [path.with_suffix(".cu") for path in SOURCES if path.stem not in WITH_MAIN]
+    """They are pasted into two files, since nvcc spends most of its time on CUDA's headers."""
+    texts = [path.with_suffix(".cu").read_bytes() for path in SOURCES if path.stem not in WITH_MAIN]
+    units = [tmp_path / "even.cu", tmp_path / "odd.cu"]
+    for first, unit in enumerate(units):
+        unit.write_bytes(b"".join(texts[first::2]))
     subprocess.run([*nvcc, *units, GOLDEN / "scalars.cu", "-o", tmp_path / "all"], check=True)
     assert subprocess.check_output([tmp_path / "all"], text=True) == "gcd: 21\n"
 

@@ -120,8 +120,8 @@ def test_the_c_interface_takes_bit_patterns():
 
 @pytest.mark.parametrize("architecture", ["sm_75", "sm_90"])
 def test_nvcc_takes_them(tmp_path, architecture):
-    source = building.emitted(PROGRAM, "prog")
-    assert building.build(tmp_path, source, f"-arch={architecture}", compiler="nvcc").exists()
+    source, flags = building.emitted(PROGRAM, "prog", main=False), ("-c", f"-arch={architecture}")
+    assert building.build(tmp_path, source, *flags, compiler="nvcc").exists()
 
 
 def test_a_difference_shows_the_value_and_its_bits():

@@ -1,65 +1,65 @@
 """Every benchmark program gives the oracle's bits, at sizes that divide by nothing."""
 
-from pathlib import Path
+import functools
+from dataclasses import replace
 
-import numpy as np
 import pytest
 
+from benchmarks.speed.case import PROGRAMS, CoreProduct
+from benchmarks.speed.cases import CASES
+from mapal.backends.interpreted import Interpreter
+from mapal.backends.protocol import Run
 from mapal.oracle import Finished
+from mapal.verify.differences import run_difference
+from tests.harness.batches import in_batches
+from tests.harness.running import lowered
 
-SUITE = Path(__file__).parents[1] / "benchmarks" / "suite"
-RNG = np.random.default_rng(7)
-
-
-def uniform(*shape, low=0.0, high=1.0):
-    return RNG.uniform(low, high, shape).astype("f4")
-
-
-def below(bound, count, dtype="i4"):
-    return RNG.integers(0, bound, count).astype(dtype)
-
-
-STARTS = np.concatenate([[0], np.cumsum(below(40, 331))]).astype("i4")
-CALLS = {
-    "saxpy": ("saxpy", 2.5, uniform(10007), uniform(10007)),
-    "sum": ("total", uniform(20011)),
-    "matmul_f32": ("matmul", uniform(131, 37), uniform(37, 133)),
-    "black_scholes": (
-        "prices",
-        uniform(5003, low=5, high=30),
-        uniform(5003, low=1, high=100),
-        uniform(5003, low=0.25, high=10),
-    ),
-    "scan": ("running_total", uniform(20011)),
-    "softmax": ("softmax", uniform(37, 301)),
-    "layernorm": ("layernorm", uniform(37, 301), uniform(301), uniform(301)),
-    "transpose": ("flip", uniform(67, 131)),
-    "conv2d": ("conv2d", uniform(67, 131), uniform(3, 3)),
-    "fir": ("fir", uniform(5003), uniform(64)),
-    "gather": ("gather", uniform(5003), below(5003, 7001)),
-    "histogram": ("histogram", below(256, 150001, "u1")),
-    "heat": ("heat", uniform(37, 53), 11),
-    "nbody": ("accelerations", *(uniform(301) for _ in range(4))),
-    "mandelbrot": ("mandelbrot", 67),
-    "kmeans": ("recentre", uniform(1009, 5), uniform(7, 5)),
-    "spmv": ("spmv", STARTS, below(307, STARTS[-1]), uniform(STARTS[-1]), uniform(307)),
-    "filter": ("above", uniform(20011), 0.5),
-    "sort": ("ascending", uniform(20011, low=-1)),
+# By the number of sizes, for the cases that have none of their own.
+ODD_SIZES = {1: [20011], 2: [37, 301], 3: [131, 37, 133], 4: [3, 37, 19, 35]}
+OWN_SIZES = {
+    "histogram": [150001],
+    "serial_sum": [5003],
+    "heat": [37, 53],
+    "nbody": [301],
+    "mandelbrot": [67],
+    "kmeans": [1009, 7, 5],
+    "spmv": [331, 6607, 307],
+    "gather": [5003, 7001],
+    "laplace3d": [9, 21, 37],
+    "matmul_core": [131],
+    "matmul_loops": [17],
 }
+FEWER_STEPS = {"heat": {"steps": 11}}
+NAMES = [name for name, case in CASES.items() if not case.variant]
+
+
+@functools.cache
+def program_and_call(name):
+    case = replace(CASES[name], inputs={**CASES[name].inputs, **FEWER_STEPS.get(name, {})})
+    sizes = dict(zip(case.sizes, OWN_SIZES.get(name, ODD_SIZES[len(case.sizes)]), strict=True))
+    return case.translated(sizes), case.invocation(sizes)
+
+
+def assert_as_the_oracle(name, run):
+    program, call = program_and_call(name)
+    expected = Run.of(Interpreter(program), call)
+    assert isinstance(expected.outcome, Finished)
+    if isinstance(CASES[name], CoreProduct):  # the second line is a time
+        run, expected = (replace(each, output=each.output.split()[0]) for each in (run, expected))
+    assert run_difference(call.entry, run, expected) is None
 
 
 def test_no_program_is_left_out():
-    assert {path.stem for path in SUITE.glob("*.mapal")} == {*CALLS, "matmul_core"}
+    programs = {PROGRAMS / f"{case.program}.mapal" for case in CASES.values()}
+    assert programs == set(PROGRAMS.glob("*/*.mapal"))
 
 
-@pytest.mark.parametrize("name", CALLS)
-def test_program(build, name):
-    assert isinstance(build(SUITE / f"{name}.mapal").check(*CALLS[name]).outcome, Finished)
+@pytest.mark.parametrize("name", NAMES)
+def test_the_rewrites(name):
+    program, call = program_and_call(name)
+    assert_as_the_oracle(name, Run.of(Interpreter(lowered(program, optimised=True)), call))
 
 
-def test_a_smaller_copy_of_the_core_product(build):
-    text = (SUITE / "matmul_core.mapal").read_text(encoding="utf-8")
-    smaller = {"16777216": "17161", "4096": "131", "4097": "132", "stop - start": "stop >= start"}
-    for old, new in smaller.items():
-        text = text.replace(old, new)
-    assert build(text).check().output.endswith("\ntrue\n")
+@in_batches({name: name for name in NAMES}, program_and_call, batches=4, unoptimised_share=1 / 2)
+def test_native(batch, subject, request):
+    assert_as_the_oracle(subject, batch.run(subject, request.session))

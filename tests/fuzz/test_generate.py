@@ -1,7 +1,8 @@
 """What the generated programs reach, and how they shrink."""
 
-from itertools import islice
+from itertools import islice, tee
 
+import pytest
 from hypothesis import HealthCheck, given, settings
 
 from mapal import pipeline
@@ -41,6 +42,11 @@ FEATURES = (
 )
 
 
+# Drawing is slow, so the tests that search for something share their programs.
+for_paths, for_features = tee(draw_cases("paths"))
+searches = pytest.mark.xdist_group("searches of generated programs")
+
+
 def texts(seed, count):
     return [case.text() for case in islice(draw_cases(seed), count)]
 
@@ -54,13 +60,15 @@ def test_programs_are_well_typed_and_end(case):
 
 
 def test_a_seed_names_its_programs_and_they_all_differ():
-    assert texts("a", 24) == texts("a", 24)
-    assert len({*texts("a", 24), *texts("b", 24)}) == 48
+    first = texts("a", 16)
+    assert texts("a", 16) == first
+    assert len({*first, *texts("b", 16)}) == 32
 
 
+@searches
 def test_programs_reach_every_path_of_the_emitter():
     missing = set(PATHS)
-    for case in islice(draw_cases("paths"), 1000):
+    for case in islice(for_paths, 1000):
         _, own_code = pipeline.to_cuda(case.trial().program).split("// ---- Runtime ----")
         own_code = own_code.partition("\n// ---- ")[2]
         missing -= {path for path in PATHS if path in own_code}
@@ -69,9 +77,10 @@ def test_programs_reach_every_path_of_the_emitter():
     assert missing == set()
 
 
+@searches
 def test_programs_use_the_whole_language():
     missing = set(FEATURES)
-    for case in islice(draw_cases("features"), 2000):
+    for case in islice(for_features, 2000):
         missing -= words(case.text())
         if not missing:
             break

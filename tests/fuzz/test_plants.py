@@ -4,12 +4,15 @@ import re
 import shutil
 import subprocess
 import sys
+from itertools import islice
 from pathlib import Path
 
 import pytest
 
 import mapal
 from mapal.cli import main
+from mapal.fuzz.drawing import draw_cases
+from mapal.fuzz.sweep import BATCH_PROGRAMS
 from tests.fuzz.plants import PLANTS
 
 PACKAGE = Path(mapal.__file__).parent
@@ -52,14 +55,13 @@ def test_the_sweep_catches(name, tmp_path, monkeypatch):
 
 def test_a_failure_shrinks_to_a_file_that_reproduces_it(tmp_path):
     mapalc = planted("multiply-and-add-fused", tmp_path)
-    sweep = ("fuzz", "--seed", "0", "--jobs", "1", "--backend", "oracle")
-    assert mapalc(*sweep, "--shrink", "0").returncode == 1
-    (source,) = tmp_path.glob("fuzz-0-*.mapal")
-    as_generated = source.stat().st_size
-    done = mapalc(*sweep)
+    done = mapalc("fuzz", "--seed", "0", "--jobs", "1", "--backend", "oracle")
     assert done.returncode == 1
-    assert source.stat().st_size < as_generated
-    comment = source.read_text().splitlines()[-1]
+    (source,) = tmp_path.glob("fuzz-0-*.mapal")
+    *shrunk, comment = source.read_text().splitlines()
+    batch, place = divmod(int(source.stem.removeprefix("fuzz-0-")), BATCH_PROGRAMS)
+    as_generated = next(islice(draw_cases(f"0/{batch * BATCH_PROGRAMS}"), place, None))
+    assert len("\n".join(shrunk)) < len(as_generated.text())
     assert done.stderr.endswith(f"reproduce it with: {comment.removeprefix('// ')}\n")
     again = mapalc(*comment.split()[2:])
     assert again.returncode == 1

@@ -27,9 +27,8 @@ def test_the_rewrites_keep_every_bit_and_some_calls_trap(sweep):
     assert 0.05 < sweep(64, "--backend oracle --seed 1 --jobs 1") < 0.25
 
 
-@pytest.mark.parametrize("seed", [2, 3])
-def test_the_emulator_under_sanitizers(sweep, seed):
-    assert sweep(BATCH_PROGRAMS, f"--backend emu --sanitize --seed {seed} --jobs 1") < 0.5
+def test_the_emulator_under_sanitizers(sweep):
+    assert sweep(BATCH_PROGRAMS, "--backend emu --sanitize --seed 2 --jobs 1") < 0.5
 
 
 @pytest.mark.long

@@ -19,7 +19,7 @@ from mapal.ir.program import Port, Program
 from mapal.ir.verify import verify
 from mapal.source import Source, read_source
 from mapal.verify.differences import array_difference, run_difference
-from tests.harness.compilers import TIME_LIMIT, strict_compiler
+from tests.harness.compilers import TIME_LIMIT, emulator_of_executables, strict_compiler
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,8 @@ def build(backend: str, program: Program, optimised: bool, folder: Path) -> Buil
     final = lowered(program, optimised)
     if backend == "oracle":
         return Built(program, Interpreter(final))
-    executable = strict_compiler(backend).build(pipeline.to_cuda(final, optimised=False), folder)
+    compiler = emulator_of_executables() if backend == "emu" else strict_compiler(backend)
+    executable = compiler.build(pipeline.to_cuda(final, optimised=False), folder)
     return Built(program, Executable((str(executable),), TIME_LIMIT))
 
 

@@ -80,7 +80,7 @@ def test_fuzz_refuses_a_missing_folder_before_it_starts(tmp_path, capsys):
 
 
 def test_ctrl_c_ends_a_sweep_quietly_and_leaves_nothing(tmp_path):
-    command = [sys.executable, "-m", "mapal", "fuzz", "--backend", "emu", "--jobs", "1"]
+    command = [sys.executable, "-m", "mapal", "fuzz", "--backend=emu", "--jobs=1", "--count=2"]
     environment = os.environ | {"TMPDIR": str(tmp_path)}
     with subprocess.Popen(
         command,
