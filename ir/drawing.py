@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from mapal.ir import nodes
 from mapal.ir.nodes import Constant, Node, Region, Value
-from mapal.ir.printer import constant_text, operation_text, region_titles
+from mapal.ir.printer import ValueNames, operation_text, region_titles
 from mapal.ir.program import Function, Program
 
 _LONGEST_LINE = 60
@@ -51,12 +51,13 @@ class _Box:
 class _Graph:
     def __init__(self, program: Program) -> None:
         self.edges: list[_Edge] = []
-        self._ids = count()
+        self._ids, self._names = count(), ValueNames()
         self._sources: dict[Value, tuple[str, str]] = {}  # a vertex, and the label of its edges
         self.boxes = [self._function(function) for function in program.functions.values()]
 
     def _function(self, function: Function) -> _Box:
         sizes = f"<{', '.join(map(str, function.sizes))}>" if function.sizes else ""
+        self._names = ValueNames()
         box = self._region(function.body, f"fn {function.name}{sizes}")
         for value in function.body.results:
             result = self._vertex(box, _Look.PORT, f"result: {value.type}")
@@ -66,7 +67,7 @@ class _Graph:
     def _region(self, region: Region, title: str) -> _Box:
         box = _Box(f"box{next(self._ids)}", title)
         for value in region.params:
-            self._sources[value] = self._vertex(box, _Look.PORT, _definition(value)), ""
+            self._sources[value] = self._vertex(box, _Look.PORT, self._names.definition(value)), ""
         for node in region.nodes:
             self._node(box, node)
         return box
@@ -75,9 +76,8 @@ class _Graph:
         sizes = f"<{', '.join(map(str, node.sizes))}>" if node.sizes else ""
         heading, is_carrying = operation_text(node), isinstance(node, nodes.Fold | nodes.Loop)
         inputs = () if is_carrying else node.inputs
-        operands = [constant_text(v) if isinstance(v, Constant) else v.name or "_" for v in inputs]
-        applied = f"({', '.join(operands)})" if operands else ""
-        lines = (f"{heading}{sizes}{applied}", *map(_definition, node.results))
+        applied = f"({', '.join(map(self._names.of, inputs))})" if inputs else ""
+        lines = (f"{heading}{sizes}{applied}", *map(self._names.definition, node.results))
         vertex = self._vertex(box, _look(node), *lines)
         for value in dict.fromkeys(inputs):
             if not isinstance(value, Constant):
@@ -85,15 +85,17 @@ class _Graph:
         for title, region in zip(region_titles(node), node.regions, strict=True):
             role = title or ("combine" if region is not node.regions[0] else heading)
             place = f", line {node.span.line}" if node.span.line else ""
-            box.contents.append(inner := self._region(region, f"{role.strip()}{place}"))
+            inner = self._region(region, f"{role.strip()}{place}")
             for value in region.results:
                 self._connect(inner, value, vertex)
             if not region.results and region.nodes:  # it is there for its effects
                 self.edges.append(_Edge(_last_vertex(inner), vertex, "", is_back=False))
+            if inner.contents:
+                box.contents.append(inner)
         if is_carrying:
             self._carry(box, node, vertex)
-        for at, value in enumerate(node.results):
-            self._sources[value] = vertex, (value.name or f"#{at}") if node.results[1:] else ""
+        for value in node.results:
+            self._sources[value] = vertex, self._names.of(value) if node.results[1:] else ""
 
     def _carry(self, box: _Box, node: Node, vertex: str) -> None:
         carried = node.body.params[isinstance(node, nodes.Fold) :]
@@ -109,14 +111,10 @@ class _Graph:
 
     def _connect(self, box: _Box, value: Value, target: str) -> None:
         if isinstance(value, Constant):
-            source, label = self._vertex(box, _Look.SCALAR, constant_text(value)), ""
+            source, label = self._vertex(box, _Look.SCALAR, self._names.of(value)), ""
         else:
             source, label = self._sources[value]
         self.edges.append(_Edge(source, target, label, is_back=False))
-
-
-def _definition(value: Value) -> str:
-    return f"{value.name}: {value.type}" if value.name else str(value.type)
 
 
 def _last_vertex(box: _Box) -> str:
@@ -183,6 +181,7 @@ def draw_mermaid(program: Program) -> str:
                 yield f"{indent}{part.id}{text}:::{part.look.name.lower()}"
             else:
                 yield f"{indent}subgraph {part.id} [{label(part.title)}]"
+                yield f"{indent}  direction TB"
                 yield from parts(part.contents, indent + "  ")
                 yield f"{indent}end"
                 yield f"{indent}style {part.id} fill:none,stroke:#888"

@@ -46,10 +46,6 @@ def _form(form: Form | str) -> str:
     return form
 
 
-def constant_text(value: Constant) -> str:
-    return f"{value.number!s}:{value.type}".lower()
-
-
 def region_titles(node: Node) -> list[str]:
     if isinstance(node, Switch):
         return [*(f"case {label} " for label in node.labels), "else "]
@@ -73,15 +69,16 @@ def operation_text(node: Node) -> str:
     return "".join(f"_{c.lower()}" if c.isupper() else c for c in type(node).__name__)[1:]
 
 
-class _Printer:
-    def __init__(self, marked: Node | None) -> None:
-        self._marked = marked
+class ValueNames:
+    """Tells apart the values of one function, numbering them as they are first asked for."""
+
+    def __init__(self) -> None:
         self._names: dict[Value, str] = {}
         self._taken: Counter[str] = Counter()
 
-    def _name(self, value: Value) -> str:
+    def of(self, value: Value) -> str:
         if isinstance(value, Constant):
-            return constant_text(value)
+            return f"{value.number!s}:{value.type}".lower()
         if value not in self._names:
             count = self._taken[value.name]
             self._taken[value.name] += 1
@@ -89,11 +86,19 @@ class _Printer:
             self._names[value] = f"{value.name}{suffix}" if value.name else f"%{count}"
         return self._names[value]
 
+    def definition(self, value: Value) -> str:
+        return f"{self.of(value)}: {value.type}"
+
+
+class _Printer:
+    def __init__(self, marked: Node | None) -> None:
+        self._marked, self._names = marked, ValueNames()
+
     def _uses(self, values: Iterable[Value]) -> str:
-        return ", ".join(map(self._name, values))
+        return ", ".join(map(self._names.of, values))
 
     def _definitions(self, values: Iterable[Value]) -> str:
-        return ", ".join(f"{self._name(value)}: {value.type}" for value in values)
+        return ", ".join(map(self._names.definition, values))
 
     def region(self, region: Region, title: str, indent: str) -> Iterator[str]:
         yield f"{indent}{title}({self._definitions(region.params)}) {{"

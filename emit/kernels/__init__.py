@@ -50,7 +50,7 @@ def _launch_one_thread(host: Body, step: Step) -> None:
         kernel.store(cell, "0", kernel.text(value))
     if kernel.frame.bytes:
         host.frame.lend(kernel.frame.bytes)
-    kernel.launch(blocks="1", threads=1)
+    kernel.launch(blocks="1", threads=1, note="One thread does it all, in order.")
 
 
 def _launch_sort(host: Body, node: Sort) -> None:

@@ -39,6 +39,22 @@ def plan_bounds(function: Function) -> BoundsPlan:
     return BoundsPlan(frozenset(prover.proved), prover.indices, prover.symbols, values, sizes)
 
 
+@dataclass(frozen=True, slots=True)
+class Doubt:
+    """What could not be ruled out at a check."""
+
+    operand: Poly
+    may_be_low: bool
+    may_be_high: bool
+
+
+def find_doubts(function: Function) -> Mapping[Node, Doubt]:
+    """For each check that is not proved. Only an explanation pays for these further proofs."""
+    doubter = _Doubter(function)
+    doubter.region(function.body)
+    return {node: doubt for node, doubt in doubter.doubts.items() if node not in doubter.proved}
+
+
 def _dimensions(function: Function) -> list[Poly]:
     """Those known only at run time. A call is refused unless all of them are in range."""
     found = [extent for param in function.body.params for extent in param.type.shape]
@@ -219,6 +235,19 @@ class _Prover:
                 rows = extent.divided_by(divisor)
                 if rows is not None and facts.nonnegative(extent - 1 - dividend):
                     facts.assume(rows - 1 - result)
+
+
+class _Doubter(_Prover):
+    def __init__(self, function: Function) -> None:
+        super().__init__(function)
+        self.doubts: dict[Node, Doubt] = {}
+
+    def _learn(self, node: Node) -> None:
+        if isinstance(node, nodes.CheckIndex | nodes.CheckDivisor):
+            operand = self._spelt(node.inputs[0])
+            margins = (operand, node.extent - 1 - operand) if node.sizes else (_ZERO, _ZERO)
+            self.doubts[node] = Doubt(operand, *(not self._facts.nonnegative(m) for m in margins))
+        super()._learn(node)
 
 
 def _is_small(poly: Poly) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from mapal import pipeline
-from mapal.arguments.binding import bind, find_entry
+from mapal.arguments.binding import Invocation, bind, find_entry
 from mapal.arguments.npy import write_npy, write_npz
 from mapal.arguments.words import read_arguments
 from mapal.backends import Job, registry
@@ -78,10 +78,19 @@ def run(options: Namespace) -> Status:
 def verify(options: Namespace) -> Status:
     from mapal.cli.differential import verify_call
 
-    program = _translate(options)
-    entry = find_entry(program, options.entry)
-    invocation = bind(program, entry, read_arguments(entry, options.words))
-    return verify_call(program, invocation, _choose_backend(options), options.sanitize)
+    return verify_call(*_call(options), _choose_backend(options), options.sanitize)
+
+
+def explain(options: Namespace) -> Status:
+    from mapal.cli.insight import explain_program
+
+    return explain_program(_translate(options), options)
+
+
+def bench(options: Namespace) -> Status:
+    from mapal.cli.insight import bench_call
+
+    return bench_call(*_call(options), _choose_backend(options), options)
 
 
 def fuzz(options: Namespace) -> Status:
@@ -102,10 +111,12 @@ def doctor(options: Namespace) -> Status:
 
 
 COMMANDS: Mapping[str, Callable[[Namespace], Status]] = {
+    "bench": bench,
     "check": check,
     "compile": compile_file,
     "completion": completion,
     "doctor": doctor,
+    "explain": explain,
     "fuzz": fuzz,
     "ir": show_ir,
     "run": run,
@@ -129,6 +140,12 @@ def _translate(options: Namespace) -> Program:
     for warning in translation.warnings:
         report(warning)
     return translation.program
+
+
+def _call(options: Namespace) -> tuple[Program, Invocation]:
+    program = _translate(options)
+    entry = find_entry(program, options.entry)
+    return program, bind(program, entry, read_arguments(entry, options.words))
 
 
 def _choose_backend(options: Namespace) -> str:

@@ -60,26 +60,35 @@ def is_terminal(stream: TextIO | None) -> bool:
     return stream is not None and stream.isatty() and os.environ.get("TERM") != "dumb"
 
 
-def has_colour(stream: TextIO | None) -> bool:
+def _has_colour(stream: TextIO | None) -> bool:
     return is_terminal(stream) and not os.environ.get("NO_COLOR")
 
 
-def painted(text: str, style: str = "1") -> str:
+def _painted(text: str, style: str = "1") -> str:
     return f"\x1b[{style}m{text}\x1b[0m"
 
 
-def highlighted(messages: str) -> str:
+def _highlighted(messages: str) -> str:
     def paint(found: re.Match[str]) -> str:
         place, kind, margin = found.groups()
         if margin:
-            return margin + painted("^", _COLOURS["hint"])
-        return (painted(place) if place else "") + painted(f"{kind}:", _COLOURS[kind])
+            return margin + _painted("^", _COLOURS["hint"])
+        return (_painted(place) if place else "") + _painted(f"{kind}:", _COLOURS[kind])
 
     return _HIGHLIGHT.sub(paint, messages)
 
 
+def emphasis(text: str) -> str:
+    """For standard output."""
+    return _painted(text) if _has_colour(sys.stdout) else text
+
+
+def write_messages(text: str) -> None:
+    write(_highlighted(text) if _has_colour(sys.stdout) else text)
+
+
 def report(line: str) -> None:
-    print(highlighted(line) if has_colour(sys.stderr) else line, file=sys.stderr)
+    print(_highlighted(line) if _has_colour(sys.stderr) else line, file=sys.stderr)
 
 
 def complain(message: str) -> None:

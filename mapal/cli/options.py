@@ -74,6 +74,9 @@ def _matching(pattern: str, expected: str) -> Callable[[str], str]:
     return checked
 
 
+_POSITIVE = _matching(r"[1-9][0-9]{0,6}", "a number from 1 to 9999999")
+
+
 class _Parser(ArgumentParser):
     def exit(self, status: int = 0, message: str | None = None) -> NoReturn:
         if message:
@@ -110,10 +113,12 @@ def _parser() -> ArgumentParser:
     _source_options(command("check"), rewrites=False)
     _compile_options(command("compile"))
     _run_options(command("run"))
+    _explain_options(command("explain"))
+    _bench_options(command("bench"))
     _ir_options(command("ir"))
     _verify_options(command("verify"))
     _fuzz_options(command("fuzz"))
-    command("doctor").add_argument("--json", action="store_true", help="for programs to read")
+    _json_option(command("doctor"))
     command("completion").add_argument(
         "shell", choices=("bash", "zsh", "fish"), metavar="SHELL", help="bash, zsh or fish"
     )
@@ -174,6 +179,30 @@ def _compile_options(parser: ArgumentParser) -> None:
     )
 
 
+def _json_option(parser: ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print JSON, for programs to read")
+
+
+def _explain_options(parser: ArgumentParser) -> None:
+    _source_options(parser)
+    _json_option(parser)
+
+
+def _bench_options(parser: ArgumentParser) -> None:
+    _call_options(parser)
+    parser.add_argument(
+        "--repeat",
+        type=_POSITIVE,
+        default="20",
+        metavar="N",
+        help="time N calls, or as many as take 2 seconds (default: 20)",
+    )
+    parser.add_argument(
+        "--nvtx", action="store_true", help="put each launch in an NVTX range named after its line"
+    )
+    _json_option(parser)
+
+
 def _ir_options(parser: ArgumentParser) -> None:
     _source_options(parser)
     parser.add_argument(
@@ -224,9 +253,8 @@ def _verify_options(parser: ArgumentParser) -> None:
 
 def _fuzz_options(parser: ArgumentParser) -> None:
     natural = _matching(r"[0-9]{1,9}", "a whole number")
-    positive = _matching(r"[1-9][0-9]{0,6}", "a number from 1 to 9999999")
     parser.add_argument(
-        "--count", type=positive, default="200", metavar="N", help="programs (default: 200)"
+        "--count", type=_POSITIVE, default="200", metavar="N", help="programs (default: 200)"
     )
     parser.add_argument(
         "--seed", type=natural, metavar="S", help="picks the programs (default: at random)"
@@ -234,7 +262,7 @@ def _fuzz_options(parser: ArgumentParser) -> None:
     _backend_option(parser)
     _sanitize_option(parser)
     parser.add_argument(
-        "--jobs", type=positive, metavar="N", help="processes (default: one for each core)"
+        "--jobs", type=_POSITIVE, metavar="N", help="processes (default: one for each core)"
     )
     parser.add_argument("--keep-going", action="store_true", help="do not stop at a failure")
     parser.add_argument(

@@ -1,0 +1,1 @@
+"""What the compiler made of a program, and how long that takes: `explain` and `bench`."""

@@ -1,0 +1,153 @@
+"""Turns the accounts that the emitter kept into an explanation."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+
+from mapal.emit import account
+from mapal.emit.account import Account, DeviceCopy, Launch, Transfer
+from mapal.emit.module import Module
+from mapal.insight import amounts
+from mapal.insight import explanation as told
+from mapal.insight.checks import kept_checks
+from mapal.insight.fusions import Fusions
+from mapal.insight.slowness import slow_in_a_kernel, slow_in_a_loop
+from mapal.ir.analysis.placement import Instance, Place, Role, Step
+from mapal.ir.analysis.traffic import plan_traffic
+from mapal.ir.nodes import Call, Fold, Loop, Node, Region, Span
+from mapal.ir.printer import operation_text
+from mapal.ir.program import Program
+
+_CROSSINGS = {
+    account.Crossing.READ_BACK: "the host waits, and reads {} back",
+    account.Crossing.UPLOAD: "the host sends {} up",
+    account.Crossing.TRAP_CHECK: "the host waits, and looks for a trap",
+    account.Crossing.MIRROR: "the host waits, and works on a copy of each page that it touches",
+    account.Crossing.WAIT: "the host waits for the device",
+}
+
+
+def explain(raw: Program, module: Module) -> told.Explanation:
+    """`module` is what was emitted for `raw`."""
+    fusions, callers_loops = Fusions(raw), dict[str, Span]()
+    functions, warnings = [], []
+    for instance in reversed(module.accounts):  # callers first
+        reader = _AccountReader(module, instance, fusions, callers_loops)
+        function = reader.read(module.accounts[instance])
+        if function.is_entry or function.steps:
+            functions.append(function)
+        warnings += reader.warnings
+    emitted = dict.fromkeys(instance.function for instance in module.plans.placement.instances)
+    checks = dict.fromkeys(check for function in emitted for check in kept_checks(function))
+    return told.Explanation(
+        raw.path,
+        sorted(functions, key=lambda function: (not function.is_entry, function.line)),
+        sorted(checks, key=lambda check: (check.line, check.column)),
+        sorted(dict.fromkeys(warnings), key=lambda warning: (warning.line, warning.column)),
+    )
+
+
+class _AccountReader:
+    """`callers_loops` has a loop around a call of each function that is called in one."""
+
+    def __init__(
+        self, module: Module, instance: Instance, fusions: Fusions, callers_loops: dict[str, Span]
+    ) -> None:
+        self._plans, self._instance, self._function = module.plans, instance, instance.function
+        self._fusions, self._callers_loops = fusions, callers_loops
+        self._loops: Mapping[Node, tuple[Span, ...]] = dict(_loops_around(self._function.body, ()))
+        self.warnings: list[told.Slowness] = []
+
+    def read(self, account: Account) -> told.Function:
+        groups: list[tuple[Step | None, list[Launch | Transfer | DeviceCopy]]] = []
+        for event in account.events:
+            if event is None or isinstance(event, Step):
+                groups.append((event, []))
+            else:
+                groups[-1][1].append(event)
+        steps = [self._step(*group) for group in groups]
+        name, is_entry = self._function.name, self._instance.role is Role.ENTRY
+        entries = (e.name for e in self._plans.program.entries if is_entry and e.function == name)
+        return told.Function(
+            next(entries, name),
+            is_entry,
+            self._function.span.line,
+            [step for step in steps if step != told.Step(step.line, step.loops)],
+            self._arena(account),
+        )
+
+    def _step(self, step: Step | None, events: list[Launch | Transfer | DeviceCopy]) -> told.Step:
+        span = step.nodes[0].span if step else self._function.span
+        loops = self._loops[step.nodes[0]] if step else ()
+        shown = told.Step(span.line if step else None, [loop.line for loop in loops])
+        is_callee = self._instance.role is Role.HOST
+        loop = (
+            loops[-1]
+            if loops
+            else self._callers_loops.get(self._function.name)
+            if is_callee
+            else None
+        )
+        if step and step.is_kernel:
+            self._describe_work(step, shown)
+        elif step and step.place is Place.HOST and isinstance(call := step.nodes[0], Call):
+            shown.calls = call.callee if self._plans.work.of(call).uses_arrays else None
+            if loop:
+                self._callers_loops.setdefault(call.callee, loop)
+        for event in events:
+            if isinstance(event, Launch):
+                assert step is not None
+                shown.kernels.append(_kernel(event))
+                self.warnings += slow_in_a_kernel(event, step, self._function, self._plans)
+                continue
+            if isinstance(event, DeviceCopy):
+                shown.copies.append(amounts.of_poly(event.elements))
+            else:
+                subject = f"`{event.subject}`" if event.subject else "a number"
+                description = _CROSSINGS[event.kind].format(subject)
+                shown.crossings.append(told.Crossing(event.kind, description))
+            self.warnings += slow_in_a_loop(event, span, loop) if loop else ()
+        if step and step.is_kernel and not shown.kernels:
+            name, schedule = operation_text(step.nodes[0]), "The runtime chooses its launches."
+            shown.kernels.append(told.Kernel(name, schedule, None, None, 0))
+        return shown
+
+    def _describe_work(self, step: Step, shown: told.Step) -> None:
+        shown.lines = sorted({node.span.line for node in Region((), step.nodes, ()).walk()} - {0})
+        shown.fused = self._fusions.within(step.nodes)
+        flows = plan_traffic(step, self._plans.uses[self._function.name])
+        shown.bytes = amounts.of_flows(flows)
+        for flow in flows:
+            memory = told.Memory(flow.value.name, str(flow.value.type), amounts.of_flows([flow]))
+            (shown.writes if flow.is_written else shown.reads).append(memory)
+
+    def _arena(self, account: Account) -> list[told.Slot]:
+        storage = self._plans.storage[self._function.name]
+        parts = [
+            (slot.bytes, [f"{storage.name(b) or 'unnamed'}: {b.type}" for b in slot.buffers])
+            for slot in account.slots
+        ]
+        if lent := list(dict.fromkeys(account.lent)):
+            largest = lent[0] if len(lent) == 1 else f"larger_of({', '.join(lent)})"
+            parts.append((largest, ["the scratch of each kernel or callee"]))
+        slots: list[told.Slot] = []
+        for bytes_, holds in parts:
+            offset = amounts.total(slot.bytes for slot in slots)
+            purpose = "the record of traps" if "TrapRecord" in bytes_ else "the runtime's own data"
+            slots.append(told.Slot(offset, amounts.of_cxx(bytes_), holds or [purpose]))
+        return slots
+
+
+def _kernel(launch: Launch) -> told.Kernel:
+    blocks, shared = amounts.of_cxx(launch.blocks), amounts.of_cxx(launch.shared_bytes)
+    return told.Kernel(launch.kernel, launch.schedule, blocks, launch.threads, shared)
+
+
+def _loops_around(
+    region: Region, loops: tuple[Span, ...]
+) -> Iterator[tuple[Node, tuple[Span, ...]]]:
+    for node in region.nodes:
+        yield node, loops
+        inside = (*loops, node.span) if isinstance(node, Loop | Fold) else loops
+        for inner in node.regions:
+            yield from _loops_around(inner, inside)

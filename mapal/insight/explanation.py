@@ -1,0 +1,97 @@
+"""What `mapalc explain` knows. These fields are also the keys of its JSON."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import TypeAlias
+
+Amount: TypeAlias = int | str  # a number, or a formula of sizes that are known only at run time
+
+
+@dataclass(frozen=True, slots=True)
+class Kernel:
+    name: str
+    schedule: str
+    blocks: Amount | None  # none if it is a library's, which chooses for itself
+    threads: int | None
+    dynamic_shared_bytes: Amount
+
+
+@dataclass(frozen=True, slots=True)
+class Memory:
+    name: str
+    type: str
+    bytes: Amount
+
+
+@dataclass(frozen=True, slots=True)
+class Fused:
+    """A map that is computed where it is read, and never stored."""
+
+    name: str
+    line: int
+
+
+@dataclass(frozen=True, slots=True)
+class Crossing:
+    kind: str
+    description: str
+
+
+@dataclass(slots=True)
+class Step:
+    """Something that host code does to the device."""
+
+    line: int | None  # none for what is done as the function returns
+    loops: list[int]  # the lines of the host's loops around it
+    lines: list[int] = field(default_factory=list)  # all that its kernels were made from
+    kernels: list[Kernel] = field(default_factory=list)
+    fused: list[Fused] = field(default_factory=list)
+    reads: list[Memory] = field(default_factory=list)
+    writes: list[Memory] = field(default_factory=list)
+    bytes: Amount = 0
+    copies: list[Amount] = field(default_factory=list)  # in elements, from device to device
+    crossings: list[Crossing] = field(default_factory=list)
+    calls: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Slot:
+    offset: Amount
+    bytes: Amount
+    holds: list[str]  # one after another
+
+
+@dataclass(frozen=True, slots=True)
+class Function:
+    name: str
+    is_entry: bool
+    line: int
+    steps: list[Step]
+    arena: list[Slot]
+
+
+@dataclass(frozen=True, slots=True)
+class Check:
+    line: int
+    column: int
+    kind: str  # the trap that it raises
+    function: str
+    reason: str
+
+
+@dataclass(frozen=True, slots=True)
+class Slowness:
+    line: int
+    column: int
+    kind: str
+    message: str
+    hint: str
+
+
+@dataclass(frozen=True, slots=True)
+class Explanation:
+    file: str
+    functions: list[Function]
+    checks: list[Check]
+    warnings: list[Slowness]
