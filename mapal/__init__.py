@@ -6,6 +6,8 @@
 The names below are public, as are those of `mapal.backends`. Every other submodule is private.
 """
 
+from mapal import lazy
+
 TYPE_CHECKING = False  # spares the import of `typing`
 if TYPE_CHECKING:
     from mapal.api.function import Function as Function
@@ -19,30 +21,18 @@ if TYPE_CHECKING:
     from mapal.errors import BackendError as BackendError
     from mapal.errors import Trap as Trap
 
-# Each is imported when it is first used, so that `import mapal` costs nothing.
-_HOMES = {
-    "BackendError": "errors",
-    "CompileError": "diagnostics",
-    "Function": "api.function",
-    "Module": "api.module",
-    "Receipt": "backends.receipts",
-    "Trap": "errors",
-    "compile": "api.loading",
-    "load": "api.loading",
-    "prebuild": "api.loading",
-    "to_cuda": "api.loading",
-}
-
-if not TYPE_CHECKING:
-    __all__ = list(_HOMES)
-
-    def __getattr__(name: str) -> object:
-        from importlib import import_module
-
-        if name not in _HOMES:
-            raise AttributeError(f"module 'mapal' has no attribute {name!r}")
-        globals()[name] = getattr(import_module(f"mapal.{_HOMES[name]}"), name)
-        return globals()[name]
-
-    def __dir__() -> list[str]:
-        return __all__
+lazy.export(
+    __name__,
+    {
+        "BackendError": "mapal.errors",
+        "CompileError": "mapal.diagnostics",
+        "Function": "mapal.api.function",
+        "Module": "mapal.api.module",
+        "Receipt": "mapal.backends.receipts",
+        "Trap": "mapal.errors",
+        "compile": "mapal.api.loading",
+        "load": "mapal.api.loading",
+        "prebuild": "mapal.api.loading",
+        "to_cuda": "mapal.api.loading",
+    },
+)

@@ -1,9 +1,12 @@
 """Each example is right, and gives the oracle's bits on every backend."""
 
+import runpy
 from pathlib import Path
 
 import numpy as np
 import pytest
+
+import mapal
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
@@ -67,3 +70,20 @@ def test_sieve(build):
     assert example.check().output == "primes below 1000: 168\n"
     counts = [example.check("count_primes", below).results[0] for below in (0, 3, 26, 100)]
     assert counts == [0, 1, 9, 25]
+
+
+@pytest.mark.parametrize("backend", ["emu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def test_dask_sum(backend):
+    distributed, da = pytest.importorskip("distributed"), pytest.importorskip("dask.array")
+    distributed_sum = runpy.run_path(EXAMPLES / "dask_sum/dask_sum.py")["distributed_sum"]
+    module, xs = mapal.load(EXAMPLES / "dask_sum/sum.mapal", backend), normal(np.float32, 20_011)
+    whole = mapal.load(EXAMPLES / "dask_sum/sum.mapal", "oracle").total(xs)
+    assert whole != module.total(np.float32([module.total(part) for part in np.array_split(xs, 7)]))
+    with (
+        distributed.LocalCluster(n_workers=1, dashboard_address=None) as cluster,
+        distributed.Client(cluster) as client,
+    ):
+        for workers, chunk in (1, 4096), (2, 512), (3, 1024):
+            cluster.scale(workers)
+            client.wait_for_workers(workers)
+            assert distributed_sum(module, da.from_array(xs), chunk).tobytes() == whole.tobytes()

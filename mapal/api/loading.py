@@ -16,7 +16,7 @@ from mapal.api.module import Module
 from mapal.api.recipe import Loaded, Recipe
 from mapal.backends.cache import NO_CACHE
 from mapal.backends.job import Job
-from mapal.diagnostics import BadDefine
+from mapal.diagnostics import BadDefine, CompileError
 from mapal.errors import UsageError
 from mapal.source import Source, decode_source, read_source
 
@@ -87,14 +87,14 @@ def to_cuda(
     `main=False` is `--no-main`.
     """
     job = Job(_source(text, name), dict(_spelt(defines)), optimise, debug, cache=NO_CACHE)
-    with _as_value_errors():
+    with _public_errors():
         for report in job.outline.warnings:
             warnings.warn(report, stacklevel=2)
         return job.to_cuda(main=main)
 
 
 def _loaded(recipe: Recipe) -> Loaded:
-    with _as_value_errors():
+    with _public_errors():
         return recipe.load()
 
 
@@ -105,9 +105,11 @@ def _module(loaded: Loaded) -> Module:
 
 
 @contextmanager
-def _as_value_errors() -> Iterator[None]:
+def _public_errors() -> Iterator[None]:
     try:
         yield
+    except CompileError as error:  # afresh, as the compiler's own frames tell the caller nothing
+        raise CompileError(*error.args) from None
     except (BadDefine, UsageError) as error:
         raise ValueError(str(error)) from None
 

@@ -21,7 +21,7 @@ class Module:
         self.__functions = {e.name: Function(loaded, e) for e in loaded.outline.entries}
         sections = [textwrap.indent(f.__doc__ or "", "    ") for f in self.__functions.values()]
         self.__doc__ = "\n\n".join([f"Compiled from {loaded.recipe.source.path}.", *sections])
-        vars(self).update(self.__functions)
+        vars(self).update(self.__functions)  # which `dir` then lists, and Python finds quickly
 
     @property
     def backend(self) -> str:

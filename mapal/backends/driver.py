@@ -26,6 +26,8 @@ def _driver() -> ctypes.CDLL:
     if driver is None or (status := driver.cuInit(0)) == _STUB_LIBRARY:
         mend = "install one, or start the container with `--gpus all`"
         raise Blocked.at(Stage.LOAD, "no_driver", f"no NVIDIA driver is installed; {mend}")
+    if status == _NOT_INITIALISED:
+        raise Blocked.at(Stage.LOAD, "forked", FORKED)
     if status:
         message = f"cuInit: {_cause(driver, status)}; see `nvidia-smi` and CUDA_VISIBLE_DEVICES"
         raise Blocked.at(Stage.LOAD, "no_device", message)
@@ -42,7 +44,7 @@ def call(function: str, *arguments: object) -> None:
     """An argument that is not a C `int` must be wrapped in its ctypes type."""
     if status := getattr(_driver(), function)(*arguments):
         if status == _NOT_INITIALISED:
-            raise BackendError(FORKED, "forked")
+            raise Blocked.at(Stage.LOAD, "forked", FORKED)
         reason = "out_of_memory" if status == _OUT_OF_MEMORY else "cuda_error"
         raise BackendError(f"{function} failed: {_cause(_driver(), status)}", reason)
 

@@ -6,12 +6,10 @@ from argparse import Namespace
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from mapal import pipeline
+from mapal import backends, pipeline
 from mapal.arguments.binding import Invocation, bind, find_entry
 from mapal.arguments.npy import write_npy, write_npz
 from mapal.arguments.words import read_arguments
-from mapal.backends import Job, registry
-from mapal.backends.interpreted import OracleBackend
 from mapal.cli.artefacts import write_artefact
 from mapal.cli.console import Status, report, write
 from mapal.cli.options import completion_script
@@ -48,19 +46,19 @@ def compile_file(options: Namespace) -> Status:
 
 
 def run(options: Namespace) -> Status:
+    from mapal.backends.interpreted import OracleBackend
+
     if options.fuel and options.backend != "oracle":
         raise UsageError("only the oracle counts fuel; add `--backend oracle`")
-    job = Job(_read(options), _defines(options), options.optimised, isolated=True)
+    job = _job(options)
     program = job.outline
-    for warning in program.warnings:
-        report(warning)
     entry = find_entry(program, options.entry)
     if options.output:
         _check_result_format(entry, options.output)
         check_destination(Path(options.output), Path(options.file))
     invocation = bind(program, entry, read_arguments(entry, options.words))
     name = job.ledger.backend = _choose_backend(options)
-    backend = OracleBackend(int(options.fuel)) if options.fuel else registry.find(name)
+    backend = OracleBackend(int(options.fuel)) if options.fuel else backends.find(name)
     outcome = backend.load(job).call(invocation, write)
     match outcome:
         case Trapped():
@@ -90,7 +88,8 @@ def explain(options: Namespace) -> Status:
 def bench(options: Namespace) -> Status:
     from mapal.cli.insight import bench_call
 
-    return bench_call(*_call(options), _choose_backend(options), options)
+    job, call = _call(options)
+    return bench_call(job.program, call, _choose_backend(options), options)
 
 
 def fuzz(options: Namespace) -> Status:
@@ -142,13 +141,24 @@ def _translate(options: Namespace) -> Program:
     return translation.program
 
 
-def _call(options: Namespace) -> tuple[Program, Invocation]:
-    program = _translate(options)
-    entry = find_entry(program, options.entry)
-    return program, bind(program, entry, read_arguments(entry, options.words))
+def _job(options: Namespace) -> backends.Job:
+    """For a command that runs the program, and so may find its build in the cache."""
+    optimised = getattr(options, "optimised", True)
+    job = backends.Job(_read(options), _defines(options), optimised, isolated=True)
+    for warning in job.outline.warnings:
+        report(warning)
+    return job
+
+
+def _call(options: Namespace) -> tuple[backends.Job, Invocation]:
+    job = _job(options)
+    entry = find_entry(job.outline, options.entry)
+    return job, bind(job.outline, entry, read_arguments(entry, options.words))
 
 
 def _choose_backend(options: Namespace) -> str:
+    from mapal.backends import registry
+
     name, _ = registry.choose(options.backend, lambda note: report(f"mapalc: {note}"))
     return name
 

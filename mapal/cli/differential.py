@@ -10,13 +10,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mapal.arguments.binding import Invocation
+from mapal.backends import Job, registry
 from mapal.cli.console import Status, report, write
 from mapal.cli.progress import Progress
 from mapal.diagnostics import counted
 from mapal.errors import UsageError
-from mapal.ir.program import Program
 from mapal.oracle import Trapped
-from mapal.verify.judge import Cause, Trial, judge
+from mapal.verify.judge import Cause, Trial, judge, judge_backend
 from mapal.verify.rig import find_rig
 
 if TYPE_CHECKING:
@@ -30,9 +30,12 @@ _STATUS = {
 }
 
 
-def verify_call(program: Program, call: Invocation, backend: str, sanitize: bool) -> Status:
-    rig = find_rig(backend, sanitize=sanitize, quick=False)
+def verify_call(job: Job, call: Invocation, backend: str, sanitize: bool) -> Status:
+    program, is_ours = job.program, backend in registry.BUILT_IN
+    rig = find_rig(backend, sanitize=sanitize, quick=False) if is_ours or sanitize else None
     (verdict,) = judge([Trial(program, (call,))], rig)
+    if not (is_ours or verdict.finding):
+        verdict.finding = judge_backend(backend, job, call, verdict.expected[0])
     if verdict.finding:
         report(f"{program.path}: {verdict.finding}")
         return _STATUS[verdict.finding.cause]

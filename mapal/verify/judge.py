@@ -5,11 +5,12 @@ from __future__ import annotations
 import traceback
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 
 from mapal import pipeline
 from mapal.arguments.binding import Invocation
+from mapal.backends import Job, registry
 from mapal.backends.batch import Attempt, Unit, run_batch
 from mapal.backends.interpreted import Interpreter
 from mapal.backends.protocol import Run
@@ -67,6 +68,15 @@ def judge(trials: Sequence[Trial], rig: Rig | None, fuel: int | None = None) -> 
             hearing, stage = units[attempt.unit]
             hearing.hear_attempt(stage, attempt)
     return [hearing.verdict for hearing in hearings]
+
+
+def judge_backend(name: str, job: Job, call: Invocation, expected: Run) -> Finding | None:
+    """For another package's backend, which can only be reached through the protocol."""
+    for level in "raw", "optimised":
+        module = registry.find(name).load(replace(job, optimised=level == "optimised"))
+        if difference := run_difference(call.entry, Run.of(module, call), expected):
+            return Finding(Cause.DIFFERENCE, f"{level} on `{name}`", difference)
+    return None
 
 
 class _Hearing:
