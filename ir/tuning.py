@@ -25,6 +25,10 @@ INLINE_SHARED_NODES: Final = 200
 INLINE_SINGLE_NODES: Final = 2000
 # Each round of rewrites fuses one more level of a nest of maps.
 REWRITE_ROUNDS: Final = 6
+# A loop of updates becomes a map over its whole array only if it touches one cell in this many.
+CELLS_PER_UPDATE: Final = 4
+# And in another loop only if it is this long, since what lies round it then costs launches too.
+NESTED_LAUNCH_STEPS: Final = 4 * LAUNCH_STEPS
 
 # A run of serial nodes shares one launch up to this length, which bounds its parameters.
 THREAD_RUN_NODES: Final = 100

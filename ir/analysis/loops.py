@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from mapal.ir.nodes import Constant, Fold, Loop, Node, Prim, Switch, Value
+from mapal.ir.nodes import Constant, Fold, Loop, Node, Prim, Region, Switch, Value
 from mapal.ir.types import BOOL
 
 # For a comparison that holds: which operand is the lesser, and whether they may be equal.
@@ -57,7 +57,28 @@ def carried(node: Loop | Fold) -> Iterator[tuple[Value, Value, Value]]:
 
 def invariants(node: Loop | Fold) -> dict[Value, Value]:
     """The parameters that keep their first value on every pass, with that value."""
-    return {param: first for first, param, after in carried(node) if after in (param, first)}
+    state = list(carried(node))
+    nexts = _outcomes(node.body.nodes, [after for _, _, after in state])
+    return {
+        param: first
+        for (first, param, _), afters in zip(state, nexts, strict=True)
+        if afters <= {param, first}
+    }
+
+
+def _outcomes(nodes: Sequence[Node], values: Sequence[Value]) -> list[set[Value]]:
+    """What each value may be, by the arms of the switch that ends `nodes`."""
+    last = nodes[-1] if nodes else None
+    if not isinstance(last, Switch):
+        return [{value} for value in values]
+    by_arm = (_outcomes(arm.nodes, through(last, arm, values).results) for arm in last.regions)
+    return [set().union(*column) for column in zip(*by_arm, strict=True)]
+
+
+def through(switch: Switch, arm: Region, values: Sequence[Value]) -> Region:
+    """The arm, giving what `values` are when it is taken."""
+    given = dict(zip(switch.results, arm.results, strict=True))
+    return Region((), arm.nodes, tuple(given.get(value, value) for value in values))
 
 
 def comparisons(
@@ -126,12 +147,11 @@ def _continuing(
             yield after, [*known, *orderings(again, True, definitions)]
         return
     for arm in switch.regions:
-        given = dict(zip(switch.results, arm.results, strict=True))
         truth = arm is switch.regions[0]
         tested = (
             orderings(switch.selector, truth, definitions) if switch.selector.type == BOOL else ()
         )
-        in_arm = [given.get(value, value) for value in results]
+        in_arm = through(switch, arm, results).results
         yield from _continuing(arm.nodes, in_arm, [*known, *tested], definitions)
 
 

@@ -13,6 +13,7 @@ from mapal.ir.rewrite.dead import remove_dead_code
 from mapal.ir.rewrite.exits import move_exits_out_of_loops
 from mapal.ir.rewrite.fuse import fuse_maps
 from mapal.ir.rewrite.inline import inline_calls
+from mapal.ir.rewrite.loops import recognise_loops
 from mapal.ir.rewrite.operators import spell_out_operators
 from mapal.ir.rewrite.ownership import insert_copies
 from mapal.ir.rewrite.simplify import simplify
@@ -20,7 +21,13 @@ from mapal.ir.rewrite.trees import regroup_exact_folds
 
 Rewrite = Callable[[Program], Program]
 
-FIRST: tuple[Rewrite, ...] = (inline_calls, simplify, move_exits_out_of_loops, remove_dead_code)
+FIRST: tuple[Rewrite, ...] = (
+    inline_calls,
+    simplify,
+    recognise_loops,
+    move_exits_out_of_loops,
+    remove_dead_code,
+)
 # Fusing a range shows its indices to the bounds proofs, and a map without checks fuses freely.
 ROUND: tuple[Rewrite, ...] = (regroup_exact_folds, fuse_maps, remove_proved_checks)
 TIDY: tuple[Rewrite, ...] = (simplify, remove_dead_code)

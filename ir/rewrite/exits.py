@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from mapal.ir.analysis.effects import Effect, plan_effects
-from mapal.ir.analysis.loops import deciding_switch
+from mapal.ir.analysis.loops import deciding_switch, through
 from mapal.ir.analysis.work import plan_work
 from mapal.ir.builder import like
 from mapal.ir.nodes import Constant, Loop, Node, Region, Switch, Value
@@ -58,8 +58,7 @@ class _Tightener(Rebuilder):
         arm, body, width = self._exits[node], node.body, len(node.results)
         *before, guard = body.nodes
         assert isinstance(guard, Switch)
-        given = dict(zip(guard.results, arm.results, strict=True))
-        ending = Region((), arm.nodes, tuple(given.get(v, v) for v in body.results[1:]))
+        ending = through(guard, arm, body.results[1:])
         # The loop now also hands out whether it left by this arm, and what the arm reads of a pass.
         read = {*ending.results, *(value for inner in ending.walk() for value in inner.inputs)}
         read.update(v for inner in ending.walk() for r in inner.regions for v in r.results)

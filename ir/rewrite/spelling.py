@@ -9,7 +9,7 @@ from mapal.ir.builder import like
 from mapal.ir.nodes import Constant, Region, Value
 from mapal.ir.poly import Poly
 from mapal.ir.rewrite.rebuild import Rebuilder
-from mapal.ir.types import I32
+from mapal.ir.types import I32, Scalar
 
 Values: TypeAlias = Sequence[Value]
 
@@ -20,6 +20,18 @@ class Speller(Rebuilder):
         scalar = first.type.scalar
         operands = (Constant(scalar, x) if isinstance(x, int) else x for x in others)
         return self.out.prim(name, first, *operands)
+
+    def integer(self, poly: Poly, scalar: Scalar = Scalar.I32) -> Value:
+        """A polynomial in sizes, by wrapping arithmetic. Unlike a dimension it may be negative."""
+        least, greatest = scalar.limits
+        total: Value = Constant(scalar, 0)
+        for monomial, coefficient in poly.terms:
+            term: Value = Constant(scalar, (coefficient - least) % (greatest - least + 1) + least)
+            for size in monomial:
+                factor = self.out.prim("cast", self.out.size(Poly.of(size)), to=scalar)
+                term = self.op("mul", term, factor)
+            total = self.op("add", total, term)
+        return total
 
     def at(self, arrays: Values, position: Value) -> list[Value]:
         return [self.out.index(array, position) for array in arrays]

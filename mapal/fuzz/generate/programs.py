@@ -7,6 +7,7 @@ from collections.abc import Callable
 from hypothesis import strategies as st
 
 from mapal.fuzz.case import SIZES, Case, K, L, M, N, Setting, Step, words
+from mapal.fuzz.generate.cells import cell_loops
 from mapal.fuzz.generate.choices import Choices
 from mapal.fuzz.generate.gathers import gather
 from mapal.fuzz.generate.products import product
@@ -77,6 +78,7 @@ def _step(scope: Scope) -> Step:
         (1.5, product),
         (4, _construct),
         (4, _imperative),
+        (2.5, cell_loops),
     ]
     scope.choose.weighted(themes)(scope)
     if scope.choose.chance(0.08):
