@@ -124,6 +124,7 @@ def grid(body, rows="3", columns="4", counting=upward):
         (upward("i", "11", "c[i] <- c[i] * i;", "1"), True),
         (upward("i", "12", "c[i] <- i;", "1", step="{i} + 3"), True),
         (upward("i", "12", "at[i] > 5 -> { -true-> { c[i] <- i; } -false-> {} }"), True),
+        (grid("c[i + j] <- i - j;", "12", "1"), True),
         (grid("c[i * 4 + j + 1] <- i - j;", columns="2"), True),
         (grid("c[i * 4 + j] <- 60 / (at[i * 4 + j] - 7) + at[at[j] + 3 * i];"), True),
         (grid("c[j * 3 + i] <- at[at[j] + 9 * i];"), False),  # the traps come in another order

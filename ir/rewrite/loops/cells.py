@@ -14,10 +14,11 @@ from mapal.ir.analysis.cells import CellPlan, Layout, plan_cells
 from mapal.ir.analysis.congruence import Congruences
 from mapal.ir.analysis.effects import EffectPlan
 from mapal.ir.analysis.work import WorkPlan
-from mapal.ir.nodes import Fold, Index, Loop, Map, Node, Region, Update, Value
+from mapal.ir.nodes import Constant, Fold, Index, Loop, Map, Node, Region, Update, Value
 from mapal.ir.poly import Poly
 from mapal.ir.program import Function
 from mapal.ir.rewrite.spelling import Speller, Values
+from mapal.ir.types import Scalar
 
 
 def tabulate_folds(function: Function, effects: EffectPlan, work: WorkPlan) -> Function:
@@ -87,7 +88,9 @@ class _Tabulator(Speller):
         passes, tests = [], [self.op("greater_equal", rest, 0)]
         for digit in layout.digits:
             number, extent = rest, self.out.size(digit.extent)
-            if digit.stride != Poly.of(1):
+            if digit.stride == Poly.of(1):
+                rest = Constant(Scalar.I32, 0)
+            else:
                 stride = self.integer(digit.stride)
                 number, rest = self.op("div", rest, stride), self.op("rem", rest, stride)
                 tests += [self.op("equal", rest, 0)] * (digit is layout.digits[-1])

@@ -25,7 +25,7 @@ def count_loops(function: Function, work: WorkPlan) -> Function:
     folds: dict[Node, tuple[Poly, Fork, bool]] = {}
     for loop in loops:
         fork = find_fork(loop.body)
-        trips = fork and counter.trips(loop, fork)
+        trips = counter.trips(loop, fork) if fork else None
         if fork is None or trips is None:
             continue
         if is_arithmetic(fork.before):

@@ -45,7 +45,7 @@ def _where_it_carries(loop: Loop) -> tuple[Region, _Carry] | None:
     body, fork = loop.body, find_fork(loop.body)
     if fork is None:
         carry = _find_carry(loop, body)
-        return carry and (body, carry)
+        return (body, carry) if carry else None
     if not (fork.staying.nodes and is_arithmetic(fork.before)):
         return None
     carry = _find_carry(loop, Region((), fork.staying.nodes, (TRUE, *fork.staying.results)))
