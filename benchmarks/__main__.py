@@ -17,8 +17,10 @@ from benchmarks.speed.cases import CASES
 from benchmarks.speed.device import Turns
 from benchmarks.speed.results import PINNED, RUN_TIME, Results, Row, mean_ratio
 from benchmarks.speed.run import Run, Settings
+from benchmarks.speed.workers import WorkerError
 from mapal.backends.toolchain import find_gpu_compiler
-from mapal.errors import BackendError
+from mapal.errors import BackendError, UsageError
+from mapal.files import replacing
 
 QUICK_SCALE = 1 / 16
 LIMIT = 5  # seconds for a call, or for all of its timing
@@ -66,9 +68,9 @@ def show(row: Row) -> None:
         words.append(f"{row.peak_bytes / 2**20:5.0f} of {row.needed_bytes / 2**20:4.0f} MiB")
         words.append(f"build {row.build_seconds:4.1f} s, oracle {row.oracle_seconds:4.1f} s")
     if row.ratio:
-        words.append(f"ratio {row.ratio:.3f} ({'met' if row.ratio <= row.target else 'MISSED'})")
+        words.append(f"ratio {row.ratio:.3f} ({'met' if row.meets_target else 'MISSED'})")
     print(f"{row.name:18}", "  ".join(words))
-    if peers := sorted(row.peers_ms.items(), key=lambda peer: peer[1]):
+    if peers := row.ranked_peers:
         print(f"{'':18}", ", ".join(f"{peer} {ms:.4f}" for peer, ms in peers))
     for peer, failure in row.peer_failures.items():
         print(f"{'':18} {peer} FAILED: {failure}")
@@ -81,8 +83,8 @@ def show_summary(results: Results) -> None:
         f"\n{machine.gpu}: {machine.bytes_per_ms / 1e9:.2f} TB/s, "
         f"{machine.operations_per_ms / 1e9:.1f} T operations/s"
     )
-    for group in dict.fromkeys(row.group for row in results.rows):
-        if mean := mean_ratio(row for row in results.rows if row.group == group):
+    for group, rows in results.groups.items():
+        if mean := mean_ratio(rows):
             print(f"{group}: {mean:.3f} of the fastest peer's time, as a geometric mean")
 
 
@@ -104,10 +106,11 @@ def main() -> int:
             peers=not options.no_peers,
         )
         with closing(Run(cases, settings)) as run:
-            for results in run.results():
-                show(results.rows[-1])
+            for row, results in run.results():
+                show(row)
                 if options.json:
-                    options.json.write_text(results.to_json(), encoding="utf-8")
+                    with replacing(options.json) as file:
+                        file.write(results.to_json().encode())
     show_summary(results)
     return any(row.failure for row in results.rows)
 
@@ -115,5 +118,5 @@ def main() -> int:
 if __name__ == "__main__":
     try:
         sys.exit(main())
-    except (BackendError, ImportError, OSError) as error:
+    except (BackendError, OSError, UsageError, WorkerError) as error:
         sys.exit(f"error: {error}")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import subprocess
 import tempfile
 import time
 from collections.abc import Sequence
@@ -29,6 +30,10 @@ class Workshop:
 
     def new_folder(self) -> Path:
         return Path(tempfile.mkdtemp(dir=self.folder))
+
+    def nvcc_version(self) -> str:
+        said = subprocess.check_output([self.nvcc.command[0], "--version"], text=True)
+        return said.partition("release ")[2].partition(",")[0]
 
     def library(self, text: str, *flags: str) -> Path:
         return self.nvcc.build(text, self.new_folder(), *flags, artefact=Artefact.LIBRARY)

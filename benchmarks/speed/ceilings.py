@@ -35,10 +35,8 @@ def measure_machine(turns: Turns) -> Machine:
     arithmetic_ms = turns.milliseconds(
         by_events(lambda: kernel((blocks,), (_THREADS,), (target, np.float32(0.5))))
     )
-    major, minor = divmod(cp.cuda.runtime.runtimeGetVersion() // 10, 100)
     return Machine(
         gpu=properties["name"].decode(),
         bytes_per_ms=2 * _COPIED_BYTES / copy_ms,
         operations_per_ms=blocks * _THREADS * _CHAINS * _STEPS / arithmetic_ms,
-        versions={"CUDA": f"{major}.{minor}"},
     )

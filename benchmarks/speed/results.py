@@ -5,12 +5,13 @@ from __future__ import annotations
 import json
 import statistics
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 PINNED, RUN_TIME = "pinned", "run-time"
 # Targets are set against ordinary calls, so this peer is shown but is never the fastest.
 REPLAYED = "torch.compile in a CUDA graph"
+TITLES = {"suite": "The suite", "related": "Related programs"}  # of the groups of cases
 
 
 @dataclass
@@ -18,7 +19,7 @@ class Machine:
     gpu: str
     bytes_per_ms: float  # read plus written
     operations_per_ms: float
-    versions: dict[str, str]
+    versions: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass
@@ -44,13 +45,20 @@ class Row:
         return self.ours_ms.get(PINNED, self.ours_ms.get(RUN_TIME))
 
     @property
+    def ranked_peers(self) -> list[tuple[str, float]]:
+        return sorted(self.peers_ms.items(), key=lambda peer: peer[1])
+
+    @property
     def fastest_peer(self) -> str | None:
-        rivals = [peer for peer in self.peers_ms if peer != REPLAYED]
-        return min(rivals, key=self.peers_ms.__getitem__, default=None)
+        return next((peer for peer, _ in self.ranked_peers if peer != REPLAYED), None)
 
     @property
     def ratio(self) -> float | None:
         return self.ms / self.peers_ms[self.fastest_peer] if self.ms and self.fastest_peer else None
+
+    @property
+    def meets_target(self) -> bool:
+        return self.ratio is not None and self.ratio <= self.target
 
 
 @dataclass
@@ -58,6 +66,17 @@ class Results:
     machine: Machine
     scale: float
     rows: list[Row] = field(default_factory=list)
+
+    @property
+    def groups(self) -> dict[str, list[Row]]:
+        groups = {group: [row for row in self.rows if row.group == group] for group in TITLES}
+        return {group: rows for group, rows in groups.items() if rows}
+
+    def updated(self, later: Results) -> Results:
+        """With the rows of a later run, each in the place of any for the same case."""
+        versions = self.machine.versions | later.machine.versions
+        rows = {row.name: row for row in (*self.rows, *later.rows)}
+        return Results(replace(self.machine, versions=versions), self.scale, list(rows.values()))
 
     def to_json(self) -> str:
         return json.dumps(asdict(self), indent=1) + "\n"

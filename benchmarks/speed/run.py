@@ -10,9 +10,10 @@ from typing import Any
 from benchmarks.speed import building, ceilings, ours
 from benchmarks.speed.building import Built, Expected, Workshop
 from benchmarks.speed.case import Case, CoreProduct
+from benchmarks.speed.cases import CASES
 from benchmarks.speed.device import Turns
-from benchmarks.speed.field import Field
 from benchmarks.speed.inputs import Sizes
+from benchmarks.speed.peer_pool import PeerPool
 from benchmarks.speed.peers import NATIVE
 from benchmarks.speed.results import PINNED, Results, Row
 from benchmarks.speed.workers import Worker, described, process_pool
@@ -49,29 +50,31 @@ class Run:
         self._settings, self._pool, self._gpu = settings, process_pool(), Worker()
         self._builds: dict[object, Future[Built]] = {}
         self._gpu.start(ours.warm_up, [case.name for case in cases])
-        rivalled = {case: case.scaled(settings.scale) for case in cases if settings.peers}
+        with_peers = {case: case.scaled(settings.scale) for case in cases if settings.peers}
         native = None
-        if any(peer.library == NATIVE for case in rivalled for peer in case.peers):
+        if any(peer.library == NATIVE for case in with_peers for peer in case.peers):
             native = self._pool.submit(building.build_peers, settings.workshop)
-        self._field = Field(rivalled, native)
+        self._peers = PeerPool(with_peers, native)
         self._orders = [self._order(case) for case in cases]
 
-    def results(self) -> Iterator[Results]:
-        """Gives the results so far whenever they have gained a row."""
+    def results(self) -> Iterator[tuple[Row, Results]]:
+        """Gives each row when it is measured, with the results so far."""
         settings, waiting = self._settings, list(self._orders)
         if settings.peers:
-            self._field.prepare(settings.scale)
+            self._peers.prepare(settings.scale)
             wait([future for order in waiting for future in order.futures])
         results = Results(self._gpu.call(ceilings.measure_machine, settings.turns), settings.scale)
+        results.machine.versions["nvcc"] = settings.workshop.nvcc_version()
         while waiting:
             order = _first_ready(waiting)
             waiting.remove(order)
-            results.rows.append(self._measure(order, results))
-            yield results
+            results.rows.append(row := self._measure(order, results))
+            results.rows.sort(key=lambda each: list(CASES).index(each.name))
+            yield row, results
 
     def close(self) -> None:
         self._gpu.close()
-        self._field.close()
+        self._peers.close()
         self._pool.shutdown(cancel_futures=True)
 
     def _order(self, case: Case) -> _Order:
@@ -112,7 +115,7 @@ class Run:
             row.failure = described(error)
         row.ours_ms, row.peak_bytes = measured.milliseconds, measured.peak_bytes
         if self._settings.peers:
-            self._field.measure(turns, case, measured.samples, row, machine)
+            self._peers.measure(turns, case, measured.samples, row, machine)
         return row
 
 

@@ -7,6 +7,7 @@ import os
 from collections.abc import Callable
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
+from functools import partial
 from typing import ParamSpec, TypeVar
 
 from benchmarks.speed.device import cupy
@@ -14,6 +15,10 @@ from benchmarks.speed.device import cupy
 _Arguments = ParamSpec("_Arguments")
 _Result = TypeVar("_Result")
 _MESSAGE_LENGTH = 600
+
+
+class WorkerError(Exception):
+    """What went wrong in a worker, as text: a library's own errors may not survive pickling."""
 
 
 def process_pool(count: int | None = None) -> ProcessPoolExecutor:
@@ -33,7 +38,7 @@ class Worker:
         *args: _Arguments.args,
         **kwargs: _Arguments.kwargs,
     ) -> Future[_Result]:
-        return self._pool.submit(function, *args, **kwargs)
+        return self._pool.submit(_in_words, partial(function, *args, **kwargs))
 
     def call(
         self,
@@ -46,8 +51,8 @@ class Worker:
             return self.start(function, *args, **kwargs).result()
         except BrokenProcessPool:
             self._replace()
-            raise TimeoutError("its process ran past the limit, or crashed") from None
-        except Exception:
+            raise WorkerError("its process ran past the limit, or crashed") from None
+        except WorkerError:
             if self.start(_touch_device).exception():
                 self._replace()
             raise
@@ -60,9 +65,17 @@ class Worker:
         self._pool = process_pool(1)
 
 
+def _in_words(work: Callable[[], _Result]) -> _Result:
+    try:
+        return work()
+    except Exception as error:
+        raise WorkerError(described(error)) from None
+
+
 def _touch_device() -> None:
     cupy().cuda.runtime.deviceSynchronize()
 
 
 def described(error: Exception) -> str:
-    return f"{type(error).__name__}: {str(error).strip()[:_MESSAGE_LENGTH]}"
+    kind = "" if isinstance(error, WorkerError) else f"{type(error).__name__}: "
+    return kind + str(error).strip()[:_MESSAGE_LENGTH]

@@ -12,6 +12,12 @@ from benchmarks.speed.inputs import Array, Library
 from benchmarks.speed.peers import Bound, Formula, Stage
 
 
+def rsqrt(xp: Library, x: Array) -> Array:
+    if xp.__name__ == "torch":
+        return xp.rsqrt(x)
+    return import_module("cupyx" if xp.__name__ == "cupy" else "jax.lax").rsqrt(x)
+
+
 def black_scholes(xp: Library, spot: Array, strike: Array, years: Array) -> tuple[Array, Array]:
     def normal_cdf(d: Array) -> Array:
         k = 1.0 / (1.0 + 0.2316419 * xp.abs(d))
@@ -34,12 +40,12 @@ def softmax(xp: Library, rows: Array) -> Array:
 
 def layernorm(xp: Library, rows: Array, gain: Array, bias: Array) -> Array:
     centred = rows - rows.mean(1, keepdims=True)
-    return centred * ((centred * centred).mean(1, keepdims=True) + 1e-5) ** -0.5 * gain + bias
+    return centred * rsqrt(xp, (centred * centred).mean(1, keepdims=True) + 1e-5) * gain + bias
 
 
 def jax_rmsnorm(jnp: Library, rows: Array, gain: Array) -> Array:
     xs = rows.astype("f4")
-    scale = import_module("jax").lax.rsqrt((xs * xs).mean(1, keepdims=True) + 1e-5)
+    scale = rsqrt(jnp, (xs * xs).mean(1, keepdims=True) + 1e-5)
     return (xs * scale * gain.astype("f4")).astype(rows.dtype)
 
 
@@ -99,12 +105,12 @@ def laplace(xp: Library, u: Array) -> Array:
 def life(xp: Library, board: Array) -> Array:
     columns = board + xp.roll(board, 1, 0) + xp.roll(board, -1, 0)
     count = columns + xp.roll(columns, 1, 1) + xp.roll(columns, -1, 1)
-    return ((count == 3) | (count == 4) & (board == 1)).view(xp.uint8)
+    return xp.asarray((count == 3) | (count == 4) & (board == 1), dtype=xp.uint8)
 
 
 def nbody(xp: Library, x: Array, y: Array, z: Array, mass: Array) -> tuple[Array, ...]:
     dx, dy, dz = x - x[:, None], y - y[:, None], z - z[:, None]
-    r = (0.01 + dx * dx + dy * dy + dz * dz) ** -0.5
+    r = rsqrt(xp, 0.01 + dx * dx + dy * dy + dz * dz)
     pull = mass * r * r * r
     return (dx * pull).sum(1), (dy * pull).sum(1), (dz * pull).sum(1)
 

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from benchmarks.speed import rivals
+from benchmarks.speed import peer_worker
 from benchmarks.speed.case import Case
 from benchmarks.speed.device import Turns
 from benchmarks.speed.inputs import Sizes
@@ -21,10 +21,10 @@ from benchmarks.speed.results import Machine, Row
 from benchmarks.speed.workers import Worker, described
 
 # The share of the cores that each library's workers get, by how long it takes to compile.
-_SHARES = {TORCH: 0.5, JAX: 0.15, CUPY: 0.1, NATIVE: 0}
+_SHARES = {TORCH: 0.4, JAX: 0.25, CUPY: 0.1, NATIVE: 0}
 
 
-class Field:
+class PeerPool:
     def __init__(self, cases: Mapping[Case, Sizes], native: Future[Path] | None) -> None:
         self._cases, self._native = cases, native
         self._workers: dict[tuple[Case, str], Worker] = {}  # the one that has compiled for a case
@@ -51,7 +51,7 @@ class Field:
             try:
                 worker = self._workers[case, peer.library]
                 timed = worker.call(
-                    rivals.measure, turns, self._bout(case, peer.name, peer.library)
+                    peer_worker.measure, turns, self._job(case, peer.name, peer.library)
                 )
             except Exception as error:
                 row.peer_failures[peer.name] = described(error)
@@ -75,11 +75,11 @@ class Field:
             for peer in case.peers:
                 if peer.library == library:
                     with suppress(Exception):  # it is reported when it fails again
-                        worker.call(rivals.prepare, self._bout(case, peer.name, library))
+                        worker.call(peer_worker.prepare, self._job(case, peer.name, library))
 
-    def _bout(self, case: Case, peer: str, library: str) -> rivals.Bout:
+    def _job(self, case: Case, peer: str, library: str) -> peer_worker.Job:
         native = self._native.result() if self._native and library == NATIVE else None
-        return rivals.Bout(case.name, peer, self._cases[case], native)
+        return peer_worker.Job(case.name, peer, self._cases[case], native)
 
 
 def _take(waiting: deque[Case]) -> Case | None:

@@ -26,7 +26,7 @@ COMPILE_LIMIT = 60  # seconds
 
 
 @dataclass(frozen=True)
-class Bout:
+class Job:
     """One peer on one case."""
 
     case: str
@@ -66,7 +66,7 @@ class _Torch(_Host):
         os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"  # the workers fill the cores already
         torch = importlib.import_module("torch")
         torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = False
-        warnings.filterwarnings("ignore", "Sparse ")
+        warnings.simplefilter("ignore", UserWarning)  # advice on TF32, sparse tensors and the like
         super().__init__(torch, {TORCH: torch.__version__})
 
     def lend(self, slot: Slot, array: Array) -> Array:
@@ -104,21 +104,21 @@ class _Jax(_Host):
         return device.by_clock(call, self._jax.block_until_ready)
 
 
-def prepare(bout: Bout) -> None:
+def prepare(job: Job) -> None:
     """The first call, which compiles. It takes seconds, mostly on the CPU, so it holds no lock."""
-    host = _host(bout)
+    host = _host(job)
     with Turns(None, COMPILE_LIMIT).take():
-        host.stopwatch(_bind(host, bout)[0])(1)
+        host.stopwatch(_bind(host, job)[0])(1)
     host.release_memory()
 
 
-def measure(turns: Turns, bout: Bout) -> Timed:
-    host, case = _host(bout), CASES[bout.case]
+def measure(turns: Turns, job: Job) -> Timed:
+    host, case = _host(job), CASES[job.case]
     with Turns(turns.lock, COMPILE_LIMIT).take():
-        call, arguments = _bind(host, bout)
+        call, arguments = _bind(host, job)
         results = call()
         results = case.comparable(results if isinstance(results, tuple) else [results])
-        pairs = zip(case.result_slots(bout.sizes), map(host.borrow, results), strict=True)
+        pairs = zip(case.result_slots(job.sizes), map(host.borrow, results), strict=True)
         samples = [device.sample(*pair) for pair in pairs]
     del results, pairs
     milliseconds = turns.milliseconds(host.stopwatch(call))
@@ -127,19 +127,19 @@ def measure(turns: Turns, bout: Bout) -> Timed:
     return Timed(milliseconds, samples, host.versions)
 
 
-def _bind(host: _Host, bout: Bout) -> tuple[Bound, list[Any]]:
+def _bind(host: _Host, job: Job) -> tuple[Bound, list[Any]]:
     """Gives the arguments too, since a call through pointers does not keep them alive."""
-    case = CASES[bout.case]
-    (peer,) = (peer for peer in case.peers if peer.name == bout.peer)
-    made = zip(case.argument_slots(bout.sizes), case.arguments(cupy(), bout.sizes), strict=True)
+    case = CASES[job.case]
+    (peer,) = (peer for peer in case.peers if peer.name == job.peer)
+    made = zip(case.argument_slots(job.sizes), case.arguments(cupy(), job.sizes), strict=True)
     cupy().cuda.runtime.deviceSynchronize()
     arguments = [host.lend(slot, value) if slot.shape else value for slot, value in made]
-    return peer.bind(Stage(host.library, case, bout.sizes, arguments)), arguments
+    return peer.bind(Stage(host.library, case, job.sizes, arguments)), arguments
 
 
-def _host(bout: Bout) -> _Host:
-    (library,) = (peer.library for peer in CASES[bout.case].peers if peer.name == bout.peer)
-    return _host_of(library, bout.native if library == NATIVE else None)
+def _host(job: Job) -> _Host:
+    (library,) = (peer.library for peer in CASES[job.case].peers if peer.name == job.peer)
+    return _host_of(library, job.native if library == NATIVE else None)
 
 
 @functools.cache
