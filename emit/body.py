@@ -208,7 +208,7 @@ class Body(ABC):
             case nodes.Switch():
                 self._switch(node)
             case nodes.Fold():
-                state = self._state(node)
+                state = self.state(node)
                 with self.counting(node.body.params[0], node.extent, "k"):
                     self.region(node.body)
                     self._end_pass(node.body, state, node.body.results)
@@ -298,7 +298,7 @@ class Body(ABC):
         for move in self.routine.storage.moves.get(region, ()):
             self.move(move)
 
-    def _state(self, node: nodes.Fold | nodes.Loop) -> list[str]:
+    def state(self, node: nodes.Fold | nodes.Loop) -> list[str]:
         """Declares the scalars that a loop carries. Its arrays already have their buffers."""
         params = node.body.params[isinstance(node, nodes.Fold) :]
         state = []
@@ -313,7 +313,7 @@ class Body(ABC):
         self._moves(body)
 
     def _loop(self, node: nodes.Loop) -> None:
-        state, body, plan = self._state(node), node.body, plan_loop(node)
+        state, body, plan = self.state(node), node.body, plan_loop(node)
         guard = plan.guard if self.runs_last_node(body) else None
         again, *after = body.results
         with self.out.block("while (true)"):

@@ -160,7 +160,8 @@ def print_definition(definition: Definition) -> str:
         for p in definition.parameters
     ]
     lines = [comment_line(text) for text in definition.comments]
-    lines += _wrapped(f"{definition.head} {definition.name}({', '.join(parameters)}) {{", "")
+    *above, head = definition.head.split("\n")
+    lines += above + _wrapped(f"{head} {definition.name}({', '.join(parameters)}) {{", "")
     return "\n".join([*lines, *_lines(body, "  "), "}"])
 
 

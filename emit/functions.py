@@ -68,7 +68,10 @@ def emit_function(module: Module, instance: Instance, name: str) -> Callee:
         body.out.statements,
         (module.quote(function.span),) if function.span.line else (),
     )
-    (module.twins if role is Role.DEVICE else module.hosts).append(print_definition(definition))
+    if role is Role.DEVICE:
+        module.twins[name] = print_definition(definition)
+    else:
+        module.hosts.append(print_definition(definition))
     return Callee(name, services, returns_result, scratch)
 
 

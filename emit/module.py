@@ -37,7 +37,7 @@ class Module:
         self.names = Names()
         self.callees: dict[tuple[str, Role], Callee] = {}
         self.tables: dict[str, str] = {}  # by name. The code may have come not to need some.
-        self.twins: list[str] = []
+        self.twins: dict[str, str] = {}  # by name, callees first
         self.kernels: list[str] = []
         self.hosts: list[str] = []
         self.accounts: dict[Instance, Account] = {}  # of the host's functions

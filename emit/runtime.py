@@ -3,7 +3,7 @@
 A piece runs from a line `// piece: NAME...` to the next such line. It is pasted in when the
 program or another pasted piece mentions one of its names, and its `#include` lines move to the top
 of the file. Lines between `#ifdef USES_NAME` and `#endif  // USES_NAME` stay only if the piece
-`NAME` is pasted in for another reason.
+`NAME` is pasted in for another reason. Each constant of `ir/tuning.py` is a piece too.
 """
 
 from __future__ import annotations
@@ -15,6 +15,7 @@ from functools import cache
 from importlib import resources
 
 from mapal.emit.code import identifiers
+from mapal.ir import tuning
 
 # A piece may use only those before it.
 FILES = (
@@ -38,6 +39,10 @@ FILES = (
     "relay.cuh",
     "sort.cuh",
     "tiles.cuh",
+    "sources.cuh",
+    "lanes.cuh",
+    "teams.cuh",
+    "team_scan.cuh",
     "mma.cuh",
     "interface.cuh",
     "literals.cuh",
@@ -62,7 +67,11 @@ class Runtime:
 @cache
 def _pieces() -> dict[tuple[str, ...], str]:
     """The text of each piece, by the names that it defines."""
-    pieces: dict[tuple[str, ...], str] = {}
+    pieces: dict[tuple[str, ...], str] = {
+        (name,): f"constexpr int {name} = {value};"
+        for name, value in vars(tuning).items()
+        if isinstance(value, int)
+    }
     for name in FILES:
         path = resources.files("mapal.runtime_c") / name
         _, *parts = _MARKER.split(path.read_text(encoding="utf-8"))

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
 
-from mapal.emit.code import comment_line, string_literal
+from mapal.emit.code import IDENTIFIER, comment_line, string_literal
 from mapal.emit.driver import driver_definitions
 from mapal.emit.functions import emit_function
 from mapal.emit.interface import interface_definitions
@@ -48,13 +48,14 @@ def emit_cuda(module: Module) -> str:
     runners = {e.name: module.callees[e.function, Role.ENTRY].name for e in program.entries}
     interface = interface_definitions(program, options.module, runners)
     driver = driver_definitions(program, options) if options.main else ""
-    code = "\n".join([*module.twins, *module.kernels, *module.hosts])
+    called = _called_twins(module)
+    code = "\n".join([*called, *module.kernels, *module.hosts])
     used = set(re.findall(r"\btables::(\w+)", code))
     tables = [text for name, text in module.tables.items() if name in used]
     code = "\n".join([*tables, code, *_instruments(options)])
     twins, kernels = (
         [in_source_lines(text, program.path) if options.debug else text for text in definitions]
-        for definitions in (module.twins, module.kernels)
+        for definitions in (called, module.kernels)
     )
     # What only the interface and the executable need comes last, to keep the program near the top.
     runtime, needed_first = select_runtime(f"{code}\n{interface}\n{driver}"), select_runtime(code)
@@ -79,6 +80,16 @@ def emit_cuda(module: Module) -> str:
         driver=driver,
     )
     return resume_own_lines(text, f"{options.module}.cu") if options.debug else text
+
+
+def _called_twins(module: Module) -> list[str]:
+    """A kernel may have written out a function instead of calling it."""
+    mentioned, called = set(IDENTIFIER.findall("\n".join(module.kernels))), []
+    for name, text in reversed(module.twins.items()):
+        if name in mentioned:
+            mentioned.update(IDENTIFIER.findall(text))
+            called.append(text)
+    return called[::-1]
 
 
 def _instruments(options: Options) -> list[str]:

@@ -37,6 +37,30 @@ LOCAL_ARRAY_BYTES: Final = 1024
 
 # Enough warps to hide latency, and few enough that eight blocks share a multiprocessor.
 BLOCK_THREADS: Final = 256
+# A loop of up to this many steps is written out, so that its indices are constants.
+UNROLLED_STEPS: Final = 32
+# What a thread loads ahead for a fold of its own: one cache line, which is 32 registers.
+LOOKAHEAD_BYTES: Final = 128
+
+# A shorter operator within a map is not worth sharing among threads.
+TEAM_LEAST_EXTENT: Final = 8
+# Teams grow until there are this many threads in all: two waves on the largest GPUs.
+TEAM_FILL_THREADS: Final = 1 << 19
+# A team that goes over a row twice is a whole block, so that few rows compete for the cache.
+TEAM_MOST_THREADS: Final = 1024
+# Each later block joins all of a cell's parts again, so they must be few.
+TEAM_MOST_PARTS: Final = 1024
+# Enough lanes to move a whole cache line at once, where more would only repeat each other's work.
+TEAM_FEW_LANES: Final = 8
+# What each thread holds of a row: half of the 64 registers that a block of 1024 allows.
+TEAM_THREAD_BYTES: Final = 128
+# Four wide loads in flight from each thread keep the memory bus full.
+TEAM_MOST_SLOTS: Final = 4
+# A stream's length is only guessed, so small tiles waste the least.
+TEAM_STREAM_SLOTS: Final = 1
+# A block joins each operator's results in shared memory, and this much of them fits in 48 KiB.
+TEAM_JOINED_BYTES: Final = 40
+
 # The most that a thread can load or store in one instruction, in bytes.
 WIDEST_ACCESS: Final = 16
 # What each thread of a reduction has in flight, which keeps the memory bus full.

@@ -4,7 +4,7 @@
 __host__ __device__ constexpr int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
 // piece: at_least_one
-__host__ __device__ inline int64_t at_least_one(int64_t count) { return count > 0 ? count : 1; }
+__host__ __device__ constexpr int64_t at_least_one(int64_t count) { return count > 0 ? count : 1; }
 
 // piece: at_most
 __device__ inline int at_most(int64_t count, int most) { return count < most ? int(count) : most; }
@@ -36,6 +36,21 @@ __device__ __forceinline__ Run<T, length> load_run(const T* first, int count) {
     if (k < count) run.at[k] = first[k];
   }
   return run;
+}
+
+// piece: store_aligned
+#include <cstring>
+// One access to global memory. nvcc may merge a plain assignment with narrow stores in another arm.
+template <int length, class T>
+__device__ __forceinline__ void store_aligned(T* first, const Run<T, length>& run) {
+#ifdef __CUDA_ARCH__
+  if constexpr (sizeof run == 16) {
+    uint4 words;
+    memcpy(&words, &run, sizeof run);
+    return __stwb(reinterpret_cast<uint4*>(first), words);
+  }
+#endif
+  *reinterpret_cast<Run<T, length>*>(first) = run;
 }
 
 // piece: store_run
@@ -89,14 +104,21 @@ __device__ __forceinline__ auto run_of_field(const Run<Element, length>& element
   return run;
 }
 
-// piece: from_lane
+// piece: shuffled
 #include <cstring>
-// The `value` of another lane, counted round the warp. Every lane must call it.
-template <class T>
-__device__ __forceinline__ T from_lane(T value, int lane) {
+// Any value, moved between lanes a word at a time.
+template <class T, class Shuffle>
+__device__ __forceinline__ T shuffled(T value, Shuffle shuffle) {
   uint32_t words[(sizeof(T) + 3) / 4] = {};
   memcpy(words, &value, sizeof value);
-  for (uint32_t& word : words) word = __shfl_sync(0xffffffff, word, lane & 31);
+  for (uint32_t& word : words) word = shuffle(word);
   memcpy(&value, words, sizeof value);
   return value;
+}
+
+// piece: from_lane
+// The `value` of another lane, counted round the warp. Every lane in `mask` must call it.
+template <class T>
+__device__ __forceinline__ T from_lane(T value, int lane, unsigned mask = ~0u) {
+  return shuffled(value, [=](uint32_t word) { return __shfl_sync(mask, word, lane & 31); });
 }

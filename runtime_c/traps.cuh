@@ -53,6 +53,14 @@ struct TrapRecord {
   unsigned long long pieces[words];
 };
 
+// piece: HeldTrap
+// A thread's first trap, until the threads that share an element agree on whose comes first.
+struct HeldTrap {
+  bool exists;
+  uint32_t position;
+  Trap trap;
+};
+
 // piece: Traps
 #include <cstring>
 // A thread's handle on the record.
@@ -61,6 +69,9 @@ struct Traps {
   unsigned long long launch;
   unsigned long long element;  // in program order within the launch
   mutable unsigned passes = 0;
+#ifdef USES_HeldTrap
+  HeldTrap* held = nullptr;
+#endif  // USES_HeldTrap
 
   __device__ bool earlier_launch_failed() const { return shared->launch < launch; }
 
@@ -76,6 +87,12 @@ struct Traps {
   }
 
   __device__ void record(Trap trap) const {
+#ifdef USES_HeldTrap
+    if (held) {
+      if (!held->exists) *held = {true, uint32_t(element), trap};
+      return;
+    }
+#endif  // USES_HeldTrap
     if (earlier_element_failed()) return;
     unsigned char bytes[sizeof trap];
     memcpy(bytes, &trap, sizeof trap);

@@ -2,18 +2,35 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
 from mapal.emit import expressions
 from mapal.emit.account import Launch
 from mapal.emit.body import Body
 from mapal.emit.code import Declare, Definition, Let, Parameter, call, names_used, string_literal
+from mapal.emit.kernels.lookahead import fold_with_lookahead
+from mapal.emit.kernels.nest import Addresses
 from mapal.emit.serial import DeviceBody
 from mapal.ir.analysis.placement import Place, Step
-from mapal.ir.nodes import Node, Region, Value
+from mapal.ir.nodes import Fold, Node, Region, Value
 from mapal.ir.poly import Poly, Symbol
 
 MOST_PARAMETERS = 500  # every version of CUDA can pass 4 KiB to a kernel
+
+
+@dataclass(frozen=True, slots=True)
+class Variants:
+    """A kernel that is a template. The first test that holds on the host gives its argument."""
+
+    parameter: str
+    arguments: Mapping[str, str]
+    otherwise: str
+
+    def choice(self, kernel: str) -> str:
+        tests = (f"{test} ? &{kernel}<{argument}> : " for test, argument in self.arguments.items())
+        return f"{''.join(tests)}&{kernel}<{self.otherwise}>"
 
 
 class Kernel(DeviceBody):
@@ -74,11 +91,16 @@ class Kernel(DeviceBody):
 
     def node(self, node: Node) -> None:
         if node not in self.staged:
-            super().node(node)
+            if not (isinstance(node, Fold) and fold_with_lookahead(self, node)):
+                super().node(node)
         elif self.staged[node].isidentifier():
             self.texts[node.result] = self.staged[node]
         else:
             self.define(node.result, self.staged[node])
+
+    @cached_property
+    def addresses(self) -> Addresses:
+        return Addresses(self.step.nodes[0], self.host.routine.function, self.plans)
 
     def address(self, offset: Poly) -> str:
         """An offset or stride from a schedule, in 64 bits."""
@@ -102,7 +124,7 @@ class Kernel(DeviceBody):
 
     def _spill(self, offered: list[tuple[Parameter, str]]) -> list[tuple[Parameter, str]]:
         """Passes the scalars and pointers through device memory, and gives what is left to pass."""
-        host, kept = self.host, [pair for pair in offered if pair[0].type in ("Arena", "Traps")]
+        host, kept = self.host, [pair for pair in offered if pair[0].type[0].isupper()]
         spilt = [pair for pair in offered if pair not in kept]
         words, on_host = self.names.fresh("spilt"), host.names.fresh("spilt")
         bytes_ = host.frame.set_aside(f"bytes_of<uint64_t>({len(spilt)})")
@@ -117,11 +139,19 @@ class Kernel(DeviceBody):
         return [(Parameter("const uint64_t*", words), on_host), *kept]
 
     def launch(
-        self, blocks: str, threads: int, resident: int = 0, note: str = "", shared: str = ""
+        self,
+        blocks: str,
+        threads: int,
+        resident: int = 0,
+        note: str = "",
+        shared: str = "",
+        fewer_threads: str = "",
+        variants: Variants | None = None,
     ) -> None:
         """`resident` blocks must fit on a multiprocessor together, which caps their registers.
 
-        `note` describes the schedule, and `shared` is the bytes of dynamic shared memory.
+        `note` describes the schedule, and `shared` is the bytes of dynamic shared memory. The host
+        may choose `fewer_threads`, and one of the `variants`.
         """
         used = names_used(self.out.statements)
         offered = [pair for pair in self._offered if pair[0].name in used]
@@ -129,8 +159,9 @@ class Kernel(DeviceBody):
             offered = self._spill(offered)
         span = self.step.nodes[0].span
         bounds = f"{threads}, {resident}" if resident else threads
+        template = f"template <{variants.parameter}>\n" if variants else ""
         definition = Definition(
-            f"__global__ void __launch_bounds__({bounds})",
+            f"{template}__global__ void __launch_bounds__({bounds})",
             self._name,
             tuple(parameter for parameter, _ in offered),
             self.out.statements,
@@ -140,6 +171,8 @@ class Kernel(DeviceBody):
         self.host.account.events.append(
             Launch(name, note, blocks, threads, shared, self.lanes, frozenset(self.staged))
         )
-        block = call("BlockShape", str(threads), shared) if shared else str(threads)
-        launch = (string_literal(name), f"kernels::{name}", blocks, block)
+        block, function = fewer_threads or str(threads), f"kernels::{name}"
+        function = variants.choice(function) if variants else function
+        block = call("BlockShape", block, shared) if shared else block
+        launch = (string_literal(name), function, blocks, block)
         self.host.out.do(call("launch_kernel", "ctx", *launch, *(text for _, text in offered)))

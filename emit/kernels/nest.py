@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from mapal.ir import tuning
 from mapal.ir.analysis.plans import Plans
 from mapal.ir.analysis.work import is_view
-from mapal.ir.nodes import Constant, Index, Map, Node, Region, Value
+from mapal.ir.nodes import Constant, Index, Map, Node, Prim, Region, Size, Value
 from mapal.ir.poly import Poly, Symbol
 from mapal.ir.program import Function
 
@@ -66,10 +66,11 @@ class Addresses:
     def __init__(self, node: Node, function: Function, plans: Plans) -> None:
         self._bounds = plans.bounds[function.name]
         self.captured = plans.uses[function.name].read_from_outside([node])
-        self._views = {
-            n.result: n
-            for n in Region((), (node,), ()).walk()
-            if isinstance(n, Index) and is_view(n)
+        nodes = list(Region((), (node,), ()).walk())
+        self._definitions = {value: inner for inner in nodes for value in inner.results}
+        self._within = {
+            *self._definitions,
+            *(p for n in nodes for r in n.regions for p in r.params),
         }
 
     def symbol(self, value: Value) -> Symbol:
@@ -88,6 +89,33 @@ class Addresses:
         unknowns = {self._bounds.values[s] for s in poly.symbols if s in self._bounds.values}
         return not unknowns.difference(self.captured, values)
 
+    def _unknowns(self, *polys: Poly) -> list[Value]:
+        values = self._bounds.values
+        return [values[symbol] for poly in polys for symbol in poly.symbols if symbol in values]
+
+    def derivation(
+        self, polys: Sequence[Poly], nodes: Sequence[Node], unknown: Iterable[Value]
+    ) -> tuple[Node, ...] | None:
+        """The arithmetic among `nodes` that the polynomials need, unless they need more."""
+        needed, found = set(self._unknowns(*polys)), []
+        if not all(value in self._within or value in self.captured for value in needed):
+            return None  # the host computed an index from it
+        for node in reversed(nodes):
+            if needed.intersection(node.results):
+                if not isinstance(node, Prim | Size):
+                    return None
+                needed.update(node.inputs)
+                found.append(node)
+        return None if needed.intersection(unknown) else tuple(reversed(found))
+
+    def moves_with(self, poly: Poly, index: Symbol) -> bool:
+        pending, seen = self._unknowns(poly), set[Value]()
+        while pending:
+            seen.add(value := pending.pop())
+            if node := self._definitions.get(value):
+                pending += set(node.inputs) - seen
+        return self._bounds.values[index] in seen
+
     def of(self, nodes: Iterable[Node]) -> list[Access]:
         """The reads of scalars among `nodes`."""
         accesses = []
@@ -99,8 +127,8 @@ class Addresses:
         return accesses
 
     def _locate(self, node: Index) -> tuple[Value, Poly]:
-        view = self._views.get(node.array)
-        array, offset = self._locate(view) if view else (node.array, Poly())
+        view = self._definitions.get(node.array)
+        array, offset = self._locate(view) if isinstance(view, Index) else (node.array, Poly())
         for depth, index in enumerate(self._bounds.indices[node], 1):
             offset += index * node.array.type.indexed(depth).count
         return array, offset

@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from itertools import takewhile
 
 from mapal.emit.kernels.nest import Access, Addresses, Axis, Nest, find_nest
+from mapal.emit.kernels.teaming import Teams, find_teams
 from mapal.emit.kernels.tiling import Tiled, find_tiling
 from mapal.ir import tuning
 from mapal.ir.analysis.folds import plan_fold
@@ -77,16 +78,20 @@ def schedule_line(node: Combining | Fold, function: Function, plans: Plans) -> L
     return Line(axis, runs, rows=1 << max(rows, 1).bit_length() - 1)
 
 
-def schedule_map(node: Node, function: Function, plans: Plans) -> Pointwise | Tiled:
+def schedule_map(node: Node, function: Function, plans: Plans) -> Pointwise | Teams | Tiled:
     addresses = Addresses(node, function, plans)
     nest = find_nest(node, plans)
     *outer, inner = nest.axes
     work = plans.work.of(*inner.nodes)
-    if work.makes_arrays or plans.effects.of(*(n for axis in outer for n in axis.nodes)):
+    if plans.effects.of(*(n for axis in outer for n in axis.nodes)):
         return Pointwise(nest, Runs())
-    tiled = None if plans.effects.of(node) else find_tiling(nest, addresses, plans)
-    if tiled is not None:
+    is_plain = not (work.makes_arrays or plans.effects.of(node))
+    if is_plain and (tiled := find_tiling(nest, addresses, plans)):
         return tiled
+    if teams := find_teams(nest, addresses, plans):
+        return teams
+    if work.makes_arrays:
+        return Pointwise(nest, Runs())
     runs = _runs(nest.axes, nest.arrays, addresses, plans)
     is_worth_it = work.steps <= tuning.LIGHT_STEPS and estimate(inner.extent) >= runs.length
     return Pointwise(nest, runs if is_worth_it else Runs())

@@ -50,6 +50,14 @@ T __shfl_xor_sync(unsigned mask, T value, int flip, int width = warpSize) {
   return cuda_emulator::shuffle(mask, value, source < width ? source : lane % width, width);
 }
 
+inline int __any_sync(unsigned mask, int holds) {
+  const int lane = cuda_emulator::block.lane();
+  for (int flip = 1; flip < 32; flip *= 2) {  // enough for the aligned groups that we vote in
+    if (mask >> (lane ^ flip) & 1) holds |= __shfl_xor_sync(mask, holds, flip);
+  }
+  return holds;
+}
+
 // One thread runs at a time, so every access is already atomic and ordered.
 inline void __threadfence() {}
 

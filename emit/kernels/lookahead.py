@@ -1,0 +1,51 @@
+"""A thread's own long fold, with wide loads that run a chunk ahead of its steps."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from mapal.emit.code import bare
+from mapal.emit.kernels.sources import swept, taking_operands
+from mapal.emit.kernels.sweeps import bytes_per_step, find_sweeps
+from mapal.ir import tuning
+from mapal.ir.analysis.placement import Place
+from mapal.ir.analysis.work import estimate
+from mapal.ir.nodes import Fold
+
+if TYPE_CHECKING:
+    from mapal.emit.kernels.kernel import Kernel
+
+
+def fold_with_lookahead(kernel: Kernel, fold: Fold) -> bool:
+    """Writes `fold` if it sweeps arrays that the kernel only reads, and tells whether it did."""
+    plans, body = kernel.plans, fold.body
+    step = plans.work.of(*body.nodes)
+    if (
+        kernel.step.place is not Place.GRID
+        or isinstance(kernel.step.nodes[0], Fold)
+        or kernel.routine is not kernel.host.routine
+        or estimate(fold.extent) <= tuning.UNROLLED_STEPS
+        or plans.effects.of(fold)
+        or step.steps > tuning.LIGHT_STEPS
+        or plans.work.of(fold).makes_arrays
+    ):
+        return False
+    sweeps = find_sweeps(fold, kernel.addresses, plans)
+    sweeps = {read: sweep for read, sweep in sweeps.items() if read not in kernel.staged}
+    if not 0 < bytes_per_step(sweeps.values()) <= tuning.LOOKAHEAD_BYTES // 2:
+        return False
+    chunk = 1 << (tuning.LOOKAHEAD_BYTES // bytes_per_step(sweeps.values())).bit_length() - 1
+    widest = max(sweep.array.type.scalar.bytes for sweep in sweeps.values())
+    chunk = min(chunk, tuning.UNROLLED_STEPS)
+    length = min(chunk, tuning.WIDEST_ACCESS // widest)
+
+    sources = {sweep: swept(kernel, sweep) for sweep in dict.fromkeys(sweeps.values())}
+    reads = {read: (sources[sweep], "{}") for read, sweep in sweeps.items()}
+    state = kernel.state(fold)
+    opening = f"in_order<{chunk // length}, {length}>({bare(kernel.size(fold.extent))}, "
+    with taking_operands(kernel, opening, body.params[0], reads):
+        kernel.region(body)
+        kernel.assign(state, body.results)
+    for read in reads:  # the fold may be written again, as in a `combine`
+        del kernel.staged[read]
+    return True

@@ -1,0 +1,47 @@
+"""Reads that move through an array by even steps, which a kernel can make ahead of their use."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from itertools import takewhile
+
+from mapal.emit.kernels.nest import Addresses
+from mapal.ir.analysis.plans import Plans
+from mapal.ir.nodes import Index, Node, Value
+from mapal.ir.poly import Poly
+
+
+@dataclass(frozen=True, slots=True)
+class Sweep:
+    """At each step `k` below `extent`, a read of `array[start + k * stride]`."""
+
+    array: Value
+    start: Poly
+    stride: Poly
+    extent: Poly
+    # What `start` and `stride` need of the loop's own body. It is the same at every step.
+    needs: tuple[Node, ...] = field(compare=False)
+
+    @property
+    def is_contiguous(self) -> bool:
+        return self.stride == Poly.of(1)
+
+
+def find_sweeps(loop: Node, addresses: Addresses, plans: Plans) -> dict[Index, Sweep]:
+    """Those of a map, a fold or the elements of another operator."""
+    body, sweeps = loop.regions[0], {}
+    # A read that follows a check may be in range only thanks to it, so it cannot move ahead.
+    certain = list(takewhile(lambda node: not plans.effects.of(node), body.nodes))
+    for access in addresses.of(certain):
+        line = access.offset.linear_in(addresses.symbol(body.params[0]))
+        if line is not None and line[0] != Poly():
+            stride, start = line
+            needs = addresses.derivation([start, stride], certain, unknown=body.params)
+            if needs is not None:
+                sweeps[access.node] = Sweep(access.array, start, stride, loop.extent, needs)
+    return sweeps
+
+
+def bytes_per_step(sweeps: Iterable[Sweep]) -> int:
+    return sum(sweep.array.type.scalar.bytes for sweep in set(sweeps))

@@ -1,0 +1,133 @@
+"""Finds the maps whose cells hold operators that a team of threads can share."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from mapal.emit.kernels.nest import Addresses, Nest
+from mapal.emit.kernels.sweeps import Sweep, bytes_per_step, find_sweeps
+from mapal.ir import tuning
+from mapal.ir.analysis.effects import Effect
+from mapal.ir.analysis.plans import Plans
+from mapal.ir.analysis.rows import is_spread, own_reads, suits_a_team
+from mapal.ir.analysis.work import estimate
+from mapal.ir.nodes import Index, Loop, Node, Region, Scan, StreamCall, Value
+from mapal.ir.poly import Poly, Symbol
+
+# What an element reads at its own index: memory, or an array that the cell has made.
+Operand: TypeAlias = Sweep | Value
+
+
+@dataclass(frozen=True, slots=True)
+class Teams:
+    """A team of threads for each cell. Each thread takes `slots` runs of `length` at a time."""
+
+    nest: Nest
+    operands: Mapping[Node, Mapping[Index, Operand]]  # for each operator that the team shares
+    reread: frozenset[Sweep]  # by several operators
+    slots: int
+    length: int
+    least: int  # threads that a team should have, if they all have work
+    most: int
+    traits: tuple[str, ...]  # as the runtime's `Teams` has them
+
+
+def find_teams(nest: Nest, addresses: Addresses, plans: Plans) -> Teams | None:
+    body = nest.body
+    if not suits_a_team(body, plans.program, plans.effects, plans.work):
+        return None
+    operators = [node for node in body.nodes if is_spread(node, plans.program)]
+    sweeps = {
+        node: {} if isinstance(node, StreamCall) else find_sweeps(node, addresses, plans)
+        for node in operators
+    }
+    operands = {node: {**sweeps[node], **own_reads(node, body)} for node in operators}
+    # A scan goes over its elements once to find each member's prefix, and again to store.
+    passes = Counter(
+        sweep
+        for node, found in sweeps.items()
+        for sweep in [*set(found.values())] * (1 + isinstance(node, Scan))
+    )
+    reread = frozenset(sweep for sweep, count in passes.items() if count > 1)
+    made = {v for found in operands.values() for v in found.values() if isinstance(v, Value)}
+    stored = [value for value in body.results if value.is_array]
+
+    cell = addresses.symbol(nest.axes[-1].index)
+    private = [sweep for sweep in passes if addresses.moves_with(sweep.start, cell)]
+    is_across = not stored and _are_columns(private, cell, addresses)
+    rereads = bool(reread or made) and not is_across
+    traits = {
+        "rereads": rereads,
+        "stores": bool(stored),
+        "scans": any(isinstance(node, Scan) for node in operators),
+        "may_trap": Effect.TRAP in plans.effects.of(*operators),
+        "streams": any(isinstance(node, StreamCall) for node in operators),
+        "mixed": len({node.sizes[0] for node in operators}) > 1,
+        "columns": is_across,
+    }
+
+    elements = [_element(node, plans) for node in operators]
+    is_heavy = any(plans.work.of(*region.nodes).steps > tuning.LIGHT_STEPS for region in elements)
+    moved = [*stored, *(sweep.array for sweep in passes)]
+    kept = bytes_per_step(reread) + sum(value.type.scalar.bytes for value in made)
+    slots, length = (1, 1) if is_heavy else _share(moved, kept, operators, elements)
+
+    if is_across:
+        least = 1
+    elif rereads:
+        least = tuning.TEAM_MOST_THREADS
+    elif stored or private or traits["streams"]:
+        least = 32
+    else:
+        least = tuning.TEAM_FEW_LANES if _rereads_its_row(elements, cell, addresses) else 1
+    is_mostly_serial = plans.work.of(*(n for n in body.nodes if n not in operands)).steps > (
+        tuning.LAUNCH_STEPS
+    )
+    most = tuning.TEAM_FEW_LANES if is_mostly_serial else tuning.TEAM_FILL_THREADS
+    chosen = tuple(trait for trait, holds in traits.items() if holds)
+    return Teams(nest, operands, reread, slots, length, min(least, most), most, chosen)
+
+
+def _element(operator: Node, plans: Plans) -> Region:
+    if isinstance(operator, StreamCall):
+        operator = plans.program.functions[operator.callee].body.nodes[-1]
+    return operator.regions[0]
+
+
+def _are_columns(private: Sequence[Sweep], cell: Symbol, addresses: Addresses) -> bool:
+    """Whether more of these sweeps lie side by side than are contiguous."""
+    abreast = [s for s in private if (s.start.linear_in(cell) or [Poly()])[0] == Poly.of(1)]
+    along = [s for s in private if s.is_contiguous]
+    return bytes_per_step(s for s in abreast if not s.is_contiguous) > bytes_per_step(along)
+
+
+def _share(
+    moved: Sequence[Value], kept: int, operators: Sequence[Node], elements: Sequence[Region]
+) -> tuple[int, int]:
+    """Runs as long as one access allows, and as many of them as registers do."""
+    length = tuning.WIDEST_ACCESS // max((v.type.scalar.bytes for v in moved), default=4)
+    if any(isinstance(node, StreamCall) for node in operators):
+        return tuning.TEAM_STREAM_SLOTS, length
+    widest = max(sum(v.type.scalar.bytes for v in region.results) for region in elements)
+    room = tuning.TEAM_THREAD_BYTES // (max(kept, widest, 1) * length)
+    return min(1 << max(room, 1).bit_length() - 1, tuning.TEAM_MOST_SLOTS), length
+
+
+def _rereads_its_row(elements: Sequence[Region], cell: Symbol, addresses: Addresses) -> bool:
+    """Whether each element loops over more of the cell's own data than a thread could keep."""
+
+    def long_loops(region: Region) -> Iterator[Node]:
+        for node in region.walk():
+            if isinstance(node, Loop) or (node.sizes and node.regions):
+                if not node.sizes or estimate(node.extent) > tuning.UNROLLED_STEPS:
+                    yield node
+
+    return any(
+        addresses.moves_with(access.offset, cell)
+        for region in elements
+        for loop in long_loops(region)
+        for access in addresses.of(loop.regions[0].walk())
+    )

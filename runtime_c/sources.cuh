@@ -1,0 +1,186 @@
+// Sequences that are computed where they are used. A *source* is a function from a thread's share
+// of a sequence to the values in it, so all of a share's loads are in flight before the first use.
+
+// piece: Share Values
+// `slots` runs of `length` elements, which start at `first` and then `gap` elements apart. Unless
+// it `is_whole`, only `count` elements from `first` on exist, and the others must not trap.
+template <int slots_, int length_, bool is_whole_ = false, bool may_trap_ = false>
+struct Share {
+  static constexpr int slots = slots_, length = length_, size = slots * length;
+  static constexpr bool is_whole = is_whole_, may_trap = may_trap_;
+  int64_t first;
+  int gap, count;
+
+  // How far the `n`th element is from the first.
+  __device__ int at(int n) const { return n / length * gap + n % length; }
+  __device__ bool has(int n) const { return is_whole || at(n) < count; }
+
+  // Whether each run that exists at all can move in one access.
+  template <class T>
+  __device__ bool fits(const T* array) const {
+    return (is_whole || count % length == 0) && is_whole_run<length>(array, length);
+  }
+};
+
+template <class T, class Share>
+struct Values {
+  using Element = T;
+  Run<T, Share::length> run[Share::slots];
+  __device__ T& operator[](int n) { return run[n / Share::length].at[n % Share::length]; }
+};
+
+// piece: strided
+// The source of `start[k * stride]`.
+template <class T>
+struct Strided {
+  const T* start;
+  int64_t stride;
+
+  template <class Share>
+  __device__ bool fits(Share) const { return true; }
+
+  template <class Share>
+  __device__ __forceinline__ Values<T, Share> operator()(Share share, bool = false) const {
+    Values<T, Share> values = {};
+#pragma unroll
+    for (int n = 0; n < Share::size; ++n) {
+      if (share.has(n)) values[n] = (start + share.first * stride)[share.at(n) * stride];
+    }
+    return values;
+  }
+};
+
+template <class T>
+__device__ Strided<T> strided(const T* start, int64_t stride) {
+  return {start, stride};
+}
+
+// piece: contiguous
+// The source of `start[k]`.
+template <class T>
+struct Contiguous {
+  const T* start;
+
+  template <class Share>
+  __device__ bool fits(Share share) const { return share.fits(start); }
+
+  template <class Share>
+  __device__ __forceinline__ Values<T, Share> operator()(Share share) const {
+    return (*this)(share, fits(share));
+  }
+
+  template <class Share>
+  __device__ __forceinline__ Values<T, Share> operator()(Share share, bool is_wide) const {
+    if (!is_wide) return strided(start, 1)(share);
+    Values<T, Share> values = {};
+#pragma unroll
+    for (int n = 0; n < Share::size; n += Share::length) {
+      if (!share.has(n)) continue;
+      const T* first = start + share.first + share.at(n);
+      values.run[n / Share::length] = *reinterpret_cast<const Run<T, Share::length>*>(first);
+    }
+    return values;
+  }
+};
+
+template <class T>
+__device__ Contiguous<T> contiguous(const T* start) {
+  return {start};
+}
+
+// piece: each_of
+template <class Share, class Element, class... Operands>
+__device__ __forceinline__ auto elements_of(Share share, Element element, Operands... operands) {
+  Values<decltype(element(0, operands[0]...)), Share> values = {};
+#pragma unroll
+  for (int n = 0; n < Share::size; ++n) {
+    if ((Share::may_trap || n % Share::length == 0) && !share.has(n)) break;
+    // Repeating the last index keeps every read in range, and costs less than a branch.
+    const int at = Share::may_trap || share.has(n) ? share.at(n) : share.count - 1;
+    values[n] = element(int32_t(share.first + at), operands[n]...);
+  }
+  return values;
+}
+
+// The source of `element(k, sources[k]...)`.
+template <class Element, class... Sources>
+__device__ __forceinline__ auto each_of(Element element, Sources... sources) {
+  return [=](auto share) { return elements_of(share, element, sources(share)...); };
+}
+
+// piece: store_values
+// Writes each field of the values, from the `k`th on, to its own array.
+template <int k = 0, class Share, class Element, class T, class... Rest>
+__device__ __forceinline__ void store_values(Share share, const Values<Element, Share>& values,
+                                             T* array, Rest*... rest) {
+  Values<T, Share> field;
+#pragma unroll
+  for (int slot = 0; slot < Share::slots; ++slot) {
+    if constexpr (k + sizeof...(rest) == 0) field.run[slot] = values.run[slot];
+    else field.run[slot] = run_of_field<k>(values.run[slot]);
+  }
+  if (share.fits(array)) {
+#pragma unroll
+    for (int n = 0; n < Share::size; n += Share::length) {
+      if (share.has(n)) store_aligned(array + share.first + share.at(n), field.run[n / Share::length]);
+    }
+  } else {
+#pragma unroll
+    for (int n = 0; n < Share::size; ++n) {
+      if (share.has(n)) (array + share.first)[share.at(n)] = field[n];
+    }
+  }
+  if constexpr (sizeof...(rest) > 0) store_values<k + 1>(share, values, rest...);
+}
+
+// piece: in_order
+// A source, and the two chunks of it that a thread holds: the one in use and the next.
+template <class Chunk, class Source>
+struct Lookahead {
+  Source source;
+  decltype(source(Chunk{})) halves[2];
+};
+
+// Steps through an even number of chunks. With an exit between the halves, or a branch round the
+// last and needless fetch, the compiler would delay each load until it is used.
+template <class Chunk, bool is_wide, class Step, class... Lookaheads>
+__device__ __forceinline__ void chunks_in_order(int32_t extent, Step step, Lookaheads... ahead) {
+  const auto chunk = [](int32_t first) { return Chunk{first, Chunk::length, Chunk::size}; };
+  ((ahead.halves[0] = ahead.source(chunk(0), is_wide)), ...);
+  for (int32_t k = 0; k < extent;) {
+#pragma unroll
+    for (int half = 0; half < 2; ++half) {
+      const Chunk next = chunk(half == 0 || k + Chunk::size < extent ? k + Chunk::size : k);
+      ((ahead.halves[1 - half] = ahead.source(next, is_wide)), ...);
+#pragma unroll
+      for (int n = 0; n < Chunk::size; ++n, ++k) step(k, ahead.halves[half][n]...);
+    }
+  }
+}
+
+template <int length, class Step, class... Operands>
+__device__ __forceinline__ void run_in_order(int32_t first, Step step, Operands... operands) {
+#pragma unroll
+  for (int n = 0; n < length; ++n) step(first + n, operands[n]...);
+}
+
+// One thread calls `step(k, sources[k]...)` for rising `k`, and loads a chunk ahead.
+template <int slots, int length, class Step, class... Sources>
+__device__ __forceinline__ void in_order(int64_t extent, Step step, Sources... sources) {
+  using Chunk = Share<slots, length, true>;
+  bool is_wide = (sources.fits(Chunk{}) && ...);
+#ifdef __CUDA_ARCH__
+  is_wide = __all_sync(__activemask(), is_wide);  // or the warp would run both loops in turn
+#endif
+  int32_t k = int32_t(extent) & -2 * Chunk::size;
+  if (k > 0 && is_wide) {
+    chunks_in_order<Chunk, true>(k, step, Lookahead<Chunk, Sources>{sources, {}}...);
+  } else if (k > 0) {
+    chunks_in_order<Chunk, false>(k, step, Lookahead<Chunk, Sources>{sources, {}}...);
+  }
+  for (; is_wide && k <= int32_t(extent) - length; k += length) {
+    run_in_order<length>(k, step, sources(Share<1, length, true>{k, length, length}, true)...);
+  }
+#pragma unroll 1
+  for (; k < int32_t(extent); ++k) step(k, sources(Share<1, 1, true>{k, 1, 1})[0]...);
+}

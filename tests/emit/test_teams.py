@@ -1,0 +1,79 @@
+"""Operators within maps give the oracle's bits with a lane, a warp, a block or many for a cell."""
+
+import numpy as np
+import pytest
+
+from tests.emit.test_schedules import SUITE, kernels, random
+
+# No operator here is associative or commutative, so any other order shows.
+ROWS = """
+fn mix<N>(xs: [f32; N]) -> f32 { (0.25, xs) -> reduce { a, b -> a * 0.75 - b } }
+pub fn mixed<M, N>(rows: [[f32; N]; M]) -> [(f32, i32); M] {
+    rows -> map { row -> (mix(row), argmax(row)) }
+}
+pub fn scaled<M, N>(rows: [[f32; N]; M], gain: [f32; N]) -> [([f32; N], f32); M] {
+    rows -> map { row ->
+        maximum(row) -> top;
+        row -> map { x -> exp(x - top) } -> weights;
+        mix(weights) -> total;
+        zip(weights, gain) -> map { (w, g) -> w * total + g } -> out;
+        (out, total)
+    }
+}
+pub fn running<M, N>(rows: [[u32; N]; M]) -> [[u32; N]; M] {
+    rows -> map { row -> row -> scan { a, b -> (a ^ a >> 7) * 31 + b * 3 } }
+}
+pub fn columns<M, N>(rows: [[f32; N]; M]) -> [f32; N] {
+    [0..N] -> map { j -> [0..M] -> map { i -> rows[i][j] } -> mix }
+}
+pub fn in_order<M, N>(rows: [[f32; N]; M], xs: [f32; N]) -> [f32; M] {
+    rows -> map { row -> (0.0, zip(row, xs)) -> fold { acc, (a, x) -> acc * 0.5 + a * x } }
+}
+pub fn picked<M, N, T>(rows: [[i32; N]; M], table: [f32; T]) -> [f32; M] {
+    rows -> map { row ->
+        row -> map { k -> table[k] } -> mix -> first;
+        row -> map { k -> table[100 / (k + 1)] } -> sum -> + first
+    }
+}
+"""
+
+SHAPES = [(0, 5), (3, 0), (300, 1), (70, 8), (37, 50), (3, 512), (2, 1029), (2, 16384), (2, 40001)]
+
+
+@pytest.mark.parametrize("optimised", [True])
+@pytest.mark.parametrize(("m", "n"), SHAPES)
+def test_rows_of_every_length(build, m, n):
+    built, rows = build(ROWS), random("f4", m, n)
+    built.check("mixed", rows)
+    built.check("scaled", rows, random("f4", n))
+    built.check("running", random("u4", m, n))
+    built.check("columns", random("f4", n, m))
+    built.check("in_order", rows[:, :3000], random("f4", n)[:3000])
+    built.check("picked", random("i4", m, n), random("f4", 250))
+
+
+@pytest.mark.parametrize("optimised", [True])
+@pytest.mark.parametrize("n", [40, 700, 9000])
+def test_the_first_trap_is_that_of_the_first_row_operator_and_element(build, n):
+    rows = np.zeros((5, n), "i4")
+    rows[2, 3] = -1
+    rows[1, n // 2 :] = np.arange(1000, 1000 + n - n // 2)
+    assert "index 1000 " in build(ROWS).check("picked", rows, random("f4", 101)).outcome.message
+    # With a short table, the first row passes its first operator and traps in the second.
+    assert "index 100 " in build(ROWS).check("picked", rows, random("f4", 2)).outcome.message
+
+
+@pytest.mark.parametrize("optimised", [True])
+@pytest.mark.parametrize("longest", [3, 70, 3000])
+def test_streams_of_different_lengths(build, longest):
+    starts = np.cumsum([0, *random("i4", 40) * longest // 250], dtype="i4")
+    columns, values = random("i4", starts[-1]), random("f4", starts[-1])
+    built = build(SUITE / "spmv.mapal")
+    built.check("spmv", starts, columns, values, random("f4", 250))
+    starts[20] = 2**31 - 1
+    assert built.check("spmv", starts, columns, values, random("f4", 250)).outcome.kind
+
+
+def test_teams_and_lookahead_are_chosen():
+    text = kernels(ROWS)
+    assert (text.count("Team<"), text.count("Teams::columns"), text.count("in_order<")) == (5, 1, 1)
