@@ -121,9 +121,9 @@ def _rereads_its_row(elements: Sequence[Region], cell: Symbol, addresses: Addres
 
     def long_loops(region: Region) -> Iterator[Node]:
         for node in region.walk():
-            if isinstance(node, Loop) or (node.sizes and node.regions):
-                if not node.sizes or estimate(node.extent) > tuning.UNROLLED_STEPS:
-                    yield node
+            is_long = node.regions and node.sizes and estimate(node.extent) > tuning.UNROLLED_STEPS
+            if is_long or isinstance(node, Loop):
+                yield node
 
     return any(
         addresses.moves_with(access.offset, cell)
