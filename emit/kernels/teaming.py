@@ -44,7 +44,9 @@ def find_teams(nest: Nest, addresses: Addresses, plans: Plans) -> Teams | None:
         node: {} if isinstance(node, StreamCall) else find_sweeps(node, addresses, plans)
         for node in operators
     }
-    operands = {node: {**sweeps[node], **own_reads(node, body)} for node in operators}
+    operands: dict[Node, Mapping[Index, Operand]] = {
+        node: {**sweeps[node], **own_reads(node, body)} for node in operators
+    }
     # A scan goes over its elements once to find each member's prefix, and again to store.
     passes = Counter(
         sweep
