@@ -16,7 +16,8 @@ def normal(dtype, *shape):
 
 
 def test_every_example_has_a_test():
-    assert [path for path in EXAMPLES.iterdir() if f"test_{path.stem}" not in globals()] == []
+    untested = [path.stem for path in EXAMPLES.iterdir() if f"test_{path.stem}" not in globals()]
+    assert untested == ["cmake"]  # which tests/c builds
 
 
 def test_saxpy(build):

@@ -1,0 +1,160 @@
+"""`mapalc explain` tells what the emitted file does."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+from mapal.cli import main
+from mapal.insight.amounts import of_cxx
+
+ROOT = Path(__file__).parents[2]
+BILL = """\
+pub fn bill<P, N>(prices: [f32; P], picks: [i32; N], rate: f32) -> [f32; N] {
+    picks -> map { pick -> prices[pick] } -> chosen;
+    chosen -> map { price -> price * rate } -> ret;
+}"""
+SETTLE = """\
+pub fn settle<N>(mut xs: [f32; N]) -> [f32; N] {
+    loop {
+        xs -> map { x -> x * 0.5 } -> xs;
+        maximum(xs) > 2.5 -> { -true-> -> loop; -false-> xs -> ret; }
+    }
+}"""
+
+
+@pytest.fixture
+def mapalc(tmp_path, capfd):
+    def run(command, source, *options):
+        if isinstance(source, str):
+            (tmp_path / "p.mapal").write_text(source)
+            source = tmp_path / "p.mapal"
+        assert main([command, str(source), *options]) == 0
+        return capfd.readouterr().out
+
+    return run
+
+
+@pytest.fixture
+def explain(mapalc):
+    return lambda source, *options: json.loads(mapalc("explain", source, "--json", *options))
+
+
+def all_of(part, explanation):
+    steps = (step for function in explanation["functions"] for step in function["steps"])
+    return [item for step in steps for item in step[part]]
+
+
+def test_a_kernel_has_its_lines_fusions_shape_and_bytes(explain):
+    work, end = explain(BILL, "-D", "N=100000", "-D", "P=10")["functions"][0]["steps"]
+    assert (work["lines"], work["fused"]) == ([2, 3], [{"name": "chosen", "line": 2}])
+    assert [(read["name"], read["bytes"]) for read in work["reads"]] == [
+        ("picks", 400000),
+        ("prices", 40),
+    ]
+    assert work["bytes"] == 800040
+    (kernel,) = work["kernels"]
+    assert kernel["schedule"]
+    assert 100000 / 64 <= kernel["blocks"] * kernel["threads"] < 101000
+    assert [crossing["kind"] for crossing in end["crossings"]] == ["trap_check"]
+
+
+def test_sizes_that_are_not_pinned_stay_formulas(explain):
+    assert explain(BILL)["functions"][0]["steps"][0]["bytes"] == "8 * N + 4 * min(P, N)"
+
+
+def test_level_0_fuses_nothing_and_stores_it_in_the_arena(explain):
+    raw = explain(BILL, "-O0", "-D", "N=100")
+    assert (len(all_of("kernels", raw)), all_of("fused", raw)) == (2, [])
+    assert raw["functions"][0]["arena"] == [
+        {"offset": 0, "bytes": 256, "holds": ["the record of traps"]},
+        {"offset": 256, "bytes": 512, "holds": ["chosen: [f32; 100]"]},
+    ]
+
+
+@pytest.mark.parametrize(
+    ("element", "reason"),
+    [
+        ("xs[xs[i]]", "the index may be negative or reach N: it is an element of `xs`"),
+        ("xs[i + 1]", "the index `i + 1` may reach N: no guard or extent rules that out"),
+        ("xs[i - 1]", "the index `i - 1` may be negative: no guard or extent rules that out"),
+        ("xs[k % N]", "the index may be negative: it depends on `k`, an argument"),
+        ("i / k", "the divisor `k` may be 0: it is an argument"),
+        ("xs[N - 1 - i]", None),
+    ],
+)
+def test_each_check_that_is_kept_has_its_reason(explain, element, reason):
+    source = (
+        f"pub fn f<N>(xs: [i32; N], k: i32) -> [i32; N] {{ [0..N] -> map {{ i -> {element} }} }}"
+    )
+    assert [check["reason"] for check in explain(source)["checks"]] == [reason] * bool(reason)
+
+
+def test_a_check_that_only_level_0_keeps_is_not_blamed_on_the_program(explain):
+    (check,) = explain("pub fn f(n: i32) -> i32 { [4, 5][clamp(n, 0, 1)] }", "-O0")["checks"]
+    assert "always passes" in check["reason"]
+
+
+@pytest.mark.parametrize(
+    ("body", "kinds"),
+    [
+        ("(0.0, flatten(a)) -> fold { s, x -> s + x } -> total; [total; M]", ["serial_fold"]),
+        ("[0..M] -> map { i -> a[i][i % N] + a[i][0] }", ["strided_access"]),
+        ("[0..M] -> map { i -> flatten(a)[i] }", []),
+        ("sum(flatten(a)) -> total; [total; M]", []),
+    ],
+)
+def test_warnings(explain, body, kinds):
+    found = explain(f"pub fn f<M, N>(a: [[f32; N]; M]) -> [f32; M] {{ {body} }}")["warnings"]
+    assert sorted({warning["kind"] for warning in found}) == kinds
+    assert all(warning["hint"] for warning in found)
+
+
+def test_a_read_back_is_slow_in_a_loop_even_of_a_caller(explain):
+    (warning,) = explain(SETTLE)["warnings"]
+    assert (warning["kind"], warning["line"]) == ("read_back_in_loop", 4)
+    called = "fn top<N>(xs: [f32; N]) -> f32 { maximum(xs) }\n" + SETTLE.replace("maximum", "top")
+    (warning,) = explain(called, "-O0")["warnings"]
+    assert (warning["line"], warning["message"][-6:]) == (1, "line 3")
+
+
+def test_the_text_has_it_all(mapalc):
+    text = mapalc("explain", f"{BILL}\n{SETTLE}")
+    for part in (
+        "entry bill",
+        "kernel    bill_map: ",
+        "fused     `chosen` (line 2)",
+        "in the loop on line 6",
+        "crossing  the host waits, and reads a number back",
+        "p.mapal:2:34: in bill, the index `pick` may be negative or reach P",
+        "the record of traps",
+        "p.mapal:8:9: warning: the host waits",
+    ):
+        assert part in text
+
+
+@pytest.mark.parametrize("path", sorted(ROOT.glob("golden/*.mapal")), ids=lambda path: path.stem)
+def test_it_agrees_with_the_emitted_file(explain, mapalc, path):
+    explanation, text = explain(path), mapalc("compile", path, "--no-main", "-o", "-")
+    own = text[text.index("// ---- Host code") : text.index("// ---- Runtime for the callers")]
+    named = [kernel["name"] for kernel in all_of("kernels", explanation) if kernel["threads"]]
+    assert sorted(named) == sorted(re.findall(r"\bkernels::(\w+)", own))
+    crossings = [crossing["kind"] for crossing in all_of("crossings", explanation)]
+    calls = {"read_back": "read_back(", "upload": "write_to_device(", "trap_check": "settle_traps("}
+    assert {k: crossings.count(k) for k in calls} == {k: own.count(c) for k, c in calls.items()}
+    places = {(str(check["line"]), str(check["column"])) for check in explanation["checks"]}
+    assert places == set(re.findall(r"_trap\((\d+),\s+(\d+)", text))
+
+
+@pytest.mark.parametrize(
+    ("expression", "amount"),
+    [
+        ("ceil_div(at_least_one(0) * 1000, 256)", 4),
+        ("larger_of(bytes_of<double>(3, 11), bytes_of<bool>())", 512),
+        ("bytes_of<float>(M, N - 1)", "aligned(4 * M * (N - 1))"),
+        ("Board<float>::bytes(ceil_div(9, 2), (N + 1) / 2)", "Board<float>::bytes(5, (N + 1) / 2)"),
+    ],
+)
+def test_the_emitters_sizes_are_worked_out_where_they_are_constant(expression, amount):
+    assert of_cxx(expression) == amount
