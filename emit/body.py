@@ -34,6 +34,7 @@ class Body(ABC):
     """Writes the statements of one C++ function. A subclass says how it reaches memory."""
 
     role: Role  # of the functions that it calls
+    unrolled_steps = 0  # the compiler must write out a loop of up to this many
 
     def __init__(
         self, routine: Routine, names: Names | None = None, out: Writer | None = None
@@ -260,7 +261,8 @@ class Body(ABC):
         is_stream = nodes.STREAM_LENGTH in extent.symbols  # it may be too long for an `i32`
         self.texts[index] = name = self.names.fresh("at" if is_stream else index.name, otherwise)
         head = f"int{64 if is_stream else 32}_t {name} = 0; {name} < {bare(self.size(extent))}"
-        with self.out.block(f"for ({head}; ++{name})"):
+        is_unrolled = 0 < (extent.constant or 0) <= self.unrolled_steps
+        with self.out.block(f"for ({head}; ++{name})", unroll=is_unrolled):
             if is_stream:
                 self.let(index, f"int32_t({name})", otherwise)
             yield name

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 
 from mapal.emit.body import Body
 from mapal.emit.code import Assign, Declare, call
-from mapal.ir.analysis.operators import exact_operators
+from mapal.ir.analysis.operators import is_orderless
 from mapal.ir.nodes import Combining, MmaSum, Reduce, Scan, Scatter, Value
 
 
 def reduce_serially(body: Body, node: Reduce) -> None:
-    if exact_operators(node.combine):  # any order gives the same bits
+    if is_orderless(node.combine):  # any order gives the same bits
         pairs = zip(node.results, node.inputs, strict=True)
         totals = [body.variable(result, body.text(first)) for result, first in pairs]
         with body.counting(node.element.params[0], node.extent, "i"):

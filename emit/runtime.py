@@ -43,6 +43,7 @@ FILES = (
     "lanes.cuh",
     "teams.cuh",
     "team_scan.cuh",
+    "windows.cuh",
     "mma.cuh",
     "interface.cuh",
     "literals.cuh",

@@ -37,6 +37,8 @@ LOCAL_ARRAY_BYTES: Final = 1024
 
 # Enough warps to hide latency, and few enough that eight blocks share a multiprocessor.
 BLOCK_THREADS: Final = 256
+# Small blocks spread a few long threads evenly over the multiprocessors.
+HEAVY_BLOCK_THREADS: Final = 64
 # A loop of up to this many steps is written out, so that its indices are constants.
 UNROLLED_STEPS: Final = 32
 # What a thread loads ahead for a fold of its own: one cache line, which is 32 registers.
@@ -60,6 +62,23 @@ TEAM_MOST_SLOTS: Final = 4
 TEAM_STREAM_SLOTS: Final = 1
 # A block joins each operator's results in shared memory, and this much of them fits in 48 KiB.
 TEAM_JOINED_BYTES: Final = 40
+
+# Narrower results would leave most of a patch idle.
+PATCH_LEAST_EXTENT: Final = 32
+# A read further than this from its result is not a neighbour's.
+PATCH_MOST_SHIFT: Final = 1024
+# Results for each thread of a patch: as many as its windows leave room for.
+PATCH_CELLS: Final = (16, 8, 4)
+# Rows this long make the halo's share of memory traffic small.
+PATCH_COLUMNS: Final = 128
+# Past this halo along rows, reuse in registers pays for turning the results in shared memory.
+PATCH_LONG_HALO: Final = 8
+# Within the 48 KiB that all GPUs have, and so four blocks on a multiprocessor of the largest.
+PATCH_SHARED_BYTES: Final = 45056
+# A lighter result is written out for all of a thread's cells, which then share what they read.
+PATCH_UNROLLED_STEPS: Final = 1000
+# A thread's run of elements stays within the instruction cache.
+STRIP_STEPS: Final = 2048
 
 # The most that a thread can load or store in one instruction, in bytes.
 WIDEST_ACCESS: Final = 16

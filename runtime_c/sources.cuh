@@ -18,7 +18,7 @@ struct Share {
   // Whether each run that exists at all can move in one access.
   template <class T>
   __device__ bool fits(const T* array) const {
-    return (is_whole || count % length == 0) && is_whole_run<length>(array, length);
+    return (is_whole || count % length == 0) && is_whole_run<length>(array + first, length);
   }
 };
 
@@ -28,6 +28,21 @@ struct Values {
   Run<T, Share::length> run[Share::slots];
   __device__ T& operator[](int n) { return run[n / Share::length].at[n % Share::length]; }
 };
+
+// piece: runs_in_row run_of_row
+// Runs start at multiples of their length in the whole array, so a row's first may be short.
+template <int length>
+__host__ __device__ int64_t runs_in_row(int64_t extent) {
+  return extent % length == 0 ? extent / length : ceil_div(extent + length - 1, length);
+}
+
+template <int length, bool may_trap = false>
+__device__ Share<1, length, false, may_trap> run_of_row(int64_t run, int64_t extent, int64_t start) {
+  if (extent % length == 0) return {run * length, length, length};
+  const int64_t first = run * length - (start & (length - 1));
+  const int count = at_most(extent - first, length);
+  return {first < 0 ? 0 : first, length, first < 0 ? count + int(first) : count};
+}
 
 // piece: strided
 // The source of `start[k * stride]`.

@@ -5,15 +5,11 @@ from __future__ import annotations
 from mapal.emit.body import Body
 from mapal.emit.code import call
 from mapal.emit.kernels.kernel import Kernel
-from mapal.emit.kernels.pointwise import launch_pointwise
+from mapal.emit.kernels.maps import launch_map
 from mapal.emit.kernels.relay import launch_relay
 from mapal.emit.kernels.scan import launch_scan
 from mapal.emit.kernels.scatter import launch_scatter
-from mapal.emit.kernels.schedule import Pointwise, schedule_line, schedule_map
-from mapal.emit.kernels.teaming import Teams
-from mapal.emit.kernels.teams import launch_teams
-from mapal.emit.kernels.tiled import launch_tiled
-from mapal.emit.kernels.tiling import Tiled
+from mapal.emit.kernels.schedule import schedule_line
 from mapal.emit.kernels.tree import launch_tree
 from mapal.ir.analysis.placement import Place, Step
 from mapal.ir.nodes import Fold, Reduce, Region, Scan, Scatter, Sort
@@ -37,17 +33,7 @@ def launch_step(host: Body, step: Step) -> None:
         case Sort():
             _launch_sort(host, node)
         case _:
-            _launch_map(host, step, schedule_map(node, function, plans))
-
-
-def _launch_map(host: Body, step: Step, schedule: Pointwise | Teams | Tiled) -> None:
-    match schedule:
-        case Tiled():
-            launch_tiled(host, step, schedule)
-        case Teams():
-            launch_teams(host, step, schedule)
-        case Pointwise():
-            launch_pointwise(host, step, schedule)
+            launch_map(host, step)
 
 
 def _launch_one_thread(host: Body, step: Step) -> None:

@@ -102,12 +102,12 @@ class Kernel(DeviceBody):
     def addresses(self) -> Addresses:
         return Addresses(self.step.nodes[0], self.host.routine.function, self.plans)
 
-    def address(self, offset: Poly) -> str:
-        """An offset or stride from a schedule, in 64 bits."""
+    def address(self, offset: Poly, type_: str = "int64_t") -> str:
+        """An offset or stride from a schedule."""
         values = self.plans.bounds[self.routine.function.name].values
 
         def name(symbol: Symbol) -> str:
-            return self.routine.sizes.get(symbol) or call("int64_t", self.text(values[symbol]))
+            return self.routine.sizes.get(symbol) or call(type_, self.text(values[symbol]))
 
         return expressions.size(offset, name)
 

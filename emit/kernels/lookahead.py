@@ -24,7 +24,7 @@ def fold_with_lookahead(kernel: Kernel, fold: Fold) -> bool:
         kernel.step.place is not Place.GRID
         or isinstance(kernel.step.nodes[0], Fold)
         or kernel.routine is not kernel.host.routine
-        or estimate(fold.extent) <= tuning.UNROLLED_STEPS
+        or estimate(fold.extent) <= max(tuning.UNROLLED_STEPS, kernel.unrolled_steps)
         or plans.effects.of(fold)
         or step.steps > tuning.LIGHT_STEPS
         or plans.work.of(fold).makes_arrays

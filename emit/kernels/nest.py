@@ -9,7 +9,7 @@ from mapal.ir import tuning
 from mapal.ir.analysis.plans import Plans
 from mapal.ir.analysis.work import is_view
 from mapal.ir.nodes import Constant, Index, Map, Node, Prim, Region, Size, Value
-from mapal.ir.poly import Poly, Symbol
+from mapal.ir.poly import Atom, Poly, Symbol
 from mapal.ir.program import Function
 
 
@@ -25,8 +25,12 @@ class Nest:
     """Maps within maps that one launch covers. Threads repeat the work of the outer axes."""
 
     axes: tuple[Axis, ...]
-    body: Region  # the innermost
+    innermost: Node
     arrays: tuple[Value, ...]  # for each of its results, the array that collects it
+
+    @property
+    def body(self) -> Region:
+        return self.innermost.body
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,7 +49,7 @@ def find_nest(outer: Node, plans: Plans) -> Nest:
         collects = dict(zip(node.body.results, arrays, strict=True))
         node, arrays = inner, tuple(collects[row] for row in inner.results)
     axes.append(Axis(node.body.params[0], node.extent, node.body.nodes))
-    return Nest(tuple(axes), node.body, arrays)
+    return Nest(tuple(axes), node, arrays)
 
 
 def _inner_map(node: Node, plans: Plans) -> Node | None:
@@ -68,10 +72,7 @@ class Addresses:
         self.captured = plans.uses[function.name].read_from_outside([node])
         nodes = list(Region((), (node,), ()).walk())
         self._definitions = {value: inner for inner in nodes for value in inner.results}
-        self._within = {
-            *self._definitions,
-            *(p for n in nodes for r in n.regions for p in r.params),
-        }
+        self._owners = {p: n for n in nodes for region in n.regions for p in region.params}
 
     def symbol(self, value: Value) -> Symbol:
         return self._bounds.symbols[value]
@@ -89,6 +90,26 @@ class Addresses:
         unknowns = {self._bounds.values[s] for s in poly.symbols if s in self._bounds.values}
         return not unknowns.difference(self.captured, values)
 
+    def value_of(self, atom: Atom) -> Value | None:
+        return self._bounds.values.get(atom) if isinstance(atom, Symbol) else None
+
+    def is_size(self, poly: Poly) -> bool:
+        return all(symbol.rank == 0 for symbol in poly.symbols)
+
+    def definition(self, value: Value) -> Node | None:
+        return self._definitions.get(value)
+
+    def counted_by(self, value: Value) -> Node | None:
+        """The operator within the kernel whose index `value` is."""
+        owner = self._owners.get(value)
+        return owner if owner and owner.sizes and value is owner.regions[0].params[0] else None
+
+    def operation(self, atom: Atom) -> tuple[str, tuple[Poly, ...]] | None:
+        """The `min`, `max` or natural remainder that `atom` stands for, and its exact operands."""
+        node = self._definitions.get(value) if (value := self.value_of(atom)) else None
+        operands = self._bounds.operands.get(node) if node else None
+        return (node.op, operands) if isinstance(node, Prim) and operands else None
+
     def _unknowns(self, *polys: Poly) -> list[Value]:
         values = self._bounds.values
         return [values[symbol] for poly in polys for symbol in poly.symbols if symbol in values]
@@ -98,7 +119,7 @@ class Addresses:
     ) -> tuple[Node, ...] | None:
         """The arithmetic among `nodes` that the polynomials need, unless they need more."""
         needed, found = set(self._unknowns(*polys)), []
-        if not all(value in self._within or value in self.captured for value in needed):
+        if needed.difference(self._definitions, self._owners, self.captured):
             return None  # the host computed an index from it
         for node in reversed(nodes):
             if needed.intersection(node.results):

@@ -1,8 +1,4 @@
-"""How a parallel node is spread over blocks, lanes and registers.
-
-The choice looks only at axes, strides and amounts of work, never at which operations are done.
-Every schedule computes the same bits.
-"""
+"""How an operator that combines the elements of one axis is spread over blocks and lanes."""
 
 from __future__ import annotations
 
@@ -10,14 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile
 
-from mapal.emit.kernels.nest import Access, Addresses, Axis, Nest, find_nest
-from mapal.emit.kernels.teaming import Teams, find_teams
-from mapal.emit.kernels.tiling import Tiled, find_tiling
+from mapal.emit.kernels.nest import Access, Addresses, Axis
 from mapal.ir import tuning
 from mapal.ir.analysis.folds import plan_fold
 from mapal.ir.analysis.plans import Plans
-from mapal.ir.analysis.work import estimate
-from mapal.ir.nodes import Combining, Fold, Node, Scan, Scatter, Value
+from mapal.ir.nodes import Combining, Fold, Scan, Scatter, Value
 from mapal.ir.poly import Poly
 from mapal.ir.program import Function
 
@@ -28,14 +21,6 @@ class Runs:
 
     length: int = 1
     loads: tuple[Access, ...] = ()  # their offsets leave out the axis, whose stride is 1
-
-
-@dataclass(frozen=True, slots=True)
-class Pointwise:
-    """A thread for each run of the innermost axis."""
-
-    nest: Nest
-    runs: Runs
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,7 +47,7 @@ def schedule_line(node: Combining | Fold, function: Function, plans: Plans) -> L
         return Line(axis, Runs(), rows=1)
     # A scatter's values go one by one, so only what it loads limits a run.
     held = () if isinstance(node, Scatter) else values
-    runs = _runs([axis], held, Addresses(node, function, plans), plans)
+    runs = _runs(axis, held, Addresses(node, function, plans), plans)
     element_bytes = max(value.type.scalar.bytes for value in values) * len(values)
     run_bytes = max(runs.length * element_bytes, tuning.WIDEST_ACCESS)
     match node:
@@ -78,37 +63,13 @@ def schedule_line(node: Combining | Fold, function: Function, plans: Plans) -> L
     return Line(axis, runs, rows=1 << max(rows, 1).bit_length() - 1)
 
 
-def schedule_map(node: Node, function: Function, plans: Plans) -> Pointwise | Teams | Tiled:
-    addresses = Addresses(node, function, plans)
-    nest = find_nest(node, plans)
-    *outer, inner = nest.axes
-    work = plans.work.of(*inner.nodes)
-    if plans.effects.of(*(n for axis in outer for n in axis.nodes)):
-        return Pointwise(nest, Runs())
-    is_plain = not (work.makes_arrays or plans.effects.of(node))
-    if is_plain and (tiled := find_tiling(nest, addresses, plans)):
-        return tiled
-    if teams := find_teams(nest, addresses, plans):
-        return teams
-    if work.makes_arrays:
-        return Pointwise(nest, Runs())
-    runs = _runs(nest.axes, nest.arrays, addresses, plans)
-    is_worth_it = work.steps <= tuning.LIGHT_STEPS and estimate(inner.extent) >= runs.length
-    return Pointwise(nest, runs if is_worth_it else Runs())
-
-
-def _runs(
-    axes: Sequence[Axis], results: Sequence[Value], addresses: Addresses, plans: Plans
-) -> Runs:
-    *outer, inner = axes
-    known = [v for axis in outer for node in axis.nodes for v in node.results]
-    known += (axis.index for axis in outer)
+def _runs(inner: Axis, results: Sequence[Value], addresses: Addresses, plans: Plans) -> Runs:
     # A read that follows a check may be in range only thanks to it, so it cannot move ahead.
     certain = takewhile(lambda node: not plans.effects.of(node), inner.nodes)
     loads = []
     for access in addresses.of(certain):
         start = access.offset - Poly.of(addresses.symbol(inner.index))
-        if addresses.depends_only_on(start, known):
+        if addresses.depends_only_on(start, ()):
             loads.append(replace(access, offset=start))
     moved = [*results, *(load.array for load in loads)]
     widest = max((value.type.scalar.bytes for value in moved), default=tuning.WIDEST_ACCESS)

@@ -26,6 +26,7 @@ _ZERO, _ONE, _STREAM = Poly.of(0), Poly.of(1), Poly.of(nodes.STREAM_LENGTH)
 class BoundsPlan:
     proved: frozenset[Node]  # the checks that always pass
     indices: Mapping[Node, tuple[Poly, ...]]  # for each `Index`, exactly
+    operands: Mapping[Node, tuple[Poly, ...]]  # likewise, of `min`, `max` and natural remainders
     symbols: Mapping[Value, Symbol]  # what stands for each integer in those
     values: Mapping[Symbol, Value]  # the reverse
     sizes: Mapping[Value, Poly]  # the integers that are dimensions
@@ -36,7 +37,8 @@ def plan_bounds(function: Function) -> BoundsPlan:
     prover.region(function.body)
     values = {symbol: value for value, symbol in prover.symbols.items()}
     sizes = {n.result: n.extent for n in function.body.walk() if isinstance(n, nodes.Size)}
-    return BoundsPlan(frozenset(prover.proved), prover.indices, prover.symbols, values, sizes)
+    proved = frozenset(prover.proved)
+    return BoundsPlan(proved, prover.indices, prover.operands, prover.symbols, values, sizes)
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,6 +70,7 @@ class _Prover:
     def __init__(self, function: Function) -> None:
         self.proved: set[Node] = set()
         self.indices: dict[Node, tuple[Poly, ...]] = {}
+        self.operands: dict[Node, tuple[Poly, ...]] = {}
         self.symbols: dict[Value, Symbol] = {}
         self._facts = Facts()
         self._congruent: dict[Value, Poly] = {}
@@ -214,6 +217,7 @@ class _Prover:
     def _choice(self, node: nodes.Prim, *options: Poly) -> None:
         self._facts.declare_one_of(self.symbols[node.result], *options)
         if node.op != "select":
+            self.operands[node] = options
             for option in options:
                 excess = self._itself(node.result) - option
                 self._facts.assume(excess if node.op == "max" else -excess)
@@ -226,6 +230,7 @@ class _Prover:
         if node.op == "rem":
             facts.assume_between(result, _ZERO if is_natural else -divisor + 1, divisor - 1)
             if is_natural:
+                self.operands[node] = dividend, divisor
                 facts.assume(dividend - result)
         elif is_natural:
             facts.assume(result)

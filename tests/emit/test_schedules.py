@@ -88,13 +88,13 @@ def kernels(source):
 @pytest.mark.parametrize(
     ("source", "mark", "count"),
     [
-        (SUITE / "saxpy.mapal", "load_run<4>", 2),
+        (SUITE / "saxpy.mapal", "contiguous(", 2),
         (SUITE / "sum.mapal", "TreeTile<float", 2),
         (SUITE / "matmul_f32.mapal", "tile.fold(", 1),
         (SUITE / "matmul_core.mapal", "tile.fold(", 1),
         (TILED, "tile.fold(", 4),
         (TILED, "__global__", 4),
-        (POINTWISE, "store_run(", 5),
+        (POINTWISE, "store_values(", 2),
     ],
     ids=["saxpy", "sum", "matmul", "flat matmul", "other products", "epilogue", "runs"],
 )

@@ -1,0 +1,38 @@
+"""The schedules for a nest of maps, in order of preference.
+
+The choice looks only at axes, strides and amounts of work, never at which operations are done.
+Every schedule computes the same bits.
+"""
+
+from __future__ import annotations
+
+from mapal.emit.body import Body
+from mapal.emit.kernels.nest import Addresses, find_nest
+from mapal.emit.kernels.patches import launch_patches
+from mapal.emit.kernels.patching import find_patches
+from mapal.emit.kernels.pointwise import launch_pointwise
+from mapal.emit.kernels.strips import find_strips, launch_strips
+from mapal.emit.kernels.teaming import find_teams
+from mapal.emit.kernels.teams import launch_teams
+from mapal.emit.kernels.tiled import launch_tiled
+from mapal.emit.kernels.tiling import find_tiling
+from mapal.ir.analysis.placement import Step
+
+
+def launch_map(host: Body, step: Step) -> None:
+    (node,), plans = step.nodes, host.plans
+    nest, addresses = find_nest(node, plans), Addresses(node, host.routine.function, plans)
+    # An effect of an outer axis happens once, and only `launch_pointwise` keeps it in its place.
+    is_regular = not plans.effects.of(*(n for axis in nest.axes[:-1] for n in axis.nodes))
+    is_scalar = is_regular and not plans.work.of(*nest.body.nodes).makes_arrays
+    is_pure = is_scalar and not plans.effects.of(node)
+    if is_pure and (tiled := find_tiling(nest, addresses, plans)):
+        launch_tiled(host, step, tiled)
+    elif is_pure and (patched := find_patches(nest, addresses, plans)):
+        launch_patches(host, step, patched)
+    elif is_regular and (teams := find_teams(nest, addresses, plans)):
+        launch_teams(host, step, teams)
+    elif is_scalar and (strips := find_strips(nest, addresses, plans)):
+        launch_strips(host, step, strips)
+    else:
+        launch_pointwise(host, step, nest)

@@ -1,0 +1,83 @@
+"""Stencils and transposes go through shared memory, and give the oracle's bits at every edge."""
+
+import pytest
+
+from tests.emit.test_schedules import kernels, random
+
+PLANES = """
+pub fn clamped<H, W>(u: [[f32; W]; H]) -> [[(f32, f32); W]; H] {
+    [0..H] -> map { i -> [0..W] -> map { j ->
+        u[clamp(i - 3, 0, H - 1)][j] - u[min(i + 1, H - 1)][max(j - 2, 0)] -> difference;
+        (difference, u[i][j] * j as f32)
+    } }
+}
+pub fn padded<H, W>(u: [[u8; W]; H]) -> [[i32; W]; H] {
+    [0..H] -> map { i -> [0..W] -> map { j ->
+        (0, [0..9]) -> fold { total, k ->
+            (i + k / 3 - 1, j + k % 3 - 1) -> (y, x);
+            y >= 0 && y < H && x >= 0 && x < W -> {
+                -true-> total * 3 + u[y][x] as i32;
+                -false-> total;
+            }
+        }
+    } }
+}
+pub fn torus<H, W>(u: [[i16; W]; H]) -> [[i16; W]; H] {
+    [0..H] -> map { i -> [0..W] -> map { j ->
+        u[(i + H - 1) % H][(j + 1) % W] * 5 - u[(i + 1) % H][j] + u[i][(j + W - 1) % W] * 3
+    } }
+}
+pub fn turned<M, N>(a: [[f64; N]; M], b: [[f64; M]; N]) -> [[f64; M]; N] {
+    [0..N] -> map { j -> [0..M] -> map { i -> a[i][j] - b[j][i] } }
+}
+pub fn flat(h: size, w: size, u: [f32; h * w]) -> [f32; h * w] {
+    [0..h * w] -> map { t ->
+        t >= w && t < h * w - 1 && t % w > 0 -> { -true-> u[t - w] - u[t + 1]; -false-> u[t]; }
+    }
+}
+pub fn along_rows<H, W>(u: [[f32; W + 12]; H], bias: [[f32; W]; H]) -> [[f32; W]; H] {
+    [0..H] -> map { i -> [0..W] -> map { j ->
+        [0..13] -> map { k -> u[i][j + k] } -> sum -> + bias[i][j]
+    } }
+}
+"""
+
+OTHERS = """
+pub fn line<N>(xs: [f32; N + 40], taps: [f32; 41]) -> [f32; N] {
+    [0..N] -> map { t -> (0.0, [0..41]) -> fold { acc, k -> acc + taps[k] * xs[t + 40 - k] } }
+}
+pub fn volume<B, D, H, W>(u: [[[[f32; W]; H]; D + 2]; B]) -> [[[[f32; W]; H]; D]; B] {
+    u -> map { v -> [0..D] -> map { z -> [0..H] -> map { y -> [0..W] -> map { x ->
+        (0.0, [0..3]) -> fold { acc, k -> acc * 0.5 + v[z + k][max(y - k, 0)][min(x + 1, W - 1)] }
+    } } } }
+}
+pub fn reversed<D, H, W>(u: [[[i32; W]; H]; D]) -> [[[i32; D]; H]; W] {
+    [0..W] -> map { x -> [0..H] -> map { y -> [0..D] -> map { z -> u[z][y][x] } } }
+}
+"""
+
+
+@pytest.mark.parametrize("optimised", [True])
+@pytest.mark.parametrize(("h", "w"), [(0, 3), (1, 1), (3, 2), (32, 128), (67, 259)])
+def test_planes(build, h, w):
+    built = build(PLANES)
+    built.check("clamped", random("f4", h, w))
+    built.check("padded", random("u1", h, w))
+    built.check("torus", random("i2", h, w))
+    built.check("turned", random("f8", h, w), random("f8", w, h))
+    built.check("flat", h, w, random("f4", h * w))
+    built.check("along_rows", random("f4", h, w + 12), random("f4", h, w))
+
+
+@pytest.mark.parametrize("optimised", [True])
+@pytest.mark.parametrize(("d", "h", "w"), [(0, 1, 1), (1, 2, 3), (35, 9, 33)])
+def test_lines_and_volumes(build, d, h, w):
+    built = build(OTHERS)
+    built.check("line", random("f4", d * h * w + 40), random("f4", 41))
+    built.check("volume", random("f4", 2, d + 2, h, w))
+    built.check("reversed", random("i4", d, h, w))
+
+
+@pytest.mark.parametrize(("source", "count"), [(PLANES, 6), (OTHERS, 3)], ids=["planes", "others"])
+def test_reads_share_windows(source, count):
+    assert kernels(source).count("__shared__ Window<") == count
