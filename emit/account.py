@@ -19,6 +19,7 @@ class Launch:
     schedule: str
     blocks: str
     threads: int
+    may_have_fewer_threads: bool
     shared_bytes: str  # beyond what the kernel declares
     lanes: Value | None  # the index in which neighbouring threads differ, if it is that simple
     staged: frozenset[Node]  # the reads that the schedule makes in its own way

@@ -168,8 +168,9 @@ class Kernel(DeviceBody):
             tuple(filter(None, (self.module.quote(span) if span.line else "", note))),
         )
         name = self.module.kernel(definition, self.names.given.union(self.routine.sizes.values()))
+        shape = blocks, threads, bool(fewer_threads), shared
         self.host.account.events.append(
-            Launch(name, note, blocks, threads, shared, self.lanes, frozenset(self.staged))
+            Launch(name, note, *shape, self.lanes, frozenset(self.staged))
         )
         block, function = fewer_threads or str(threads), f"kernels::{name}"
         function = variants.choice(function) if variants else function

@@ -7,7 +7,7 @@ value's type. Facts come from extents, guards, counters, `min`, `max` and checks
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Set
 from dataclasses import dataclass
 
 from mapal.ir import nodes
@@ -48,6 +48,7 @@ class Doubt:
     operand: Poly
     may_be_low: bool
     may_be_high: bool
+    wrapping: Set[Value]  # the function's integers whose overflow hides what is made from them
 
 
 def find_doubts(function: Function) -> Mapping[Node, Doubt]:
@@ -246,12 +247,17 @@ class _Doubter(_Prover):
     def __init__(self, function: Function) -> None:
         super().__init__(function)
         self.doubts: dict[Node, Doubt] = {}
+        self._wrapping: set[Value] = set()
 
     def _learn(self, node: Node) -> None:
         if isinstance(node, nodes.CheckIndex | nodes.CheckDivisor):
             operand = self._spelt(node.inputs[0])
             margins = (operand, node.extent - 1 - operand) if node.sizes else (_ZERO, _ZERO)
-            self.doubts[node] = Doubt(operand, *(not self._facts.nonnegative(m) for m in margins))
+            low, high = (not self._facts.nonnegative(margin) for margin in margins)
+            self.doubts[node] = Doubt(operand, low, high, self._wrapping)
+        elif isinstance(node, nodes.Prim) and node.op in ("div", "rem", "min", "max", "cast"):
+            spelt = (value for value in node.inputs if value in self._congruent)
+            self._wrapping.update(v for v in spelt if self._exact(v) != self._spelt(v))
         super()._learn(node)
 
 

@@ -26,6 +26,7 @@ _FUNCTIONS: Mapping[str, Callable[[list[int]], int]] = {
 _INNERMOST_CALL = re.compile(r"(\w*)(?:<(\w+)>)?\(([^()]*)\)")
 _PRODUCT = re.compile(r"\d+( \* \d+)*")
 _OPERAND = re.compile(r"\w*(\x01[^\x01]*\x03)?")  # a name, a number or a simple call
+_RUNTIME = re.compile(r"[.<{]|::|ctx")  # its objects and templates
 _HIDE, _SHOW = str.maketrans("(,)", "\x01\x02\x03"), str.maketrans("\x01\x02\x03", "(,)")
 
 
@@ -49,11 +50,14 @@ def of_cxx(expression: str) -> Amount:
     text, changes = f"({expression or 0})", 1
     while changes:
         text, changes = _INNERMOST_CALL.subn(worked_out, text)
+    if _RUNTIME.search(text):
+        return None
     return int(text) if text.isdigit() else bare(text.translate(_SHOW))
 
 
 def total(amounts: Iterable[Amount]) -> Amount:
-    listed = list(amounts)
+    if None in (listed := list(amounts)):
+        return None
     number = sum(amount for amount in listed if isinstance(amount, int))
     formulas = [amount for amount in listed if isinstance(amount, str)]
     return " + ".join([*formulas, *[str(number)] * bool(number)]) if formulas else number

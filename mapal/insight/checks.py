@@ -2,31 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from mapal.insight.explanation import Check
 from mapal.ir import nodes
 from mapal.ir.analysis.bounds import Doubt, find_doubts
-from mapal.ir.nodes import Constant, Node, Region, Value
+from mapal.ir.nodes import Constant, Node, Value
 from mapal.ir.program import Function
 
+_CHECKS = nodes.CheckIndex | nodes.CheckDivisor
 _FOLLOWED = {"add", "sub", "mul", "neg", "div", "rem", "min", "max", "and", "cast", "select"}
 
 
-def kept_checks(function: Function) -> Iterator[Check]:
-    checks = [
-        n for n in function.body.walk() if isinstance(n, nodes.CheckIndex | nodes.CheckDivisor)
-    ]
-    if not checks:
-        return
-    doubts, origins = find_doubts(function), _Origins(function.body)
-    for node in checks:
-        reason = "it always passes, but this level of optimisation keeps it"
-        if node in doubts:
-            cause = origins.cause(node.inputs[0]) or "no guard or extent rules that out"
-            reason = f"{_risk(node, doubts[node])}: {cause}"
-        kind = "index_oob" if isinstance(node, nodes.CheckIndex) else "div_zero"
-        yield Check(node.span.line, node.span.column, kind, function.name, reason)
+def kept_checks(functions: Sequence[Function]) -> Iterator[Check]:
+    origins = _Origins(functions)
+    for function in functions:
+        checks = [node for node in function.body.walk() if isinstance(node, _CHECKS)]
+        doubts = find_doubts(function) if checks else {}
+        for node in checks:
+            reason = "it always passes, but this level of optimisation keeps it"
+            if doubt := doubts.get(node):
+                reason = f"{_risk(node, doubt)}: {origins.cause(node.inputs[0], doubt)}"
+            kind = "index_oob" if isinstance(node, nodes.CheckIndex) else "div_zero"
+            yield Check(node.span.line, node.span.column, kind, function.name, reason)
 
 
 def _risk(node: Node, doubt: Doubt) -> str:
@@ -42,26 +40,38 @@ def _risk(node: Node, doubt: Doubt) -> str:
 class _Origins:
     """Traces an integer back to the nearest value that the prover knows nothing of."""
 
-    def __init__(self, body: Region) -> None:
-        self._arguments = set(body.params)
-        self._makers = {value: node for node in body.walk() for value in node.results}
+    def __init__(self, functions: Sequence[Function]) -> None:
+        everything = [node for function in functions for node in function.body.walk()]
+        self._makers = {value: node for node in everything for value in node.results}
         self._carriers = {
             value: node
-            for node in body.walk()
+            for node in everything
             if isinstance(node, nodes.Fold | nodes.Loop)
             for value in node.body.params[isinstance(node, nodes.Fold) :]
         }
+        # A stream's consumer is a function that the source does not show, so look past it.
+        params = {function.name: function.body.params for function in functions}
+        self._passed = {
+            param: value
+            for node in everything
+            if isinstance(node, nodes.StreamCall)
+            for param, value in zip(params[node.callee], node.inputs, strict=True)
+        }
+        self._arguments = {value for values in params.values() for value in values}
 
-    def cause(self, operand: Value) -> str | None:
+    def cause(self, operand: Value, doubt: Doubt) -> str:
         pending, seen = [operand], {operand}
         for value in pending:
-            if origin := self._origin(value):
+            if value not in self._passed and (origin := self._origin(value)):
                 named = f"`{value.name}`, " if value.name else ""
                 return f"it is {origin}" if value is operand else f"it depends on {named}{origin}"
-            if node := self._makers.get(value):
-                pending += (v for v in node.inputs if v not in seen)
-                seen.update(node.inputs)
-        return None
+            maker = self._makers.get(value)
+            sources = maker.inputs if maker else [self._passed.get(value, value)]
+            pending += (source for source in sources if source not in seen)
+            seen.update(sources)
+        if not seen.isdisjoint(doubt.wrapping):
+            return "its arithmetic may overflow, at sizes that `-D` would rule out"
+        return "no guard or extent rules that out"
 
     def _origin(self, value: Value) -> str | None:
         if isinstance(value, Constant):

@@ -38,7 +38,7 @@ def explain(raw: Program, module: Module) -> told.Explanation:
             functions.append(function)
         warnings += reader.warnings
     emitted = dict.fromkeys(instance.function for instance in module.plans.placement.instances)
-    checks = dict.fromkeys(check for function in emitted for check in kept_checks(function))
+    checks = dict.fromkeys(kept_checks(list(emitted)))
     return told.Explanation(
         raw.path,
         sorted(functions, key=lambda function: (not function.is_entry, function.line)),
@@ -109,7 +109,7 @@ class _AccountReader:
             self.warnings += slow_in_a_loop(event, span, loop) if loop else ()
         if step and step.is_kernel and not shown.kernels:
             name, schedule = operation_text(step.nodes[0]), "The runtime chooses its launches."
-            shown.kernels.append(told.Kernel(name, schedule, None, None, 0))
+            shown.kernels.append(told.Kernel(name, schedule, None, None, None, 0))
         return shown
 
     def _describe_work(self, step: Step, shown: told.Step) -> None:
@@ -140,7 +140,8 @@ class _AccountReader:
 
 def _kernel(launch: Launch) -> told.Kernel:
     blocks, shared = amounts.of_cxx(launch.blocks), amounts.of_cxx(launch.shared_bytes)
-    return told.Kernel(launch.kernel, launch.schedule, blocks, launch.threads, shared)
+    threads = None if launch.may_have_fewer_threads else launch.threads
+    return told.Kernel(launch.kernel, launch.schedule, blocks, threads, launch.threads, shared)
 
 
 def _loops_around(

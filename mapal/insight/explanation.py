@@ -5,15 +5,17 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
-Amount: TypeAlias = int | str  # a number, or a formula of sizes that are known only at run time
+# A number; a formula of the sizes; or none, where the runtime decides from the sizes and the GPU.
+Amount: TypeAlias = int | str | None
 
 
 @dataclass(frozen=True, slots=True)
 class Kernel:
     name: str
     schedule: str
-    blocks: Amount | None  # none if it is a library's, which chooses for itself
-    threads: int | None
+    blocks: Amount
+    threads: Amount
+    most_threads: Amount
     dynamic_shared_bytes: Amount
 
 

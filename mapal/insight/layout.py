@@ -8,11 +8,12 @@ from typing import TypeAlias
 
 from mapal.diagnostics import Diagnostic
 from mapal.insight.amounts import total
-from mapal.insight.explanation import Amount, Explanation, Function, Memory, Slot, Step
+from mapal.insight.explanation import Amount, Explanation, Function, Kernel, Memory, Slot, Step
 from mapal.insight.timing import Part, Timing
 from mapal.ir.nodes import Span
 
 Marker: TypeAlias = Callable[[str], str]
+_AT_RUN_TIME = "sized at run time"
 
 
 def explanation_text(explanation: Explanation, source: Sequence[str], bold: Marker) -> str:
@@ -66,12 +67,7 @@ def _heading(step: Step, source: Sequence[str]) -> str:
 
 def _facts(step: Step, bold: Marker) -> Iterator[tuple[str, str]]:
     for kernel in step.kernels:
-        shared = kernel.dynamic_shared_bytes
-        blocks = f"{kernel.blocks} block{'s' * (kernel.blocks != 1)}"
-        threads = f"{kernel.threads} thread{'s' * (kernel.threads != 1)}"
-        more = f", with {_bytes(shared)} of shared memory" if shared else ""
-        shape = f": {blocks} of {threads}{more}" if kernel.threads else ""
-        yield "kernel", bold(kernel.name) + shape
+        yield "kernel", f"{bold(kernel.name)}: {_shape(kernel)}"
         yield "", kernel.schedule
     fused = (f"{f'`{f.name}`' if f.name else 'a map'} (line {f.line})" for f in step.fused)
     listed = {
@@ -89,6 +85,20 @@ def _facts(step: Step, bold: Marker) -> Iterator[tuple[str, str]]:
     yield from (("crossing", crossing.description) for crossing in step.crossings)
 
 
+def _shape(kernel: Kernel) -> str:
+    def plural(amount: Amount, noun: str) -> str:
+        return f"{amount} {noun}{'s' * (amount != 1)}"
+
+    if kernel.most_threads is None:
+        return _AT_RUN_TIME
+    threads = plural(kernel.threads or f"up to {kernel.most_threads}", "thread")
+    if (shared := kernel.dynamic_shared_bytes) != 0:
+        threads += f" with {_bytes(shared) + ' of ' if shared else ''}shared memory"
+    if kernel.blocks is None:
+        return f"blocks of {threads}, {_AT_RUN_TIME}"
+    return f"{plural(kernel.blocks, 'block')} of {threads}"
+
+
 def _ranges(lines: Sequence[int]) -> list[str]:
     starts = [line for line in lines if line - 1 not in lines]
     ends = [line for line in lines if line + 1 not in lines]
@@ -100,6 +110,8 @@ def _memory(memory: Memory) -> str:
 
 
 def _bytes(amount: Amount | float) -> str:
+    if amount is None:
+        return _AT_RUN_TIME
     if isinstance(amount, str):
         return f"{amount} bytes"
     for unit, size in ("GiB", 1 << 30), ("MiB", 1 << 20), ("KiB", 1 << 10):

@@ -15,6 +15,8 @@ pub fn bill<P, N>(prices: [f32; P], picks: [i32; N], rate: f32) -> [f32; N] {
     picks -> map { pick -> prices[pick] } -> chosen;
     chosen -> map { price -> price * rate } -> ret;
 }"""
+OVERFLOW = "its arithmetic may overflow, at sizes that `-D` would rule out"
+STREAM = "[xs[i]..9] -> map { j -> xs[j] } -> sum"
 SETTLE = """\
 pub fn settle<N>(mut xs: [f32; N]) -> [f32; N] {
     loop {
@@ -81,6 +83,8 @@ def test_level_0_fuses_nothing_and_stores_it_in_the_arena(explain):
         ("xs[i - 1]", "the index `i - 1` may be negative: no guard or extent rules that out"),
         ("xs[k % N]", "the index may be negative: it depends on `k`, an argument"),
         ("i / k", "the divisor `k` may be 0: it is an argument"),
+        ("xs[(i + N - 1) % N]", f"the index may be negative: {OVERFLOW}"),
+        (STREAM, "the index may be negative or reach N: it depends on an element of `xs`"),
         ("xs[N - 1 - i]", None),
     ],
 )
@@ -138,8 +142,8 @@ def test_the_text_has_it_all(mapalc):
 def test_it_agrees_with_the_emitted_file(explain, mapalc, path):
     explanation, text = explain(path), mapalc("compile", path, "--no-main", "-o", "-")
     own = text[text.index("// ---- Host code") : text.index("// ---- Runtime for the callers")]
-    named = [kernel["name"] for kernel in all_of("kernels", explanation) if kernel["threads"]]
-    assert sorted(named) == sorted(re.findall(r"\bkernels::(\w+)", own))
+    named = [kernel["name"] for kernel in all_of("kernels", explanation) if kernel["most_threads"]]
+    assert sorted(named) == sorted(re.findall(r'launch_kernel\(ctx,\s+"(\w+)"', own))
     crossings = [crossing["kind"] for crossing in all_of("crossings", explanation)]
     calls = {"read_back": "read_back(", "upload": "write_to_device(", "trap_check": "settle_traps("}
     assert {k: crossings.count(k) for k in calls} == {k: own.count(c) for k, c in calls.items()}
@@ -153,7 +157,8 @@ def test_it_agrees_with_the_emitted_file(explain, mapalc, path):
         ("ceil_div(at_least_one(0) * 1000, 256)", 4),
         ("larger_of(bytes_of<double>(3, 11), bytes_of<bool>())", 512),
         ("bytes_of<float>(M, N - 1)", "aligned(4 * M * (N - 1))"),
-        ("Board<float>::bytes(ceil_div(9, 2), (N + 1) / 2)", "Board<float>::bytes(5, (N + 1) / 2)"),
+        ("ceil_div((N + 1) / 2, ceil_div(9, 2))", "ceil_div((N + 1) / 2, 5)"),
+        ("Board<float>::bytes(N) + 256", None),
     ],
 )
 def test_the_emitters_sizes_are_worked_out_where_they_are_constant(expression, amount):
