@@ -18,7 +18,7 @@ class Launch:
     kernel: str
     schedule: str
     blocks: str
-    threads: int
+    threads: int  # or 0, if the runtime chooses the whole shape
     may_have_fewer_threads: bool
     shared_bytes: str  # beyond what the kernel declares
     lanes: Value | None  # the index in which neighbouring threads differ, if it is that simple

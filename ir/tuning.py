@@ -102,3 +102,10 @@ RELAY_BYTES: Final = 16384
 RELAY_MOST_VALUES: Final = 8
 # For each element. A thread sorts up to a few hundred in the time that a radix sort starts up.
 SORT_STEPS: Final = 4
+
+# For each pair of factors, when a thread does the tensor cores' arithmetic in software.
+MMA_STEPS: Final = 24
+# With fewer pairs than this, a matrix product is done sooner in software than its one tile starts.
+MMA_LEAST_PRODUCTS: Final = 4096
+# Work on each result of a product, such as a `tanh`, that its few warps do sooner than a pass.
+MMA_EPILOGUE_STEPS: Final = 256

@@ -69,11 +69,6 @@ class BadDefine(Exception):
     """A `-D NAME=VALUE` names nothing in the program, or its value does not fit."""
 
 
-def unsupported(span: Span, what: str, hint: str = "") -> SourceError:
-    """For a part of the language that is specified and not implemented."""
-    return SourceError(span, f"{what} is not supported by this version", hint)
-
-
 def did_you_mean(name: str, known: Iterable[str]) -> str:
     """A hint that offers the known name nearest to `name`, or nothing if none is near."""
     spellings = {other.lower(): other for other in known if other != name}

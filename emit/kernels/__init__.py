@@ -6,6 +6,7 @@ from mapal.emit.body import Body
 from mapal.emit.code import call
 from mapal.emit.kernels.kernel import Kernel
 from mapal.emit.kernels.maps import launch_map
+from mapal.emit.kernels.product import find_product, launch_product
 from mapal.emit.kernels.relay import launch_relay
 from mapal.emit.kernels.scan import launch_scan
 from mapal.emit.kernels.scatter import launch_scatter
@@ -32,6 +33,8 @@ def launch_step(host: Body, step: Step) -> None:
             launch_relay(host, step, node, schedule_line(node, function, plans))
         case Sort():
             _launch_sort(host, node)
+        case _ if product := find_product(node, function, plans):
+            launch_product(host, step, product)
         case _:
             launch_map(host, step)
 

@@ -153,21 +153,10 @@ class Kernel(DeviceBody):
         `note` describes the schedule, and `shared` is the bytes of dynamic shared memory. The host
         may choose `fewer_threads`, and one of the `variants`.
         """
-        used = names_used(self.out.statements)
-        offered = [pair for pair in self._offered if pair[0].name in used]
-        if len(offered) > MOST_PARAMETERS:
-            offered = self._spill(offered)
-        span = self.step.nodes[0].span
         bounds = f"{threads}, {resident}" if resident else threads
         template = f"template <{variants.parameter}>\n" if variants else ""
-        definition = Definition(
-            f"{template}__global__ void __launch_bounds__({bounds})",
-            self._name,
-            tuple(parameter for parameter, _ in offered),
-            self.out.statements,
-            tuple(filter(None, (self.module.quote(span) if span.line else "", note))),
-        )
-        name = self.module.kernel(definition, self.names.given.union(self.routine.sizes.values()))
+        head = f"{template}__global__ void __launch_bounds__({bounds})"
+        name, arguments = self.finish(head, note)
         shape = blocks, threads, bool(fewer_threads), shared
         self.host.account.events.append(
             Launch(name, note, *shape, self.lanes, frozenset(self.staged))
@@ -176,4 +165,21 @@ class Kernel(DeviceBody):
         function = variants.choice(function) if variants else function
         block = call("BlockShape", block, shared) if shared else block
         launch = (string_literal(name), function, blocks, block)
-        self.host.out.do(call("launch_kernel", "ctx", *launch, *(text for _, text in offered)))
+        self.host.out.do(call("launch_kernel", "ctx", *launch, *arguments))
+
+    def finish(self, head: str, note: str, *first: Parameter) -> tuple[str, list[str]]:
+        """Defines the kernel. Gives its name, and arguments for the parameters after `first`."""
+        used = names_used(self.out.statements)
+        offered = [pair for pair in self._offered if pair[0].name in used]
+        if len(offered) > MOST_PARAMETERS:
+            offered = self._spill(offered)
+        span = self.step.nodes[0].span
+        definition = Definition(
+            head,
+            self._name,
+            (*first, *(parameter for parameter, _ in offered)),
+            self.out.statements,
+            tuple(filter(None, (self.module.quote(span) if span.line else "", note))),
+        )
+        name = self.module.kernel(definition, self.names.given.union(self.routine.sizes.values()))
+        return name, [text for _, text in offered]

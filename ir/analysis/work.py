@@ -117,6 +117,11 @@ def _width_and_steps(node: Node, inside: int) -> tuple[int, int]:
         case nodes.Sort():
             width = estimate(node.result.type.count)
             return width, width * tuning.SORT_STEPS
+        case nodes.Mma(inputs=(a, _)):
+            width = estimate(node.result.type.count)
+            return width, width * max(estimate(a.type.shape[1]), 1) * tuning.MMA_STEPS
+        case nodes.MmaSum():
+            return 1, max(estimate(node.extent), 1) * tuning.MMA_STEPS
         case nodes.Fold():
             return 1, max(estimate(node.extent), 1) * (inside + 1)
         case nodes.Loop():

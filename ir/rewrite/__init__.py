@@ -6,16 +6,18 @@ from collections import deque
 from collections.abc import Callable, Iterator
 
 from mapal.ir import tuning
-from mapal.ir.nodes import Fold, Loop
+from mapal.ir.nodes import Fold, Loop, Mma
 from mapal.ir.program import Program
 from mapal.ir.rewrite.checks import remove_proved_checks
 from mapal.ir.rewrite.dead import remove_dead_code
+from mapal.ir.rewrite.distribute import distribute_maps
 from mapal.ir.rewrite.exits import move_exits_out_of_loops
 from mapal.ir.rewrite.fuse import fuse_maps
 from mapal.ir.rewrite.inline import inline_calls
 from mapal.ir.rewrite.loops import recognise_loops
 from mapal.ir.rewrite.operators import spell_out_operators
 from mapal.ir.rewrite.ownership import insert_copies
+from mapal.ir.rewrite.products import fuse_epilogues, fuse_factors, spell_out_products
 from mapal.ir.rewrite.simplify import simplify
 from mapal.ir.rewrite.trees import regroup_exact_folds
 
@@ -31,6 +33,8 @@ FIRST: tuple[Rewrite, ...] = (
 # Fusing a range shows its indices to the bounds proofs, and a map without checks fuses freely.
 ROUND: tuple[Rewrite, ...] = (regroup_exact_folds, fuse_maps, remove_proved_checks)
 TIDY: tuple[Rewrite, ...] = (simplify, remove_dead_code)
+# A product stays whole until the maps around it have fused with each other.
+PRODUCTS: tuple[Rewrite, ...] = (fuse_factors, distribute_maps, fuse_epilogues, *TIDY)
 
 
 def optimise(program: Program, keep_checks: bool = False) -> Program:
@@ -40,7 +44,7 @@ def optimise(program: Program, keep_checks: bool = False) -> Program:
 
 def make_explicit(program: Program) -> Program:
     """The form that code is emitted from. It optimises nothing, and `-O0` needs it too."""
-    return insert_copies(spell_out_operators(program))
+    return insert_copies(spell_out_operators(spell_out_products(program)))
 
 
 def stages(program: Program, keep_checks: bool = False) -> Iterator[tuple[str, Program]]:
@@ -60,10 +64,12 @@ def stages(program: Program, keep_checks: bool = False) -> Iterator[tuple[str, P
         yield from apply(ROUND)
         # Tidying again helps only a loop, whose invariants show once its body is simple.
         if _census(program) == before and {Loop, Fold}.isdisjoint(before):
-            return
+            break
         yield from apply(TIDY)
         if _census(program) == before:
-            return
+            break
+    if program.holds(Mma):
+        yield from apply(PRODUCTS)
 
 
 def _census(program: Program) -> list[type]:

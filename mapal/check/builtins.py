@@ -11,6 +11,7 @@ from mapal.check.context import Context
 from mapal.check.terms import Term, describe
 from mapal.diagnostics import SourceError
 from mapal.ir.nodes import Span
+from mapal.ir.poly import Poly
 from mapal.ir.scalar_ops import FLOATS, HALVES, INTS, NUMBERS, lookup
 from mapal.ir.types import Scalar
 
@@ -151,6 +152,37 @@ def _sort(gives_positions: bool, it: Application) -> Term:
     )
 
 
+def _matrix(it: Application, term: Term) -> tuple[Poly, types.Array]:
+    """The number of rows, and their type."""
+    match term.type:
+        case types.Array(types.Array(element) as row, rows) if types.scalar_of(element):
+            return rows, row
+    raise SourceError(it.span, f"`mma` needs two matrices of numbers, not {describe(term.type)}")
+
+
+def _mma(it: Application) -> Term:
+    a, b = it.arguments("a", "b")
+    (rows, a_row), (depth, b_row) = _matrix(it, a), _matrix(it, b)
+    if a_row.length != depth:
+        message = "`mma` needs as many columns on the left as rows on the right"
+        raise SourceError(it.span, f"{message}, not {a_row.length} and {depth}")
+    if not types.unify(a_row.element, b_row.element):
+        found = f"`{a_row.element}` and `{b_row.element}`"
+        raise SourceError(it.span, f"`mma` needs elements of one type, not {found}")
+
+    def require_factor() -> None:
+        if (scalar := types.final_scalar(a_row.element)).mma_total is None:
+            hint = f"convert the elements, as in `x as {'bf16' if scalar.is_float else 'i8'}`"
+            raise SourceError(it.span, f"`mma` takes `i8`, `f16` or `bf16`, not `{scalar}`", hint)
+
+    if not isinstance(types.resolved(a_row.element), types.Width):
+        require_factor()
+    it.context.final_checks.append(require_factor)
+    total = Scalar.F32 if types.final_scalar(a_row.element).is_float else Scalar.I32
+    result = types.Array(types.Array(total, b_row.length), rows)
+    return it.context.compute(typed.Mma, it.span, result, a, b)
+
+
 def _len(it: Application) -> Term:
     return terms.size_term(it.span, it.array(it.argument).length)
 
@@ -231,6 +263,7 @@ LIBRARY: dict[str, Callable[[Application], Term]] = {
     "scatter": _scatter,
     "sort": partial(_sort, False),
     "argsort": partial(_sort, True),
+    "mma": _mma,
     "sqrt": partial(_scalar, FLOATS, "x"),
     "floor": partial(_scalar, FLOATS, "x"),
     "ceil": partial(_scalar, FLOATS, "x"),
@@ -253,7 +286,3 @@ LIBRARY: dict[str, Callable[[Application], Term]] = {
 
 # Only the library's own files see these.
 PRIVATE: dict[str, Callable[[Application], Term]] = {"raw_bits": _to_bits, "attains": _attains}
-
-# The rest of the language's library. The names resolve as `LIBRARY`'s do and are then refused, so
-# that implementing one changes the meaning of no program that compiles.
-UNSUPPORTED = frozenset({"mma"})

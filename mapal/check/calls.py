@@ -9,7 +9,7 @@ from mapal.check import builtins, operators, terms, typed, types
 from mapal.check.builtins import Application
 from mapal.check.context import Context
 from mapal.check.terms import Term
-from mapal.diagnostics import SourceError, did_you_mean, unsupported
+from mapal.diagnostics import SourceError, did_you_mean
 from mapal.ir.poly import Poly, Symbol
 from mapal.ir.scalar_ops import FLOATS
 from mapal.ir.types import Scalar
@@ -23,8 +23,7 @@ def is_callable(context: Context, name: str, used: bool) -> bool:
     """Whether the bare stage `-> name` is a call, given that no variable has that name."""
     if context.module.defines(name) or name in builtins.CORE:
         return True
-    is_built_in = name in builtins.LIBRARY or name in builtins.UNSUPPORTED
-    return used and (is_built_in or context.module.imports(name))
+    return used and (name in builtins.LIBRARY or context.module.imports(name))
 
 
 def callable_names(context: Context) -> list[str]:
@@ -44,9 +43,6 @@ def apply(it: Application) -> Term | None:
         return builtin(it)
     if context.module.file and name in builtins.PRIVATE:
         return builtins.PRIVATE[name](it)
-    if name in builtins.UNSUPPORTED:
-        hint = f"a function of your own named `{name}` takes its place"
-        raise unsupported(it.span, f"the library function `{name}`", hint)
     hint = did_you_mean(name, callable_names(context))
     if context.scopes.find(name):
         hint = f"`{name}` is a variable, and only a function can be called"

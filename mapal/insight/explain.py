@@ -139,6 +139,8 @@ class _AccountReader:
 
 
 def _kernel(launch: Launch) -> told.Kernel:
+    if not launch.threads:  # the runtime chooses
+        return told.Kernel(launch.kernel, launch.schedule, None, None, None, None)
     blocks, shared = amounts.of_cxx(launch.blocks), amounts.of_cxx(launch.shared_bytes)
     threads = None if launch.may_have_fewer_threads else launch.threads
     return told.Kernel(launch.kernel, launch.schedule, blocks, threads, launch.threads, shared)

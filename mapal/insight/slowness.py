@@ -11,7 +11,8 @@ from mapal.ir import tuning
 from mapal.ir.analysis.loops import plan_loop
 from mapal.ir.analysis.placement import Place, Step
 from mapal.ir.analysis.plans import Plans
-from mapal.ir.nodes import Fold, Loop, Node, Region, Span
+from mapal.ir.analysis.products import is_large_product
+from mapal.ir.nodes import Fold, Loop, MmaSum, Node, Region, Span
 from mapal.ir.program import Function
 
 _SECTOR_BYTES = 32  # memory is fetched in these, so from this stride on no two threads share one
@@ -40,11 +41,23 @@ def slow_in_a_loop(event: Transfer | DeviceCopy, span: Span, loop: Span) -> Iter
 def slow_in_a_kernel(
     launch: Launch, step: Step, function: Function, plans: Plans
 ) -> Iterator[Slowness]:
+    yield from _software_products(launch, step)
     for node in step.nodes:
         if step.place is Place.THREAD or isinstance(node, Fold):
             yield from _serial(node, plans)
         elif launch.lanes is not None and plans.work.of(node).is_wide:
             yield from _strided(launch, node, Addresses(node, function, plans))
+
+
+def _software_products(launch: Launch, step: Step) -> Iterator[Slowness]:
+    products = filter(is_large_product, Region((), step.nodes, ()).walk())
+    sums = (
+        node for product in products for node in product.body.walk() if isinstance(node, MmaSum)
+    )
+    for span in dict.fromkeys(node.span for node in sums if node not in launch.staged):
+        message = "this `mma` is in serial code, where slow software stands in for the tensor cores"
+        hint = "within a map, keep it out of guards, folds and loops, and from between two checks"
+        yield _at(span, "software_mma", message, hint)
 
 
 def _serial(node: Node, plans: Plans) -> Iterator[Slowness]:

@@ -67,5 +67,6 @@ def _accumulate(c: Floats, a: _Factor, b: _Factor) -> Floats:
 def _truncated(exact: Floats) -> Floats:
     """Toward zero, to an `f32`."""
     unit = np.ldexp(1.0, np.maximum(_exponents(exact, -126), -126) - 23)
-    cut = np.trunc(exact / unit) * unit + 0.0  # which turns -0 into +0
-    return np.where(np.abs(cut) >= 2.0**128, cut * np.inf, cut)
+    cut: Floats = np.trunc(exact / unit) * unit + 0.0  # which turns -0 into +0
+    cut[np.abs(cut) >= 2.0**128] *= np.inf
+    return cut

@@ -15,6 +15,7 @@
 #define __forceinline__ inline
 #define __noinline__  // standard headers write `__attribute__((__noinline__))`
 #define __launch_bounds__(...)
+#define __grid_constant__
 #define __align__(bytes) __attribute__((aligned(bytes)))
 
 // For `#pragma unroll`. GCC before 13 ignores this, and with -Wall needs -Wno-unknown-pragmas.

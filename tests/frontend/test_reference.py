@@ -19,8 +19,6 @@ def test_an_example_prints_what_its_comment_says(example):
     assert output(example) == re.findall(r"// prints (.*)", example)
 
 
-def test_every_function_is_listed_on_its_side_of_what_is_implemented():
-    implemented, missing = (set(re.findall(r"\w+", t)) for t in LIBRARY.split("## Not implemented"))
+def test_every_function_is_listed():
     public = (name for name in EXPORTS if not name.startswith("_"))
-    assert {*builtins.CORE, *builtins.LIBRARY, *public} <= implemented
-    assert missing >= builtins.UNSUPPORTED
+    assert {*builtins.CORE, *builtins.LIBRARY, *public} <= set(re.findall(r"\w+", LIBRARY))

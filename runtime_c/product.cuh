@@ -1,0 +1,53 @@
+// A batch of matrix products, as every way of computing one sees it.
+
+// piece: store_run_fields
+template <int k = 0, class Results, class T, class... Rest>
+__device__ __forceinline__ void store_run_fields(const Results& results, int64_t at, int count,
+                                                 T* array, Rest*... rest) {
+  store_run(array + at, run_of_field<k>(results), count);
+  if constexpr (sizeof...(rest) > 0) store_run_fields<k + 1>(results, at, count, rest...);
+}
+
+// piece: Product ProductFactor store_results
+// One side of a product. Its element for a row or column `x` and a step `k` is at
+// `array[start + x * x_stride + k * k_stride]`, where `start` depends on the matrix of the batch.
+template <class T>
+struct ProductFactor {
+  const T* array;
+  int64_t extent, x_stride, k_stride;
+  bool has_map = false;
+  alignas(64) uint64_t map[16] = {};  // describes it to Hopper's copy engine
+};
+
+// `along_k` says which of a factor's strides is expected to be 1. Any strides work.
+template <class T, bool a_along_k, bool b_along_k>
+struct Product {
+  using Element = T;
+  using Total = typename MmaSum<T>::Total;
+  static constexpr bool along_k[2] = {a_along_k, b_along_k};
+
+  ProductFactor<T> factors[2];
+  int64_t depth, batches;
+  // The launch chooses the rest.
+  bool on_tensor_cores = false;
+  int slabs_across = 1, team = 1;  // the width of a tile, and the blocks that share its columns
+
+  Product(const ProductFactor<T>& a, const ProductFactor<T>& b, int64_t steps, int64_t count)
+      : factors{a, b}, depth(steps), batches(count) {}
+};
+
+// Puts neighbouring sums through `finish(i, j, sum)`, and each field of that into its array.
+template <class P, int length, class Finish, class... Results>
+__device__ __forceinline__ void store_results(const P& product, int64_t batch, int64_t i, int64_t j,
+                                              const Run<typename P::Total, length>& sums,
+                                              Finish finish, Results*... arrays) {
+  const int64_t rows = product.factors[0].extent, columns = product.factors[1].extent;
+  if (i >= rows || j >= columns) return;
+  const int count = at_most(columns - j, length);
+  Run<Fields<Results...>, length> results;
+#pragma unroll
+  for (int n = 0; n < length; ++n) {  // past the edge it repeats a column, so reads are in range
+    results.at[n] = finish(int32_t(i), int32_t(j) + (n < count ? n : 0), sums.at[n]);
+  }
+  store_run_fields(results, (batch * rows + i) * columns + j, count, arrays...);
+}
