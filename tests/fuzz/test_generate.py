@@ -33,12 +33,15 @@ PATHS = (
     "AtomicAdd",
     "RadixSort<",
     "relay_fold<",
+    "launch_product(",
+    "MmaSum<",
 )
 # What the language has beyond its operators, maps, folds and trees.
 FEATURES = (
     *("f16", "bf16", "sqrt", "round", "copysign", "is_nan", "to_bits", "popcount", "philox"),
     *("scan", "filter", "scatter", "sort", "argsort", "uniform", "exp", "sin", "pow"),
     *("reverse", "concat", "flatten", "transpose", "sum", "dot", "maximum", "argmin", "any"),
+    "mma",
 )
 
 

@@ -14,6 +14,7 @@ from mapal.fuzz.generate.products import product
 from mapal.fuzz.generate.scope import COLUMNS, ROWS, Draft, Scope
 from mapal.fuzz.generate.spellings import DEFINITIONS
 from mapal.fuzz.generate.statements import Statements
+from mapal.fuzz.generate.tensors import tensor_product
 from mapal.fuzz.generate.values import Values
 from mapal.fuzz.types import Array, Type, Variable
 from mapal.ir.types import Scalar
@@ -76,6 +77,7 @@ def _step(scope: Scope) -> Step:
         (3, _tree),
         (10, _collective),
         (1.5, product),
+        (1, tensor_product),
         (4, _construct),
         (4, _imperative),
         (2.5, cell_loops),
