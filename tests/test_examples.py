@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import mapal
+from mapal.ir.types import Scalar
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
@@ -88,3 +89,23 @@ def test_dask_sum(backend):
             cluster.scale(workers)
             client.wait_for_workers(workers)
             assert distributed_sum(module, da.from_array(xs), chunk).tobytes() == whole.tobytes()
+
+
+def test_attention(build):
+    example = build(EXAMPLES / "attention.mapal")
+    assert example.check().output.count("[") == 3
+    q, k, v = normal(Scalar.BF16.dtype, 3, 2, 19, 9)
+    weights = np.exp(q.astype("f8") @ k.astype("f8").swapaxes(1, 2) / 3)
+    expected = weights / weights.sum(2, keepdims=True) @ v.astype("f8")
+    (mixed,) = example.check("attention", q, k, v).results
+    assert mixed.astype("f8") == pytest.approx(expected, abs=0.02)
+
+
+def test_perceptron(build):
+    example = build(EXAMPLES / "perceptron.mapal")
+    assert example.check().output.count("\n") == 2
+    xs, w1, w2 = (normal(Scalar.BF16.dtype, *shape) for shape in ((7, 33), (21, 33), (5, 21)))
+    b1, b2 = normal(np.float32, 21), normal(np.float32, 5)
+    hidden = np.maximum(xs.astype("f8") @ w1.astype("f8").T + b1, 0)
+    (scores,) = example.check("perceptron", xs, w1, b1, w2, b2).results
+    assert scores == pytest.approx(hidden @ w2.astype("f8").T + b2, abs=0.2)

@@ -51,7 +51,7 @@ def assert_as_the_oracle(name, run):
 
 def test_no_program_is_left_out():
     programs = {PROGRAMS / f"{case.program}.mapal" for case in CASES.values()}
-    assert programs == set(PROGRAMS.glob("*/*.mapal"))
+    assert programs >= set(PROGRAMS.glob("*/*.mapal"))
 
 
 @pytest.mark.parametrize("name", NAMES)

@@ -74,7 +74,7 @@ class Case:
         return _translate(self.source(sizes), **defines)
 
     def entry(self, sizes: Sizes) -> Entry:
-        (entry,) = self.translated(sizes).entries
+        entry, *_ = self.translated(sizes).entries
         return entry
 
     def fits_the_language(self, sizes: Sizes) -> bool:

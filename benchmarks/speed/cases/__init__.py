@@ -2,5 +2,6 @@
 
 from benchmarks.speed.cases.related import RELATED
 from benchmarks.speed.cases.suite import SUITE
+from benchmarks.speed.cases.tensor import TENSOR
 
-CASES = {case.name: case for case in (*SUITE, *RELATED)}
+CASES = {case.name: case for case in (*SUITE, *RELATED, *TENSOR)}
