@@ -25,7 +25,6 @@ _OVERLAP_WORK: Any = 100_000  # steps that NumPy may take to show that two strid
 @dataclass(frozen=True, slots=True)
 class Sizes:
     values: Mapping[Symbol, int]
-    in_order: tuple[int, ...]
     result_shapes: tuple[Shape, ...]
 
 
@@ -94,7 +93,7 @@ def _sizes(path: str, entry: Entry, *extents: Shape | bytes) -> Sizes:
     except UsageError as error:
         raise ValueError(str(error)) from None
     results = tuple(shape_of(port, sizes) for port in entry.results)
-    return Sizes(sizes, tuple(sizes[size] for size in entry.sizes), results)
+    return Sizes(sizes, results)
 
 
 def _array(port: Port, value: Any) -> View:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import math
 from ctypes import POINTER, c_char_p, c_int32, c_int64, c_uint8, c_uint16, c_uint64, c_void_p
 from dataclasses import dataclass, field
 from typing import Any
@@ -46,6 +47,11 @@ class DeviceArray:
     _memory: DeviceMemory = field(repr=False)
     shape: Shape
     dtype: np.dtype[Any]
+
+    @staticmethod
+    def allocate(device: int, shape: Shape, dtype: np.dtype[Any]) -> tuple[DeviceArray, int]:
+        memory = DeviceMemory(device, math.prod(shape) * dtype.itemsize)
+        return DeviceArray(memory, shape, dtype), memory.address
 
     @property
     def __cuda_array_interface__(self) -> dict[str, object]:

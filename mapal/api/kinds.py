@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import functools
 import sys
+from collections.abc import Callable, Hashable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mapal.api import exchange
-from mapal.api.views import Kind, Misfit, View, dtype_name
+from mapal.api.views import Allocator, Kind, Misfit, View, dtype_name
 from mapal.arguments.binding import Shape
-from mapal.backends.staging import DeviceMemory
 from mapal.ir.types import Scalar
+
+# By type, all that decides whether an argument fits and what its call does, but for its value.
+TRAITS: dict[type, Callable[[Any], Hashable]] = {float: type, int: type, bool: type}
 
 
 class _Exchanged:
@@ -27,9 +30,11 @@ class _Exchanged:
     def stream(self, device: int) -> int:
         return 0
 
-    def empty(self, shape: Shape, scalar: Scalar, like: View) -> tuple[Any, int]:
-        memory = DeviceMemory(like.device, int(np.prod(shape)) * scalar.bytes)
-        return exchange.DeviceArray(memory, shape, scalar.dtype), memory.address
+    def address(self, value: Any) -> int:
+        return self.view(value).address
+
+    def allocator(self, shape: Shape, scalar: Scalar, like: View) -> Allocator:
+        return functools.partial(exchange.DeviceArray.allocate, like.device, shape, scalar.dtype)
 
     def from_numpy(self, array: NDArray[Any], like: Any) -> Any:
         return array if array.shape else array[()]
@@ -58,6 +63,7 @@ class _Torch(_Exchanged):
         self._dtypes = {name: dtype for dtype, name in self._names.items()}
         # The public way makes an object, which takes as long as the rest of a call.
         self._raw_stream = getattr(torch._C, "_cuda_getCurrentRawStream", None)
+        TRAITS[torch.Tensor] = TRAITS[torch.nn.Parameter] = self._traits
 
     def view(self, value: Any) -> View:
         if value.requires_grad and self._torch.is_grad_enabled():
@@ -77,6 +83,16 @@ class _Torch(_Exchanged):
             value.is_contiguous(),
         )
 
+    def _traits(self, tensor: Any) -> Hashable:
+        return (
+            tensor.dtype,
+            tensor.shape,
+            tensor.get_device(),
+            tensor.is_cuda and tensor.is_contiguous(),
+            tensor.is_neg() or (tensor.requires_grad and self._torch.is_grad_enabled()),
+            (tensor.data_ptr() or 1) % 8,
+        )
+
     def _numpy(self, value: Any) -> NDArray[Any]:
         if not value.is_cpu:
             raise Misfit(ValueError, f"is on `{value.device}`, which is neither the host nor CUDA")
@@ -89,10 +105,15 @@ class _Torch(_Exchanged):
             return int(self._raw_stream(device))
         return int(self._torch.cuda.current_stream(device).cuda_stream)
 
-    def empty(self, shape: Shape, scalar: Scalar, like: View) -> tuple[Any, int]:
+    def address(self, value: Any) -> int:
+        address: int = value.data_ptr()
+        return address
+
+    def allocator(self, shape: Shape, scalar: Scalar, like: View) -> Allocator:
+        """`new_empty` is quicker than `torch.empty`, which has options to read."""
         dtype = self._dtypes[dtype_name(scalar.dtype)]
-        tensor = self._torch.empty(shape, dtype=dtype, device=like.device)
-        return tensor, tensor.data_ptr()
+        new_empty = self._torch.empty(0, dtype=dtype, device=like.value.device).new_empty
+        return lambda: (tensor := new_empty(shape), tensor.data_ptr())
 
     def from_numpy(self, array: NDArray[Any], like: Any) -> Any:
         if dtype_name(array.dtype) == "bfloat16":
@@ -109,6 +130,11 @@ class _CuPy(_Exchanged):
 
     def __init__(self, cupy: Any) -> None:
         self._cupy = cupy
+        TRAITS[cupy.ndarray] = self._traits
+
+    def _traits(self, array: Any) -> Hashable:
+        data = array.data
+        return array.dtype, array.shape, data.device_id, array.flags.c_contiguous, data.ptr % 8
 
     def view(self, value: Any) -> View:
         dtype, data = dtype_name(value.dtype), value.data
@@ -119,9 +145,15 @@ class _CuPy(_Exchanged):
     def stream(self, device: int) -> int:
         return int(self._cupy.cuda.get_current_stream(device).ptr)
 
-    def empty(self, shape: Shape, scalar: Scalar, like: View) -> tuple[Any, int]:
-        with self._cupy.cuda.Device(like.device):
-            array = self._cupy.empty(shape, scalar.dtype)
+    def address(self, value: Any) -> int:
+        return int(value.data.ptr)
+
+    def allocator(self, shape: Shape, scalar: Scalar, like: View) -> Allocator:
+        return functools.partial(self._allocate, like.device, shape, scalar.dtype)
+
+    def _allocate(self, device: int, shape: Shape, dtype: np.dtype[Any]) -> tuple[Any, int]:
+        with self._cupy.cuda.Device(device):
+            array = self._cupy.empty(shape, dtype)
         return array, array.data.ptr
 
 
@@ -130,8 +162,8 @@ class _Jax(_Exchanged):
 
     def __init__(self, jax: Any) -> None:
         self._jax = jax
-        self._wide = getattr(jax, "enable_x64", None) or jax.experimental.enable_x64
-        self._allocator = functools.lru_cache(maxsize=256)(self._make_allocator)
+        self._wide = (jax if hasattr(jax, "enable_x64") else jax.experimental).enable_x64
+        self._zeros = functools.lru_cache(maxsize=256)(self._compile_zeros)
 
     def view(self, value: Any) -> View:
         if isinstance(value, self._jax.core.Tracer):
@@ -145,16 +177,19 @@ class _Jax(_Exchanged):
         view.is_writable = False
         return view
 
-    def empty(self, shape: Shape, scalar: Scalar, like: View) -> tuple[Any, int]:
-        with self._wide():
-            array = self._allocator(shape, scalar, *like.value.devices())().block_until_ready()
-        return array, array.unsafe_buffer_pointer()
+    def allocator(self, shape: Shape, scalar: Scalar, like: View) -> Allocator:
+        return functools.partial(self._allocate, self._zeros(shape, scalar, *like.value.devices()))
 
     def from_numpy(self, array: NDArray[Any], like: Any) -> Any:
-        with self._wide():
+        with self._wide(True):
             return self._jax.device_put(array, *like.devices())
 
-    def _make_allocator(self, shape: Shape, scalar: Scalar, device: Any) -> Any:
+    def _allocate(self, zeros: Any) -> tuple[Any, int]:
+        with self._wide(True):
+            array = zeros().block_until_ready()
+        return array, array.unsafe_buffer_pointer()
+
+    def _compile_zeros(self, shape: Shape, scalar: Scalar, device: Any) -> Any:
         """Each run of a compiled function gives a buffer that nothing else has seen."""
         there = self._jax.sharding.SingleDeviceSharding(device)
         return self._jax.jit(

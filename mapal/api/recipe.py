@@ -10,6 +10,8 @@ from mapal.backends import protocol, registry
 from mapal.backends.cache import Cache
 from mapal.backends.job import Job, Outline
 from mapal.backends.receipts import Ledger, Stage, logger
+from mapal.errors import Trap
+from mapal.oracle import Trapped
 from mapal.source import Source
 
 
@@ -39,6 +41,12 @@ class Loaded:
     outline: Outline
     module: protocol.Module
     ledger: Ledger
+
+    def trapped(self, trap: Trapped, seconds: float) -> Trap:
+        """The exception for a call that ended so, once its receipt is written."""
+        report = trap.report(self.outline.path)
+        self.ledger.fail(Stage.LAUNCH, "trap", seconds, report)
+        return Trap(report, trap.kind, trap.span.line, trap.span.column)
 
     def __reduce__(self) -> tuple[object, ...]:
         return _restore, (self.recipe,)

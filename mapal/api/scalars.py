@@ -57,6 +57,12 @@ def number_bytes(port: Port, number: float) -> bytes:
     return int(number).to_bytes(scalar.bytes, "little", signed=scalar.is_signed)
 
 
+def reader(port: Port) -> Callable[[float], bytes]:
+    """`number_bytes`, but with a short way for a float, which may raise a bare `OverflowError`."""
+    pack = _FLOAT_PACKERS.get(port.type.scalar)
+    return lambda n: pack(n) if pack and type(n) is float else number_bytes(port, n)
+
+
 def view_bytes(port: Port, view: View) -> bytes:
     """An array of no dimensions. One on a GPU is waited for, since scalars are passed by value."""
     scalar = port.type.scalar

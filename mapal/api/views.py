@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +15,7 @@ from mapal.arguments.binding import Shape
 from mapal.ir.types import Scalar
 
 HOST = -1  # as a device
+Allocator: TypeAlias = Callable[[], tuple[Any, int]]  # gives a new array and its address
 
 
 class Misfit(Exception):
@@ -59,8 +60,11 @@ class Kind(Protocol):
 
     def stream(self, device: int) -> int: ...
 
-    def empty(self, shape: Shape, scalar: Scalar, like: View) -> tuple[Any, int]:
-        """A new array on the GPU of `like`, and its address."""
+    def address(self, value: Any) -> int:
+        """That of an array on a GPU, which has passed `view` or has the traits of one that has."""
+
+    def allocator(self, shape: Shape, scalar: Scalar, like: View) -> Allocator:
+        """For arrays on the GPU of `like`, to which it keeps no reference."""
 
     def from_numpy(self, array: NDArray[Any], like: Any) -> Any: ...
 

@@ -178,9 +178,10 @@ class Pool {
   }
 
   void close() {
+    free_.splice(free_.end(), Orphans::take());
+    if (free_.empty()) return;  // and CUDA need not start
     const Relaxed relaxed;
     free_.clear();
-    Orphans::take();
   }
 
  private:
@@ -275,18 +276,22 @@ extern "C" void bridgeClose(bridge::Pool* pool) {
   delete pool;
 }
 
-extern "C" int bridgeCall(bridge::Pool* pool, int entry, int device, cudaStream_t stream,
-                          const char* words) {
-  int status = bridge::broken;
+// The words are a stream, a pool, an entry point's number and a GPU's, and then the call's values.
+// Python passes one argument far more quickly than many.
+extern "C" int bridgeCall(const char* words) {
+  using namespace bridge;
+  const Call call{entries[word_at<int>(words, 2)], word_at<int>(words, 3),
+                  word_at<cudaStream_t>(words, 0), words + 8 * 4};
+  int status = broken;
   try {
-    status = pool->call({bridge::entries[entry], device, stream, words});
+    status = word_at<Pool*>(words, 1)->call(call);
   } catch (std::string& failure) {
     bridge::error.swap(failure);
   } catch (const std::exception&) {
     bridge::error = "out of host memory";
   }
-  bridge::deliver();
-  return std::exchange(bridge::write_failed, false) ? bridge::failed_to_write : status;
+  deliver();
+  return std::exchange(write_failed, false) ? failed_to_write : status;
 }
 
 extern "C" const char* bridgeError() { return bridge::error.c_str(); }

@@ -8,9 +8,10 @@ import os
 import struct
 import threading
 import weakref
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from ctypes import c_char_p, c_int, c_size_t, c_void_p
 from pathlib import Path
+from typing import TypeAlias
 
 from mapal.arguments.binding import Invocation
 from mapal.backends import driver
@@ -19,8 +20,12 @@ from mapal.backends.job import Job
 from mapal.backends.protocol import Output
 from mapal.errors import BackendError
 from mapal.files import scratch_folder
+from mapal.ir.poly import Symbol
 from mapal.ir.program import Entry
 from mapal.oracle import Trapped
+
+# Takes a stream, and a word for each argument and result: a scalar's bytes, or an address.
+Launcher: TypeAlias = Callable[[int, Sequence[int | bytes]], Trapped | None]
 
 _UNIT_MARK = "// The unit goes here.\n"
 _WRITE_FAILED, _UNCAPTURABLE = -1, -2  # as the bridge has them
@@ -45,12 +50,6 @@ def bridged_text(job: Job) -> str:
         return bridge.replace(_UNIT_MARK, unit).encode()
 
     return job.lowered(("bridged", job.optimised, job.debug), emit).decode()
-
-
-def packer(entry: Entry) -> struct.Struct:
-    """Packs the sizes, arguments and results: a scalar as its bytes, and an array's address."""
-    values = ("Q" if port.type.shape else "8s" for port in entry.arguments if not port.is_size)
-    return struct.Struct("q" * len(entry.sizes) + "".join(values) + "Q" * len(entry.results))
 
 
 def print_to_stdout(text: str) -> None:
@@ -94,7 +93,6 @@ def _open(binary: bytes) -> ctypes.CDLL:
                 raise BackendError(f"cannot load {error}; {mend}", "cannot_load") from None
         opened.bridgeOpen.argtypes, opened.bridgeOpen.restype = (_Writer,), c_void_p
         opened.bridgeClose.argtypes, opened.bridgeClose.restype = (c_void_p,), None
-        opened.bridgeCall.argtypes = c_void_p, c_int, c_int, c_void_p, c_char_p
         opened.bridgeError.restype = c_char_p
         _opened.setdefault(digest, opened)
     return _opened[digest]
@@ -107,30 +105,32 @@ class Library:
         self._opened = _open(binary)
         self._numbers = {entry.name: number for number, entry in enumerate(entries)}
         self._pool = self._opened.bridgeOpen(_WRITER)
-        self._call = self._opened.bridgeCall
         self._process = os.getpid()
         weakref.finalize(self, self._opened.bridgeClose, self._pool).atexit = False
 
-    def launch(self, entry: str, packed: bytes, device: int, stream: int) -> Trapped | None:
-        """Queues a call on `stream`. It prints to `sys.stdout`."""
-        status = self._call(self._pool, self._numbers[entry], device, stream, packed)
-        return self._failure(status) if status else None
+    def launcher(self, entry: Entry, sizes: Mapping[Symbol, int], device: int) -> Launcher:
+        """The calls that it queues print to `sys.stdout`."""
+        # A `size` argument is among the sizes already, so it is packed as no bytes.
+        values = ("Q" if p.type.shape else "0s" if p.is_size else "8s" for p in entry.arguments)
+        fixed = self._pool, self._numbers[entry.name], device, *(sizes[s] for s in entry.sizes)
+        layout = f"Q{len(fixed)}Q{''.join(values)}{len(entry.results)}Q"
+        pack, call = struct.Struct(layout).pack, self._opened.bridgeCall
+
+        def launch(stream: int, words: Sequence[int | bytes]) -> Trapped | None:
+            status = call(pack(stream, *fixed, *words))
+            return self._failure(status) if status else None
+
+        return launch
 
     def invoke(
         self, call: Invocation, addresses: Sequence[int], device: int, stream: int, output: Output
     ) -> Trapped | None:
-        """`launch`, given the addresses of the call's arrays and then of its results."""
-        entry, remaining = call.entry, iter(addresses)
-        values = [
-            next(remaining) if port.type.shape else argument.tobytes()
-            for port, argument in zip(entry.arguments, call.arguments, strict=True)
-            if not port.is_size
-        ]
-        sizes = [call.sizes[size] for size in entry.sizes]
-        packed = packer(entry).pack(*sizes, *values, *remaining)
+        """Queues a call, given the addresses of its arrays and then of its results."""
+        remaining = iter(addresses)
+        words = [next(remaining) if value.shape else value.tobytes() for value in call.arguments]
         outer, _printing.output = _printing.output, output
         try:
-            return self.launch(entry.name, packed, device, stream)
+            return self.launcher(call.entry, call.sizes, device)(stream, [*words, *remaining])
         finally:
             _printing.output = outer
 

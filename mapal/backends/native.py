@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import platform
 import threading
+from contextlib import ExitStack
 
 from mapal.arguments.binding import Invocation
 from mapal.backends import driver, readiness
@@ -72,10 +73,12 @@ class CudaModule:
     def call(self, invocation: Invocation, output: Output) -> Outcome:
         device, results = driver.current_device(), invocation.result_buffers()
         library, ledger = self.library(device), self._job.ledger
-        with staged(device, invocation.arrays, results) as staging:
-            trap = library.invoke(invocation, staging.addresses, device, staging.stream, output)
-            if trap is None:
+        with ExitStack() as held:
+            with ledger.stage(Stage.LAUNCH):
+                staging = held.enter_context(staged(device, invocation.arrays, results))
+                trap = library.invoke(invocation, staging.addresses, device, staging.stream, output)
                 staging.wait()
+            if trap is None:
                 with ledger.stage(Stage.READ_BACK):
                     staging.download()
         return trap or Finished(results)

@@ -31,6 +31,11 @@ class Status(StrEnum):
     FAILED = "failed"
 
 
+# An enum's members are slow to look up.
+_LAUNCH, _READ_BACK = Stage.LAUNCH, Stage.READ_BACK
+_SUCCEEDED, _SKIPPED = Status.SUCCEEDED, Status.SKIPPED
+
+
 class Receipt(NamedTuple):
     """How one stage went. `reason` is a code that stays the same between releases."""
 
@@ -89,6 +94,11 @@ class Ledger:
         if logger.isEnabledFor(logging.DEBUG):
             receipt = Receipt(self.backend, stage, status, reason, seconds, detail)
             logger.debug("%s", receipt, extra={"receipt": receipt})
+
+    def queued(self, seconds: float) -> None:
+        """The receipts of a call whose results stay on the GPU."""
+        self.write(_LAUNCH, _SUCCEEDED, "ok", seconds)
+        self.write(_READ_BACK, _SKIPPED, "on_device")
 
     def skip(self, reason: str, *stages: Stage) -> None:
         for stage in stages:

@@ -1,4 +1,4 @@
-"""Moves host arrays to a GPU and back. Large ones go through two pinned buffers in turn."""
+"""Moves host arrays to a GPU and back. Large ones go through pinned buffers."""
 
 from __future__ import annotations
 
@@ -6,7 +6,8 @@ import ctypes
 import os
 import weakref
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent import futures
 from contextlib import contextmanager, suppress
 from ctypes import c_size_t, c_void_p
 from dataclasses import dataclass
@@ -19,11 +20,12 @@ from numpy.typing import NDArray
 from mapal.backends import driver
 from mapal.errors import BackendError
 
-_PINNED_FROM = 1 << 20  # below this, the driver's own staging is as quick
+_PINNED_FROM = 16 << 20  # below this, the driver's own staging is as quick
+_BUFFERS = 4
 _CHUNK = 4 << 20  # long enough to hide the calls, and short enough to stay in the host's cache
 _KEPT = 256 << 20  # more device memory than this is given back after the call
 _ALIGNMENT = 256
-_NON_BLOCKING, _NO_TIMING = 1, 2  # flags of a stream and of an event
+_NON_BLOCKING = 1  # a flag of a stream
 
 
 class DeviceMemory:
@@ -54,10 +56,16 @@ def _copy(to: int, source: int, count: int, stream: c_void_p) -> None:
     driver.call("cuMemcpyAsync", c_void_p(to), c_void_p(source), c_size_t(count), stream)
 
 
-@dataclass(frozen=True, slots=True)
 class _Pinned:
-    address: int
-    last_use: c_void_p  # an event
+    """A buffer that the GPU can reach, with a stream of its own."""
+
+    def __init__(self) -> None:
+        self.address = driver.handle("cuMemAllocHost_v2", c_size_t(_CHUNK)).value or 0
+        self._stream = driver.handle("cuStreamCreate", _NON_BLOCKING)
+
+    def copy(self, to: int, source: int, count: int) -> None:
+        _copy(to, source, count, self._stream)
+        driver.call("cuStreamSynchronize", self._stream)
 
 
 class _Lane:
@@ -75,42 +83,41 @@ class _Lane:
         return self.memory.address
 
     def upload(self, to: int, array: NDArray[Any]) -> None:
+        def move(pinned: _Pinned, offset: int, count: int) -> None:
+            ctypes.memmove(pinned.address, array.ctypes.data + offset, count)
+            pinned.copy(to + offset, pinned.address, count)
+
         if array.nbytes < _PINNED_FROM:
             _copy(to, array.ctypes.data, array.nbytes, self.stream)
-            return
-        for pinned, offset, count in self._chunks(array):
-            driver.call("cuEventSynchronize", pinned.last_use)
-            ctypes.memmove(pinned.address, array.ctypes.data + offset, count)
-            _copy(to + offset, pinned.address, count, self.stream)
-            driver.call("cuEventRecord", pinned.last_use, self.stream)
+        else:
+            self._in_chunks(move, array.nbytes)
 
     def download(self, array: NDArray[Any], source: int) -> None:
+        """The stream's work must be done."""
+
+        def move(pinned: _Pinned, offset: int, count: int) -> None:
+            pinned.copy(pinned.address, source + offset, count)
+            ctypes.memmove(array.ctypes.data + offset, pinned.address, count)
+
         if array.nbytes < _PINNED_FROM:
             _copy(array.ctypes.data, source, array.nbytes, self.stream)
-            return
-        chunks = self._chunks(array)
-        for coming, arrived in zip([*chunks, None], [None, *chunks], strict=True):
-            if coming:
-                pinned, offset, count = coming
-                _copy(pinned.address, source + offset, count, self.stream)
-                driver.call("cuEventRecord", pinned.last_use, self.stream)
-            if arrived:
-                pinned, offset, count = arrived
-                driver.call("cuEventSynchronize", pinned.last_use)
-                ctypes.memmove(array.ctypes.data + offset, pinned.address, count)
+        else:
+            self._in_chunks(move, array.nbytes)
 
-    def _chunks(self, array: NDArray[Any]) -> list[tuple[_Pinned, int, int]]:
-        return [
-            (self._pinned[offset // _CHUNK % 2], offset, min(_CHUNK, array.nbytes - offset))
-            for offset in range(0, array.nbytes, _CHUNK)
-        ]
+    def _in_chunks(self, move: Callable[[_Pinned, int, int], None], size: int) -> None:
+        """A thread for each buffer, as one core copies memory far more slowly than the bus does."""
+
+        def work(pinned: _Pinned, first: int) -> None:
+            with driver.on_device(self.device):
+                for offset in range(first * _CHUNK, size, _BUFFERS * _CHUNK):
+                    move(pinned, offset, min(_CHUNK, size - offset))
+
+        with futures.ThreadPoolExecutor(_BUFFERS) as threads:
+            list(threads.map(work, self._pinned, range(_BUFFERS)))
 
     @cached_property
     def _pinned(self) -> list[_Pinned]:
-        first = driver.handle("cuMemAllocHost_v2", c_size_t(2 * _CHUNK)).value or 0
-        return [
-            _Pinned(first + at, driver.handle("cuEventCreate", _NO_TIMING)) for at in (0, _CHUNK)
-        ]
+        return [_Pinned() for _ in range(_BUFFERS)]
 
 
 @dataclass(frozen=True, slots=True)

@@ -124,6 +124,28 @@ def test_views_and_out(cuda, oracle, library):
         cuda.row_sums(x.reshape(40, 100).T)
 
 
+@pytest.mark.parametrize("library", ["torch", "cupy"], indirect=True)
+def test_a_repeated_call_is_checked_as_the_first_was(cuda, library):
+    x, square = library.up(np.arange(8, dtype="f4")), library.up(np.ones((2, 2), "f4"))
+    for scale in 1.0, 2.0, 3, 4:
+        out = cuda.saxpy(scale, x[1:3], x[4:6], out=x[6:])
+        assert library.down(out).tolist() == [scale + 4, 2 * scale + 5]
+    for start in 0, 2, 3, 5:
+        with pytest.raises(ValueError, match="`out` overlaps"):
+            cuda.saxpy(1.0, x[1:3], x[4:6], out=x[start : start + 2])
+    for scale in 1e39, 2**24 + 1:
+        with pytest.raises(OverflowError, match="argument `a`"):
+            cuda.saxpy(scale, x[1:3], x[4:6], out=x[6:])
+    cuda.row_sums(square)
+    with pytest.raises(ValueError, match="not contiguous"):
+        cuda.row_sums(square.T)
+    for n in 2, 3, 2:
+        out = library.up(np.zeros(n, "i8"))
+        assert library.down(cuda.ramp(n, 5, out=out)).tolist() == [0, 5, 10][:n]
+    with pytest.raises(ValueError, match="`out` needs shape"):
+        cuda.ramp(3, 5, out=out)
+
+
 def test_structs(cuda, torch):
     x = torch.ones(2, device="cuda")
     (left, up), mass = cuda.moved(((x, x), x.double()), (1, 2))
@@ -132,6 +154,7 @@ def test_structs(cuda, torch):
 
 def test_torch_tensors_on_the_host_stay_there(cuda, torch):
     x = torch.arange(6.0)[::2]
+    assert cuda.total(x.cuda()).is_cuda and cuda.total(x.contiguous()).is_cpu
     assert torch.equal(cuda.saxpy(torch.tensor(2.0), x, x), 3 * x)
     b, h, _ = cuda.narrow(x.half(), x.bfloat16(), x > 0)
     assert torch.equal(b, x.bfloat16()) and torch.equal(h, x.half())
@@ -139,10 +162,10 @@ def test_torch_tensors_on_the_host_stay_there(cuda, torch):
 
 def test_gradients_are_never_dropped_silently(cuda, torch):
     weights = torch.nn.Parameter(torch.ones(3, device="cuda"))
-    with pytest.raises(TypeError, match="`xs` requires grad"):
-        cuda.total(weights)
     with torch.no_grad():
         assert cuda.total(weights) == 3
+    with pytest.raises(TypeError, match="`xs` requires grad"):
+        cuda.total(weights)
     saved = torch.ones(3, device="cuda")
     loss = (weights * saved).sum()
     cuda.centred(weights.detach(), out=saved)

@@ -151,7 +151,7 @@ def test_calls_leak_no_objects(emu):
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("count", [2**18, 2**20 + 1, 5 * 2**20 - 3, 2**25])
+@pytest.mark.parametrize("count", [2**22 - 1, 2**22, 9 * 2**20 - 3, 2**25])
 def test_large_arrays_are_staged(cuda, count):
     x, y = np.arange(count, dtype="f4"), np.arange(2 * count, dtype="f4")[::-2]
     assert_same_bits(cuda.saxpy(1, x, y), x + y)
