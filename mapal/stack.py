@@ -48,15 +48,17 @@ def on_deep_stack(work: Callable[[], T]) -> T:
 
     def settle() -> None:
         try:
-            future.set_result(work())
+            try:
+                result = work()
+            finally:
+                _threads.end()
+            future.set_result(result)
         except BaseException as error:
             future.set_exception(error)
 
-    if _threads.start(settle):
-        future.exception()  # waits
-    else:
-        future.set_exception(MemoryError(f"A thread needs {STACK_BYTES[-1]} bytes of stack"))
-    _threads.end()
+    if not _threads.start(settle):
+        _threads.end()
+        raise MemoryError(f"A thread needs {STACK_BYTES[-1]} bytes of stack")
     return future.result()
 
 

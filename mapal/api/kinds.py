@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from mapal.api import exchange
 from mapal.api.views import Allocator, Kind, Misfit, View, dtype_name
 from mapal.arguments.binding import Shape
+from mapal.errors import BackendError
 from mapal.ir.types import Scalar
 
 # By type, all that decides whether an argument fits and what its call does, but for its value.
@@ -209,7 +210,14 @@ def view_of(value: Any) -> View | None:
         return None
     try:
         return kind.view(value)
-    except (RuntimeError, TypeError, ValueError, BufferError) as error:
+    except (
+        AttributeError,
+        BackendError,
+        BufferError,
+        RuntimeError,
+        TypeError,
+        ValueError,
+    ) as error:
         raise Misfit(TypeError, f"has no memory that can be shared: {error}") from None
 
 

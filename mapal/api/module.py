@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import textwrap
+from collections.abc import Iterator
 
 from mapal.api.function import Function
 from mapal.api.recipe import Loaded
@@ -35,6 +36,9 @@ class Module:
 
     def __getitem__(self, name: str) -> Function:
         return self.__functions[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.__functions)
 
     def __getattr__(self, name: str) -> Function:
         names = list(self.__functions)

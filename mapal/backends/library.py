@@ -89,8 +89,8 @@ def _open(binary: bytes) -> ctypes.CDLL:
             try:
                 opened = ctypes.CDLL(str(file))
             except OSError as error:
-                mend = "set TMPDIR to a folder where programs may run"
-                raise BackendError(f"cannot load {error}; {mend}", "cannot_load") from None
+                mend = "; set TMPDIR to a folder where programs may run" * ("to map" in str(error))
+                raise BackendError(f"cannot load {error}{mend}", "cannot_load") from None
         opened.bridgeOpen.argtypes, opened.bridgeOpen.restype = (_Writer,), c_void_p
         opened.bridgeClose.argtypes, opened.bridgeClose.restype = (c_void_p,), None
         opened.bridgeError.restype = c_char_p

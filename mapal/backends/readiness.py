@@ -7,6 +7,7 @@ import os
 import re
 import shutil
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from mapal.backends import driver
@@ -33,6 +34,26 @@ def check_cuda(device: int = 0) -> None:
         first, *others = blockers.values()
         first.others = tuple(others)
         raise first
+
+
+def survey() -> dict[str, str | None]:
+    """The GPU and the tools that the native backends would use, where they are found."""
+    questions: dict[str, Callable[[], str]] = {
+        "gpu": driver.gpu_architecture,
+        "driver": lambda: "CUDA {}.{}".format(*driver.cuda_version()),
+        "nvcc": lambda: _described(find_nvcc()),
+        "c++": lambda: _described(find_emulator()),
+    }
+    answers: dict[str, str | None] = dict.fromkeys(questions)
+    for subject, ask in questions.items():
+        with suppress(BackendError):
+            answers[subject] = ask()
+    return answers
+
+
+def _described(compiler: Compiler) -> str:
+    version = re.search(r"\d+\.\d+\.\d+", version_of(compiler))
+    return f"{compiler.command[0]} {version[0] if version else ''}".rstrip()
 
 
 def version_of(compiler: Compiler) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 
 from mapal.api.function import Function
 from mapal.api.recipe import Recipe
-from mapal.backends import registry
+from mapal.backends import readiness, registry
 from mapal.backends.cache import NO_CACHE, Cache
 from mapal.backends.receipts import Blocked, Ledger, Receipt, Stage
 from mapal.cli.console import Status, write
@@ -48,13 +48,13 @@ class _Diagnosis:
 def diagnose(as_json: bool) -> Status:
     """Ends with 0 whatever it finds, since the oracle runs anywhere."""
     diagnoses = [_examine(name) for name in registry.names()]
-    auto = next((d.name for d in diagnoses if d.usable and d.name in registry.BUILT_IN), None)
-    cache = str(Cache.of_user().folder)
+    auto, _ = registry.choose("auto", lambda note: None)
+    facts = readiness.survey() | {"cache": str(Cache.of_user().folder), "auto": auto}
     if as_json:
-        found = {"backends": [d.as_json() for d in diagnoses], "auto": auto, "cache": cache}
+        found = {"backends": [diagnosis.as_json() for diagnosis in diagnoses], **facts}
         write(json.dumps(found, indent=2) + "\n")
     else:
-        ending = f"The first that works is `{auto}`. Builds are kept in {cache}.\n"
+        ending = "".join(f"{subject:7} {fact or 'none'}\n" for subject, fact in facts.items())
         write("\n\n".join([*map(str, diagnoses), ending]))
     return Status.DONE
 

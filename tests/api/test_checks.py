@@ -1,11 +1,16 @@
 """A call that does not fit is refused before it runs, with the parameter's name."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
 X, INTS = np.zeros(3, "f4"), np.zeros(3, "i4")
 WIDE = np.zeros(6, "f4")
 BODIES = (X, X), np.zeros(3)
+NOWHERE = SimpleNamespace(
+    __cuda_array_interface__={"shape": (3,), "typestr": "<f4", "data": (64, False), "version": 3}
+)
 ECHO = {"small": 1, "wide": 1, "flag": True, "h": 1.0, "b": 1.0}
 
 REFUSALS = [
@@ -17,6 +22,7 @@ REFUSALS = [
     (lambda m: m.saxpy(1.0, X, np.zeros(3)), TypeError, "`y` .* dtype float32, not float64"),
     (lambda m: m.saxpy(1.0, [1.0], X), TypeError, "`x` .* needs an array, not list"),
     (lambda m: m.total(np.ma.array(X)), TypeError, "`xs` is a masked array"),
+    (lambda m: m.total(NOWHERE), TypeError, "`xs` has no memory that can be shared"),
     (lambda m: m.row_sums(X), ValueError, r"`rows` .* 2 dimensions, not shape \(3,\)"),
     (lambda m: m.saxpy(1.0, X, WIDE), ValueError, r"`y` .* shape \(3,\), not \(6,\), since N = 3"),
     (lambda m: m.gaps(INTS[:0]), ValueError, r"size `N` of `gaps\(xs: .* would be -1"),

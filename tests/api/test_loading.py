@@ -73,7 +73,7 @@ def test_signatures_and_docstrings_come_from_the_source(oracle):
     assert oracle.centred.__doc__.endswith("\n\nNeeds scratch memory,\nand does not wait.")
     assert oracle.total.__doc__ == "fn total<N>(xs: [f32; N]) -> f32"
     assert inspect.signature(oracle.moved).parameters["by"].annotation == "(x: f32, y: f32)"
-    assert "saxpy" in dir(oracle)
+    assert "saxpy" in oracle and "saxpy" in dir(oracle)
     with pytest.raises(AttributeError, match="no `pub fn saxpi`; did you mean `saxpy`"):
         oracle.saxpi()
 
