@@ -18,12 +18,18 @@ class Frame:
 
     def __init__(self, size: Callable[[Poly], str], account: Account) -> None:
         self._size, self._slots, self._borrowers = size, account.slots, account.lent
+        # Tests of the sizes, without which a buffer is unused, or what is lent now is not needed.
+        self.guards: Mapping[Buffer, str] = {}
+        self.guard = ""
 
     def take(self, pointers: Mapping[Buffer, str], out: Writer, names: Names) -> None:
         """Declares the pointers, all to one slot."""
         slot = list(pointers)
         needs = (
-            call(f"bytes_of<{buffer.type.scalar.cxx}>", *map(self._size, buffer.type.shape))
+            _guarded(
+                call(f"bytes_of<{buffer.type.scalar.cxx}>", *map(self._size, buffer.type.shape)),
+                self.guards.get(buffer, ""),
+            )
             for buffer in slot
         )
         bytes_ = self.set_aside(_largest(needs), *slot)
@@ -42,13 +48,17 @@ class Frame:
         return bytes_
 
     def lend(self, bytes_: str) -> None:
-        self._borrowers.append(bytes_)
+        self._borrowers.append(_guarded(bytes_, self.guard))
 
     @property
     def bytes(self) -> str | None:
         """None if the arena is not needed at all."""
         lent = [_largest(self._borrowers)] if self._borrowers else []
         return " + ".join([slot.bytes for slot in self._slots] + lent) or None
+
+
+def _guarded(bytes_: str, test: str) -> str:
+    return f"({bytes_}) * {test}" if test else bytes_
 
 
 def _largest(needs: Iterable[str]) -> str:

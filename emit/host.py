@@ -11,6 +11,7 @@ from mapal.emit.code import Declare, Let, call
 from mapal.emit.kernels import launch_step
 from mapal.emit.mirror import run_mirrored
 from mapal.emit.module import Routine
+from mapal.emit.size_guards import guards_of_arms, guards_of_buffers
 from mapal.emit.timeline import announce_step
 from mapal.ir import nodes
 from mapal.ir.analysis.arena import plan_host_arena
@@ -28,6 +29,8 @@ class HostBody(Body):
         self._instance = instance
         self.module.accounts[instance] = self.account
         self._steps = self.plans.placement.steps[instance]
+        self._guards = guards_of_arms(routine.function.body, self.size)
+        self.frame.guards = guards_of_buffers(self._guards, routine.storage)
         self._literals: dict[Value, tuple[str, tuple[str, ...]]] = {}  # data, and offsets in it
         self._owns_record = instance.role is Role.ENTRY and instance in self.plans.traps.recording
 
@@ -122,7 +125,8 @@ class HostBody(Body):
             self.out.do("report_total_time(ctx)")
 
     def region(self, region: Region, but_last: bool = False) -> None:
-        steps = self._steps[region]
+        steps, guard = self._steps[region], self._guards.get(region, self.frame.guard)
+        outer, self.frame.guard = self.frame.guard, guard
         for step in steps:
             self._enter(step)
             if step in self.plans.traps.settle_before:
@@ -140,6 +144,7 @@ class HostBody(Body):
                 self.account.crosses(Crossing.MIRROR)
             else:
                 self.node(step.nodes[0])
+        self.frame.guard = outer
 
     def runs_last_node(self, region: Region) -> bool:
         return all(step.place is Place.HOST for step in self._steps[region][-1:])

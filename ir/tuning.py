@@ -23,6 +23,12 @@ LIGHT_STEPS: Final = 128
 INLINE_SHARED_NODES: Final = 200
 # Inlining at the only call copies nothing, but C++ compilers are slow on very long functions.
 INLINE_SINGLE_NODES: Final = 2000
+# Up to this size, an index plus a size and a little more still fits an `i32`.
+MODERATE_SIZE: Final = (1 << 30) - (1 << 20)
+# A smaller array within a map stays in registers, and is no reason to split the map into stages.
+STAGE_LEAST_BYTES: Final = 256
+# What stages may store beyond arrays of the sizes that the program has anyway: some GiB.
+STAGE_MOST_ELEMENTS: Final = 1 << 30
 # Each round of rewrites fuses one more level of a nest of maps.
 REWRITE_ROUNDS: Final = 6
 # A loop of updates becomes a map over its whole array only if it touches one cell in this many.

@@ -40,7 +40,7 @@ def is_at_most(low: Poly, high: Poly) -> bool:
 
 @dataclass(frozen=True, slots=True)
 class Coordinate:
-    """`edge(index + shift) * stride`. The shift is in steps of short loops, from `low` to `high`."""
+    """`edge(index + shift) * stride`. Short loops take the shift from `low` to `high`."""
 
     stride: Poly
     shift: Poly
@@ -58,7 +58,7 @@ class Neighbour:
 
 
 class Neighbourhood:
-    """`axes`, each with its extent, stand for the nest's indices once `renaming` has been applied."""
+    """`axes`, each with its extent, stand for the nest's indices after `renaming`."""
 
     def __init__(
         self,

@@ -1,4 +1,4 @@
-"""Finds the nests whose reads gain from shared memory: neighbours reuse them, or they are turned."""
+"""Finds the nests whose reads gain from shared memory, as they are reused or transposed."""
 
 from __future__ import annotations
 

@@ -32,8 +32,9 @@ class BoundsPlan:
     sizes: Mapping[Value, Poly]  # the integers that are dimensions
 
 
-def plan_bounds(function: Function) -> BoundsPlan:
-    prover = _Prover(function)
+def plan_bounds(function: Function, largest: int = MAX_DIMENSION) -> BoundsPlan:
+    """It holds whenever no dimension is beyond `largest`."""
+    prover = _Prover(function, largest)
     prover.region(function.body)
     values = {symbol: value for value, symbol in prover.symbols.items()}
     sizes = {n.result: n.extent for n in function.body.walk() if isinstance(n, nodes.Size)}
@@ -68,7 +69,7 @@ def _dimensions(function: Function) -> list[Poly]:
 
 
 class _Prover:
-    def __init__(self, function: Function) -> None:
+    def __init__(self, function: Function, largest: int = MAX_DIMENSION) -> None:
         self.proved: set[Node] = set()
         self.indices: dict[Node, tuple[Poly, ...]] = {}
         self.operands: dict[Node, tuple[Poly, ...]] = {}
@@ -78,7 +79,7 @@ class _Prover:
         self._definitions: dict[Value, Node] = {}
         self._dimensions = _dimensions(function)
         for extent in self._dimensions:
-            self._facts.assume_between(extent, _ZERO, Poly.of(MAX_DIMENSION))
+            self._facts.assume_between(extent, _ZERO, Poly.of(largest))
         self._declare(function.body.params)
 
     def _declare(self, values: tuple[Value, ...]) -> None:

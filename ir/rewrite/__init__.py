@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 
 from mapal.ir import tuning
-from mapal.ir.nodes import Fold, Loop, Mma
+from mapal.ir.nodes import Fold, Loop
 from mapal.ir.program import Program
 from mapal.ir.rewrite.checks import remove_proved_checks
 from mapal.ir.rewrite.dead import remove_dead_code
@@ -14,12 +14,14 @@ from mapal.ir.rewrite.distribute import distribute_maps
 from mapal.ir.rewrite.exits import move_exits_out_of_loops
 from mapal.ir.rewrite.fuse import fuse_maps
 from mapal.ir.rewrite.inline import inline_calls
+from mapal.ir.rewrite.interchange import interchange_lifted_operators
 from mapal.ir.rewrite.loops import recognise_loops
 from mapal.ir.rewrite.operators import spell_out_operators
 from mapal.ir.rewrite.ownership import insert_copies
 from mapal.ir.rewrite.products import fuse_epilogues, fuse_factors, spell_out_products
 from mapal.ir.rewrite.simplify import simplify
 from mapal.ir.rewrite.trees import regroup_exact_folds
+from mapal.ir.rewrite.versions import version_by_size
 
 Rewrite = Callable[[Program], Program]
 
@@ -31,10 +33,15 @@ FIRST: tuple[Rewrite, ...] = (
     remove_dead_code,
 )
 # Fusing a range shows its indices to the bounds proofs, and a map without checks fuses freely.
-ROUND: tuple[Rewrite, ...] = (regroup_exact_folds, fuse_maps, remove_proved_checks)
+ROUND: tuple[Rewrite, ...] = (
+    interchange_lifted_operators,
+    regroup_exact_folds,
+    fuse_maps,
+    remove_proved_checks,
+)
 TIDY: tuple[Rewrite, ...] = (simplify, remove_dead_code)
-# A product stays whole until the maps around it have fused with each other.
-PRODUCTS: tuple[Rewrite, ...] = (fuse_factors, distribute_maps, fuse_epilogues, *TIDY)
+# These shape launches, and would stand in fusion's way if they came earlier.
+LAST: tuple[Rewrite, ...] = (fuse_factors, distribute_maps, fuse_epilogues, version_by_size)
 
 
 def optimise(program: Program, keep_checks: bool = False) -> Program:
@@ -68,8 +75,11 @@ def stages(program: Program, keep_checks: bool = False) -> Iterator[tuple[str, P
         yield from apply(TIDY)
         if _census(program) == before:
             break
-    if program.holds(Mma):
-        yield from apply(PRODUCTS)
+    for rewrite in LAST:
+        bodies = {function.body for function in program.functions.values()}
+        yield from apply((rewrite,))
+        if any(function.body not in bodies for function in program.functions.values()):
+            yield from apply((remove_proved_checks, *TIDY))
 
 
 def _census(program: Program) -> list[type]:

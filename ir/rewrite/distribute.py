@@ -1,106 +1,134 @@
-"""`map(g after f)` is `map(g)` after `map(f)`: a map is split around the large products in it.
+"""`map(g after f)` is `map(g)` after `map(f)`: a nest of maps is split into stages.
 
-Each part of its body then runs for the whole batch in one launch, where one thread would have done
-all the parts of an element. What passes between the parts is stored for the whole batch.
+Each stage then runs for the whole batch in one launch, where one thread would have done all the
+stages of an element. What passes between them is stored for the whole batch.
 """
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import partial
+from functools import partial, reduce
 
+from mapal.ir import tuning
 from mapal.ir.analysis.effects import EffectPlan, plan_effects
-from mapal.ir.analysis.products import is_addressing, is_large_product, levels_of
-from mapal.ir.nodes import STREAM_LENGTH, Call, Map, Node, Prim, Region, Size, Table, Value
-from mapal.ir.program import Program
-from mapal.ir.rewrite.dead import remove_dead_code
-from mapal.ir.rewrite.rebuild import each_function
+from mapal.ir.analysis.products import is_large_product
+from mapal.ir.analysis.stages import Stages, extra_elements, is_repeated, plan_stages
+from mapal.ir.analysis.work import plan_work
+from mapal.ir.nodes import Call, Constant, Map, Node, Prim, Region, Size, Table, Value
+from mapal.ir.poly import Poly
+from mapal.ir.program import Function, Program
+from mapal.ir.rewrite.rebuild import each_function, outermost_maps
 from mapal.ir.rewrite.spelling import Speller, Values
+from mapal.ir.types import Scalar
 
 
 def distribute_maps(program: Program) -> Program:
-    """Each pass splits one more level of a nest, from the inside out."""
-    while True:
-        program = remove_dead_code(program)
-        effects = plan_effects(program)
-        nodes = (node for function in program.functions.values() for node in function.body.walk())
-        splits = {node: parts for node in nodes if (parts := _parts(node, effects))}
-        if not splits:
-            return program
-        program = each_function(program, _Distributor(splits, effects).function)
+    def nests(function: Function) -> list[Node]:
+        return [n for n in outermost_maps(function.body) if len(n.body.nodes) <= _MOST_NODES]
+
+    if not program.holds(Map):
+        return program
+    effects, work = plan_effects(program), plan_work(program)
+
+    def distributed(function: Function) -> Function:
+        plans = {node: plan_stages(node, program, effects, work) for node in nests(function)}
+        plans = {node: stages for node, stages in plans.items() if stages}
+        return _Distributor(plans, effects).function(function) if plans else function
+
+    return each_function(program, distributed)
 
 
-def _shared(node: Node, effects: EffectPlan) -> list[Node]:
-    """The tables and scalars in a map's body that are the same for all elements.
-
-    They are computed even if there is no element, so they include no read and no division.
-    """
-    varying, shared = set(node.body.params), []
-    for inner in node.body.nodes:
-        is_free = isinstance(inner, Table | Size | Prim | Call) and not effects.of(inner)
-        divides = isinstance(inner, Prim) and is_addressing(inner) and inner.op in ("div", "rem")
-        if is_free and not divides and not any(v in varying or v.is_array for v in inner.inputs):
-            shared.append(inner)
-        else:
-            varying.update(inner.results)
-    return shared
-
-
-def _parts(node: Node, effects: EffectPlan) -> list[list[Node]] | None:
-    """Each map in the body is a part, and so is each run between them, apart from addressing.
-
-    All that has an effect stays in one part, which keeps the first trap first.
-    """
-    if not isinstance(node, Map) or STREAM_LENGTH in node.extent.symbols:
-        return None
-    if not any(map(is_large_product, node.body.nodes)) or len(levels_of(node)) > 1:
-        return None
-    shared = _shared(node, effects)
-    work = [inner for inner in node.body.nodes if not (is_addressing(inner) or inner in shared)]
-    effectful = [at for at, inner in enumerate(work) if effects.of(inner)]
-    parts: list[list[Node]] = []
-    for at, inner in enumerate(work):
-        is_held = bool(effectful) and effectful[0] < at <= effectful[-1]
-        is_run = at > 0 and not (isinstance(inner, Map) or isinstance(work[at - 1], Map))
-        if is_held or is_run:
-            parts[-1].append(inner)
-        else:
-            parts.append([inner])
-    return parts if any(len(part) == 1 and is_large_product(*part) for part in parts) else None
+_MOST_NODES = 500  # each stage repeats what it needs of them
 
 
 class _Distributor(Speller):
-    def __init__(self, splits: dict[Node, list[list[Node]]], effects: EffectPlan) -> None:
+    def __init__(self, plans: dict[Node, Stages], effects: EffectPlan) -> None:
         super().__init__()
-        self._splits, self._effects = splits, effects
+        self._plans, self._effects = plans, effects
+        self._stored: dict[Value, tuple[Value, int]] = {}  # in an array, under so many indices
+        self._hoisted: set[Node] = set()
 
     def rebuild(self, node: Node) -> Sequence[Value]:
-        if node not in self._splits:
+        if node not in self._plans:
             return super().rebuild(node)
-        body, stored = node.body, dict[Value, Value]()
-        self.splice(Region((), tuple(_shared(node, self._effects)), ()), ())
-        for part in self._splits[node]:
-            given = [value for inner in part for value in inner.results]
-            self.out.span = part[-1].span
-            arrays = self.tabulate(node.extent, partial(self._part, body, stored, part, given))
-            for value, array in zip(given, arrays, strict=True):
-                stored[value], array.name = array, value.name
-        rest = [value for value in body.results if value not in stored]
-        self.out.span = node.span
-        arrays = self.tabulate(node.extent, partial(self._part, body, stored, [], rest))
-        stored |= zip(rest, arrays, strict=True)
-        return [stored[value] for value in body.results]
+        stages, whole = self._plans[node], partial(super().rebuild, node)
+        split, extra = partial(self._split, stages, [node]), extra_elements(node, stages)
+        # Tensor cores are worth any memory. Other stages fall back on the whole for lack of it.
+        if any(map(is_large_product, node.body.walk())):
+            return split()
+        if extra.constant is not None:
+            return split() if extra.constant <= tuning.STAGE_MOST_ELEMENTS else whole()
+        most = Constant(Scalar.F64, tuning.STAGE_MOST_ELEMENTS)
+        return self.choose(self.op("less_equal", self._roughly(extra), most), split, whole)
 
-    def _part(
-        self,
-        body: Region,
-        stored: dict[Value, Value],
-        part: list[Node],
-        given: Values,
-        index: Value,
+    def _roughly(self, count: Poly) -> Value:
+        """As a float, which cannot wrap."""
+        terms = []
+        for monomial, coefficient in count.terms:
+            sizes = (self.out.size(Poly.of(atom)) for atom in monomial)
+            factors = [self.out.prim("cast", size, to=Scalar.F64) for size in sizes]
+            terms.append(
+                reduce(partial(self.op, "mul"), factors, Constant(Scalar.F64, coefficient))
+            )
+        return reduce(partial(self.op, "add"), terms)
+
+    def _split(self, stages: Stages, levels: list[Node]) -> Values:
+        """The results of the last of `levels`, for all elements of the others."""
+        body, depth = levels[-1].body, len(levels)
+        if depth == 1:
+            self._stored = {}
+            self._hoist(body)
+        for stage in stages[levels[-1]]:
+            if self._hoisted.issuperset(stage):
+                continue
+            given = [v for node in stage if node not in self._hoisted for v in node.results]
+            self.out.span = stage[-1].span
+            if len(stage) == 1 and stage[0] in stages:
+                arrays = self._split(stages, [*levels, *stage])
+            else:
+                arrays = self._stage(levels, stage, given, [])
+            for value, array in zip(given, arrays, strict=True):
+                self._stored[value], array.name = (array, depth), value.name
+        results = {v: array for v, (array, at) in self._stored.items() if at == depth}
+        if rest := [value for value in body.results if value not in results]:
+            self.out.span = levels[-1].span
+            results |= zip(rest, self._stage(levels, (), rest, []), strict=True)
+        for value in [v for v, (_, at) in self._stored.items() if at == depth]:
+            del self._stored[value]
+        return [results[value] for value in body.results]
+
+    def _hoist(self, body: Region) -> None:
+        """Computes once the tables and scalars that are the same for all elements.
+
+        That happens even if there is no element, so they include no read and no integer division.
+        """
+        varying, shared = set(body.params), []
+        for node in body.nodes:
+            is_free = isinstance(node, Table | Size | Prim | Call) and not self._effects.of(node)
+            divides = isinstance(node, Prim) and node.op in ("div", "rem")
+            divides = divides and node.result.type.scalar.is_integer
+            if is_free and not divides and not any(v in varying or v.is_array for v in node.inputs):
+                shared.append(node)
+            else:
+                varying.update(node.results)
+        self._hoisted = set(shared)
+        self.splice(Region((), tuple(shared), ()), ())
+
+    def _stage(
+        self, levels: list[Node], stage: Sequence[Node], given: Values, outer: list[Value]
     ) -> Values:
-        """It reads all that is stored and repeats all addressing. Most of that will be dead."""
-        self.bind(list(stored), self.at(list(stored.values()), index))
-        end = body.nodes.index(part[-1]) + 1 if part else None
-        nodes = tuple(node for node in body.nodes[:end] if node in part or is_addressing(node))
-        return self.splice(Region(body.params, nodes, tuple(given)), [index])
+        """It reads all that is stored and repeats all that it may. Most of that will be dead."""
+        level, *deeper = levels[len(outer) :]
+
+        def element(index: Value) -> Values:
+            indices, nodes = [*outer, index], level.body.nodes
+            for value, (array, depth) in self._stored.items():
+                if depth == len(indices):
+                    self.bind([value], [reduce(self.out.index, indices, array)])
+            last = deeper[0] if deeper else stage[-1] if stage else None
+            before = nodes[: nodes.index(last) + 1] if last else nodes
+            kept = (n for n in before if n not in self._hoisted and (n in stage or is_repeated(n)))
+            self.splice(Region(level.body.params, tuple(kept), ()), [index])
+            return self._stage(levels, stage, given, indices) if deeper else self.new(given)
+
+        return self.tabulate(level.extent, element)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from mapal.ir.analysis.effects import plan_effects
 from mapal.ir.analysis.products import Epilogue, Rearrangement, plan_epilogues, plan_factors
 from mapal.ir.analysis.work import is_view, plan_work
-from mapal.ir.nodes import Map, Mma, Node, Region, Value
+from mapal.ir.nodes import Map, Mma, MmaSum, Node, Region, Value
 from mapal.ir.program import Function, Program
 from mapal.ir.rewrite.rebuild import each_function
 from mapal.ir.rewrite.spelling import Speller, Values
@@ -23,12 +23,16 @@ def spell_out_products(program: Program) -> Program:
 
 def fuse_factors(program: Program) -> Program:
     """`spell_out_products`, and `map(f)[i] = f(i)` where `f` only rearranges an array."""
+    if not program.holds(Mma):
+        return program
     effects = plan_effects(program)
     return each_function(program, lambda f: _ProductSpeller(plan_factors(f, effects)).function(f))
 
 
 def fuse_epilogues(program: Program) -> Program:
     """`map(g)` after `map(f)` is `map(g after f)`, where `f` is a result of a product."""
+    if not program.holds(MmaSum):
+        return program
     effects, work = plan_effects(program), plan_work(program)
 
     def fused(function: Function) -> Function:

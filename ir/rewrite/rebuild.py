@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from mapal.ir.builder import Builder
-from mapal.ir.nodes import Constant, Index, Node, Prim, Region, Update, Value
+from mapal.ir.nodes import Combining, Constant, Index, Map, Node, Prim, Region, Update, Value
 from mapal.ir.poly import Poly, Symbol
 from mapal.ir.program import Function, Program
 
@@ -16,6 +16,16 @@ def each_function(program: Program, rewrite: Callable[[Function], Function]) -> 
     """Rewrites the functions that an entry point reaches, and drops the rest."""
     functions = {function.name: rewrite(function) for function in program.callees_first()}
     return replace(program, functions=functions)
+
+
+def outermost_maps(region: Region) -> Iterator[Node]:
+    """The maps that no parallel operator encloses, which are those that the host launches."""
+    for node in region.nodes:
+        if isinstance(node, Map):
+            yield node
+        elif not isinstance(node, Combining):
+            for inner in node.regions:
+                yield from outermost_maps(inner)
 
 
 class Rebuilder:

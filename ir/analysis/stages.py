@@ -1,0 +1,125 @@
+"""Which maps do better as several, each with a part of the body and a launch of its own."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TypeAlias
+
+from mapal.ir import tuning
+from mapal.ir.analysis.effects import EffectPlan
+from mapal.ir.analysis.products import is_large_product, levels_of
+from mapal.ir.analysis.rows import is_spread, own_reads, suits_a_team
+from mapal.ir.analysis.work import WorkPlan, estimate
+from mapal.ir.nodes import STREAM_LENGTH, Index, Map, Node, Prim, Region, Size, Table, Value
+from mapal.ir.poly import Poly
+from mapal.ir.program import Program
+
+# For a map and the maps in it that are split too, the nodes of each stage. All repeat the rest.
+Stages: TypeAlias = Mapping[Node, Sequence[Sequence[Node]]]
+
+
+def is_repeated(node: Node) -> bool:
+    return isinstance(node, Prim | Index | Size | Table)
+
+
+def plan_stages(outer: Node, program: Program, effects: EffectPlan, work: WorkPlan) -> Stages:
+    """Empty if one launch suits `outer`."""
+    planner = _Planner(program, effects, work)
+    planner.plan(outer)
+    return planner.stages
+
+
+def extra_elements(outer: Node, stages: Stages) -> Poly:
+    """How much the stages store, in arrays larger than any that the map reads or gives."""
+    made = {value for node in outer.body.walk() for value in node.results}
+    given = {value for node in outer.body.walk() for value in node.inputs} - made
+    existing = [value.type.count for value in (*given, *outer.results)]
+
+    def counts(node: Node, above: Poly) -> Iterator[Poly]:
+        for inner in (inner for stage in stages.get(node, ()) for inner in stage):
+            yield from (above * node.extent * value.type.count for value in inner.results)
+            yield from counts(inner, above * node.extent)
+
+    larger = (c for c in counts(outer, Poly.of(1)) if not any(_covers(e, c) for e in existing))
+    return sum(larger, Poly())
+
+
+def _covers(existing: Poly, count: Poly) -> bool:
+    if existing.constant is not None and count.constant is not None:
+        return count.constant <= existing.constant
+    return count == Poly() or existing.divided_by(count) is not None
+
+
+class _Planner:
+    def __init__(self, program: Program, effects: EffectPlan, work: WorkPlan) -> None:
+        self._program, self._effects, self._work = program, effects, work
+        self.stages: dict[Node, Sequence[Sequence[Node]]] = {}
+
+    def plan(self, node: Node) -> bool:
+        if not isinstance(node, Map) or STREAM_LENGTH in node.extent.symbols:
+            return False
+        if not self._work.of(*node.body.nodes).makes_arrays:
+            return False
+        stages = self._cut(node.body)
+        alone = [stage[0] for stage in stages if len(stage) == 1]
+        if True in [self.plan(inner) for inner in alone] or self._gains(node, stages, alone):
+            self.stages[node] = stages
+        return node in self.stages
+
+    def _gains(self, node: Node, stages: Sequence[Sequence[Node]], alone: Sequence[Node]) -> bool:
+        if any(map(is_large_product, alone)):
+            return len(levels_of(node)) == 1
+        if len(stages) < 2:
+            return False
+        if any(map(self._wants_a_launch, alone)):
+            before = self._work.of(*node.body.nodes[:-1])  # a nest repeats them if they are light
+            return before.makes_arrays or before.steps > tuning.LIGHT_STEPS
+        body, makers = node.body, [n for n in node.body.nodes if self._work.of(n).makes_arrays]
+        return all(
+            is_spread(maker, self._program) and _is_large(maker) for maker in makers
+        ) and not suits_a_team(body, self._program, self._effects, self._work)
+
+    def _wants_a_launch(self, node: Node) -> bool:
+        """Whether it is a map with a schedule of its own: a nest, or one whose elements loop."""
+        if not (isinstance(node, Map) and _is_large(node)):
+            return False
+        element = self._work.of(*node.body.nodes)
+        return element.makes_arrays or element.steps > tuning.LIGHT_STEPS
+
+    def _cut(self, body: Region) -> list[list[Node]]:
+        """All that has an effect stays in one stage, which keeps the first trap first."""
+        effectful = [node for node in body.nodes if self._effects.of(node)]
+        stages: list[list[Node]] = [[]]
+        makers: dict[Value, Node] = {}  # of the arrays of the last stage
+        is_held = False
+        for node in body.nodes:
+            is_apart = self._wants_a_launch(node) or is_large_product(node)
+            if not is_held and stages[-1] and (is_apart or self._strays(node, body, makers)):
+                stages.append([])
+                makers.clear()
+            if node in effectful:
+                is_held = node is not effectful[-1]
+            if not is_repeated(node):
+                stages[-1].append(node)
+                makers |= {value: node for value in node.results if value.is_array}
+            if is_apart and not is_held:
+                stages.append([])
+                makers.clear()
+        return [stage for stage in stages if stage]
+
+    def _strays(self, node: Node, body: Region, makers: Mapping[Value, Node]) -> bool:
+        """Whether `node` reads an array of the last stage as no team could."""
+        is_shared = is_spread(node, self._program)
+        allowed = own_reads(node, body) if is_shared else {}
+        for inner in Region((), (node,), ()).walk():
+            for maker in filter(None, map(makers.get, inner.inputs)):
+                is_held = inner in allowed and not self._effects.of(maker)
+                if not is_held and (is_shared or is_spread(maker, self._program)):
+                    return True
+        return False
+
+
+def _is_large(node: Node) -> bool:
+    """Whether its arrays would not stay in one thread's registers."""
+    size = sum(estimate(value.type.count) * value.type.scalar.bytes for value in node.results)
+    return size > tuning.STAGE_LEAST_BYTES

@@ -1,0 +1,82 @@
+"""Maps that are split, interchanged or versioned: each gets good launches and keeps its bits."""
+
+import re
+
+import numpy as np
+import pytest
+
+from mapal import pipeline
+from tests.emit.test_schedules import kernels, random
+from tests.harness.running import raw_ir
+
+STAGED = """
+fn inner<K>(xs: [f32; K], ys: [f32; K]) -> f32 {
+    (0.0, zip(xs, ys)) -> fold { acc, (x, y) -> acc + x * y }
+}
+pub fn attention<B, S, D>(q: [[[f32; D]; S]; B], v: [[[f32; D]; S]; B]) -> [[[f32; D]; S]; B] {
+    zip(q, v) -> map { (q, v) -> q -> map { query ->
+        q -> map { key -> inner(query, key) } -> scores;
+        maximum(scores) -> top;
+        scores -> map { score -> exp(score - top) } -> weights;
+        sum(weights) -> total;
+        [0..D] -> map { d -> (0.0, [0..S]) -> fold { acc, s -> acc + weights[s] * v[s][d] } -> / total }
+    } }
+}
+pub fn shares<M, N>(table: [[f32; N + 1]; M], picks: [i32; M]) -> [[f32; N + 1]; M] {
+    picks -> map { pick ->
+        table[pick] -> scan { a, b -> a + b } -> running;
+        running -> map { x -> x / running[N] }
+    }
+}
+"""
+
+LIFTED = """
+fn mix<N>(a: [f32; N], b: [f32; N]) -> [f32; N] { zip(a, b) -> map { (x, y) -> x * 0.5 - y } }
+pub fn reduced<M, N>(rows: [[f32; N]; M]) -> [f32; N] {
+    ([1.0; N], rows) -> reduce { a, b -> mix(a, b) }
+}
+pub fn folded<M, N>(rows: [[f32; N]; M]) -> [f32; N] {
+    ([1.0; N], rows) -> fold { a, b -> mix(a, b) }
+}
+pub fn scanned<M, N>(rows: [[f32; N]; M]) -> [[f32; N]; M] { rows -> scan { a, b -> mix(a, b) } }
+"""
+
+TORUS = """
+pub fn torus<H, W>(u: [[i32; W]; H]) -> [[i32; W]; H] {
+    [0..H] -> map { i -> [0..W] -> map { j ->
+        u[(i + H - 1) % H][(j + 1) % W] * 5 - u[(i + 1) % H][(j + W - 1) % W]
+    } }
+}
+"""
+
+
+@pytest.mark.parametrize("optimised", [True])
+@pytest.mark.parametrize(("m", "n"), [(0, 0), (1, 3), (37, 21)])
+def test_results(build, m, n):
+    built = build(STAGED + LIFTED + TORUS)
+    built.check("attention", random("f4", 2, m, n), -random("f4", 2, m, n))
+    built.check("shares", random("f4", m, n + 1), np.arange(m, dtype="i4")[::-1])
+    built.check("shares", random("f4", m, n + 1), np.arange(m, dtype="i4") * 2)
+    for entry in ("reduced", "folded", "scanned"):
+        built.check(entry, random("f4", m, n))
+    built.check("torus", random("i4", m, n))
+
+
+def test_each_stage_has_its_own_schedule():
+    text = kernels(STAGED)
+    assert (text.count("Team<"), text.count("tile.fold(")) == (2, 2)
+
+
+def test_stages_that_would_store_too_much_are_not_given_scratch():
+    text = pipeline.to_cuda(raw_ir(STAGED), main=False)
+    assert re.search(r"\(bytes_of<float>\(B, S, S\)\) \* less_equal", text)
+    assert "tile.fold(" not in pipeline.to_cuda(raw_ir(STAGED, {"B": "1", "S": "99999", "D": "64"}))
+
+
+def test_an_operator_on_rows_is_one_on_columns():
+    text = kernels(LIFTED)
+    assert [text.count(mark) for mark in ("Teams::columns", "in_order<", "scan_in_team")] == [1] * 3
+
+
+def test_a_stencil_that_could_wrap_has_a_version_that_cannot():
+    assert kernels(TORUS).count(".wrapped(") == 2
