@@ -19,8 +19,6 @@ from mapal.ir.program import Function
 
 _INTEGER_NOTE = "Tiles on tensor cores, in a build for sm_80 or later. Else slow software."
 _FLOAT_NOTE = "Tiles on Hopper's tensor cores, in a build for sm_90 or sm_90a. Else slow software."
-    "Tiles on Hopper's tensor cores, in a build for sm_90a or sm_90. Otherwise slow software."
-)
 
 
 @dataclass(frozen=True, slots=True)
