@@ -26,7 +26,14 @@ from mapal.ir.types import BOOL, I32, Scalar
 _DEEPEST_SWITCH = 8  # a `switch` opens two braces, and Clang allows only 256
 _LONGEST_INLINED = 48  # characters; a longer expression reads better under a name
 _FILLS_A_NEW_BUFFER = (
-    nodes.Map | nodes.Pack | nodes.Copy | nodes.Blank | nodes.Call | nodes.Scan | nodes.Sort
+    nodes.Map
+    | nodes.Pack
+    | nodes.Copy
+    | nodes.Blank
+    | nodes.Call
+    | nodes.Scan
+    | nodes.Filter
+    | nodes.Sort
 )
 
 

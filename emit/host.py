@@ -133,7 +133,7 @@ class HostBody(Body):
                 self._settle_traps()
             if but_last and step is steps[-1]:
                 break
-            if step.place in (Place.HOST, Place.GRID):
+            if step.place in (Place.HOST, Place.GRID) and len(step.nodes) == 1:
                 self.begin(step.nodes[0])
             else:
                 self.quote(step.nodes[0])

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from mapal.emit.body import Body
-from mapal.emit.code import Assign, Declare, call
-from mapal.ir.analysis.operators import is_orderless
-from mapal.ir.nodes import Combining, MmaSum, Reduce, Scan, Scatter, Value
+from mapal.emit.code import Assign, Declare, bare, call
+from mapal.ir.analysis.operators import exact_operators, is_orderless
+from mapal.ir.nodes import Combining, Constant, Filter, MmaSum, Reduce, Scan, Scatter, Value
 
 
 def reduce_serially(body: Body, node: Reduce) -> None:
@@ -45,19 +45,32 @@ def scan_serially(body: Body, node: Scan) -> None:
         body.out.do(f"++{depth}")
 
 
+def filter_serially(body: Body, node: Filter) -> None:
+    (test, *values), (total, *arrays) = node.element.results, node.results
+    count, rest = body.variable(total, "0", total.name or "passed"), body.names.fresh("rest")
+    with body.counting(node.element.params[0], node.extent, "i"):
+        body.region(node.element)
+        with body.out.block(f"if ({bare(body.text(test))})"):
+            for array, value in zip(arrays, values, strict=True):
+                body.put(body.text(array), count, value)
+            body.out.do(f"++{count}")
+    head = f"int32_t {rest} = {count}; {rest} < {bare(body.size(node.extent))}; ++{rest}"
+    with body.out.block(f"for ({head})"):
+        for array in arrays:
+            body.put(body.text(array), rest, Constant(array.type.scalar, 0))
+
+
 def scatter_serially(body: Body, node: Scatter) -> None:
-    """Its slots are distinct or its operator is exact, so each value can go straight in."""
+    """Each value can go straight in."""
+    assert exact_operators(node.combine), "spell_out_operators leaves a thread no other"
     with body.counting(node.element.params[0], node.extent, "i"):
         body.region(node.element)
         slot, *sent = node.element.results
-        offsets = [body.offset(array, [body.atom(slot)]) for array in node.results]
-        if node.regions[1:]:
-            held = [
-                body.load(body.text(a), at) for a, at in zip(node.results, offsets, strict=True)
-            ]
-            sent = list(_combined(body, node, held, [body.text(value) for value in sent]))
-        for array, at, value in zip(node.results, offsets, sent, strict=True):
-            body.put(body.text(array), at, value)
+        at, arrays = body.atom(slot), [body.text(array) for array in node.results]
+        held = [body.load(array, at) for array in arrays]
+        joined = _combined(body, node, held, [body.text(value) for value in sent])
+        for array, value in zip(arrays, joined, strict=True):
+            body.put(array, at, value)
 
 
 def sum_products(body: Body, node: MmaSum) -> None:

@@ -27,6 +27,8 @@ class SerialBody(Body):
                 orders.reduce_serially(self, node)
             case nodes.Scan():
                 orders.scan_serially(self, node)
+            case nodes.Filter():
+                orders.filter_serially(self, node)
             case nodes.Scatter():
                 orders.scatter_serially(self, node)
             case nodes.MmaSum():

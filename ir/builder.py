@@ -109,16 +109,19 @@ class Builder:
             nodes.Scan(sizes=(extent,), regions=regions, results=results, span=self.span)
         )
 
-    def scatter(
-        self, extent: Poly, arrays: Sequence[Value], *regions: Region, is_distinct: bool = False
-    ) -> tuple[Value, ...]:
+    def filter(self, extent: Poly, element: Region) -> tuple[Value, ...]:
+        results = (Value(I32), *(Value(v.type.repeated(extent)) for v in element.results[1:]))
+        return self.add(
+            nodes.Filter(sizes=(extent,), regions=(element,), results=results, span=self.span)
+        )
+
+    def scatter(self, extent: Poly, arrays: Sequence[Value], *regions: Region) -> tuple[Value, ...]:
         """The regions are `element` and, unless the last value wins, `combine`."""
         node = nodes.Scatter(
             inputs=tuple(arrays),
             sizes=(extent,),
             regions=regions,
             results=tuple(Value(array.type) for array in arrays),
-            is_distinct=is_distinct,
             span=self.span,
         )
         return self.add(node)

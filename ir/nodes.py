@@ -69,6 +69,13 @@ class Region:
         """Every node at any depth, in the order written, each before those that it holds."""
         return iter(self._flattened)
 
+    def outside_maps(self) -> Iterator[Node]:
+        """The same, but for what runs once for each element of a parallel operator."""
+        for node in self.nodes:
+            yield node
+            for region in () if isinstance(node, Map | Combining) else node.regions:
+                yield from region.outside_maps()
+
     @cached_property
     def _flattened(self) -> list[Node]:
         found, pending = [], [iter(self.nodes)]
@@ -211,15 +218,19 @@ class Scan(Combining):
     """
 
 
-@dataclass(frozen=True, slots=True, eq=False, kw_only=True)
+class Filter(Combining):
+    """How many elements pass, and then arrays of those that do, in order, followed by zeros.
+
+    `element` gives whether it passes, and then a value for each array. There is no `combine`.
+    """
+
+
 class Scatter(Combining):
     """The input arrays, with each slot combined with the tree of the values sent to it, in order.
 
     `element` gives a slot, as an `i32` in range, and then a value for each array. Without a
     `combine` region the last value sent to a slot replaces it.
     """
-
-    is_distinct: bool = False  # no two elements give the same slot
 
 
 @dataclass(frozen=True, slots=True, eq=False, kw_only=True)

@@ -14,7 +14,6 @@ from mapal.ir.nodes import (
     Prim,
     Print,
     Region,
-    Scatter,
     Sort,
     StreamCall,
     Switch,
@@ -60,8 +59,6 @@ def operation_text(node: Node) -> str:
             return f"{'stream_' * isinstance(node, StreamCall)}call {callee}"
         case Sort(gives_positions=True):
             return "argsort"
-        case Scatter(is_distinct=True):
-            return "scatter_distinct"
         case Print(form=form):
             return f"print {json.dumps(_form(form))}"
         case Table(data=data):

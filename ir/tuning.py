@@ -88,26 +88,34 @@ STRIP_STEPS: Final = 2048
 
 # The most that a thread can load or store in one instruction, in bytes.
 WIDEST_ACCESS: Final = 16
-# What each thread of a reduction has in flight, which keeps the memory bus full.
-TREE_BYTES_PER_THREAD: Final = 128
+# The runs that each thread of a reduction has in flight, which keep the memory bus full.
+TREE_ROWS: Final = 8
+# It takes fewer if their subtrees would need more registers than this.
+TREE_HELD_BYTES: Final = 256
 # The one block that ends a reduction is as large as can be, to finish in one pass.
 TREE_ROOT_THREADS: Final = 1024
 # Below this, in either direction or in steps, most of a tile would be idle.
 TILE_LEAST_EXTENT: Final = 16
 # Panels of this many bytes for each element fit in the 48 KiB of shared memory that all GPUs have.
 TILE_OPERAND_BYTES: Final = 20
-# A scan's tile has at most one row for each lane of the warp that joins them: 8 warps of 4 rows.
-SCAN_MOST_ROWS: Final = 4
-# A block of a scatter sends this many runs for each thread, to outweigh merging its private slots.
-SCATTER_ROWS: Final = 16
-# Shared memory for those private slots: little enough that eight blocks share a multiprocessor.
-SCATTER_SHARED_BYTES: Final = 16384
+# A tile of a scan or a filter waits in shared memory. With this much, six share a multiprocessor.
+SCAN_BYTES_PER_THREAD: Final = 128
+# Few large blocks of a scatter have few private slots to clear and to merge.
+SCATTER_THREADS: Final = 1024
+# The slots that such a block keeps when not all fit: more than are likely to be crowded.
+SCATTER_ENTRIES: Final = 2048
+# Elements for each thread of a sort by slot. A tile then has a few sectors for each digit.
+PARTITION_ROWS: Final = 16
+# What one thread joins of a slot's tree. Fewer would store more, and more would idle the GPU.
+SLOT_TREE_LEAVES: Final = 64
 # Each half of the buffer through which other threads feed a long fold.
 RELAY_BYTES: Final = 16384
 # An element of this many of the widest values, for each feeding thread, fills that half.
 RELAY_MOST_VALUES: Final = 8
 # For each element. A thread sorts up to a few hundred in the time that a radix sort starts up.
 SORT_STEPS: Final = 4
+# Threads that mend a sort of floats: enough to fill the bus, yet quick to find nothing to do.
+SORT_MENDERS: Final = 1 << 17
 
 # For each pair of factors, when a thread does the tensor cores' arithmetic in software.
 MMA_STEPS: Final = 24

@@ -158,6 +158,10 @@ class _Verifier:
                 self._signature(node.element, [I32], elements)
                 self._signature(node.combine, elements + elements, elements)
                 return [type_.repeated(node.extent) for type_ in elements]
+            case nodes.Filter():
+                elements = _types(node.element.results[1:])
+                self._signature(node.element, [I32], [BOOL, *elements])
+                return [I32, *(type_.repeated(node.extent) for type_ in elements)]
             case nodes.Scatter():
                 lengths = {type_.shape[:1] for type_ in inputs}
                 self._require(len(lengths) <= 1 and () not in lengths, "wrong arrays to scatter to")

@@ -76,75 +76,130 @@ void sort_mirrored(void (*sort)(const T*, Result*, int64_t), Mirrored<T> numbers
 // piece: RadixSort
 #include <cub/device/device_radix_sort.cuh>
 #include <type_traits>
-template <class T, class Key>
-__global__ void make_sort_keys(const T* numbers, Key* keys, int32_t* positions, int64_t count) {
-  const int64_t k = thread_rank();
-  if (k >= count) return;
-  if (keys) keys[k] = sort_key(numbers[k]);
-  if (positions) positions[k] = int32_t(k);
+// CUB leaves negative NaNs first, and the two zeros mixed. Mending that reads next to nothing when
+// there are none.
+struct FloatFlaws {
+  unsigned nans, zeros_begin, zeros_end, negative_zeros;
+};
+
+template <class T>
+__device__ bool has_sign(T number) {
+  return raw_bits(number) >> (8 * sizeof(T) - 1) & 1;
 }
 
-template <class Key>
-__global__ void floats_from_sort_keys(Key* keys, int64_t count) {
-  const int64_t k = thread_rank();
-  const Key sign = Key(1) << (8 * sizeof(Key) - 1);
-  if (k < count) keys[k] = keys[k] & sign ? keys[k] ^ sign : ~keys[k];
+template <class T>
+__global__ void find_float_flaws(const T* sorted, int64_t count, FloatFlaws* flaws) {
+  if (threadIdx.x % 32) return;
+  const int warp = threadIdx.x / 32;
+  const unsigned found = count_below(sorted, count, [=](T x) {
+    return is_nan(x) ? has_sign(x) : warp == 1 ? less(x, T(0)) : warp == 2 && less_equal(x, T(0));
+  });
+  if (warp == 0) flaws->nans = found, flaws->negative_zeros = 0;
+  else (warp == 1 ? flaws->zeros_begin : flaws->zeros_end) = found;
 }
 
-// CUB's radix sort. It orders the zeros and NaNs in another way, so floats go through their keys.
-template <class T, bool gives_positions>
+template <class T>
+__global__ void weigh_float_flaws(const T* sorted, int64_t count, FloatFlaws* flaws, T* copy) {
+  const int64_t stride = int64_t(gridDim.x) * blockDim.x, zeros_end = flaws->zeros_end;
+  unsigned negative = 0;
+  for (int64_t k = flaws->zeros_begin + thread_rank(); k < zeros_end; k += stride) {
+    negative += has_sign(sorted[k]);
+  }
+  if (negative) atomicAdd(&flaws->negative_zeros, negative);
+  if (!flaws->nans) return;
+  for (int64_t k = thread_rank(); k < count; k += stride) copy[k] = sorted[k];
+}
+
+template <class T>
+__global__ void mend_float_flaws(T* sorted, int64_t count, const FloatFlaws* found,
+                                 const T* copy) {
+  const auto [nans, zeros_begin, zeros_end, negative_zeros] = *found;
+  const int64_t first = nans ? nans : zeros_begin;
+  const int64_t end = nans ? count + nans : negative_zeros ? zeros_end : 0;
+  for (int64_t k = first + thread_rank(); k < end; k += int64_t(gridDim.x) * blockDim.x) {
+    const T zero = k < zeros_begin + negative_zeros ? T(-0.0) : T(0.0);
+    sorted[k - nans] = zeros_begin <= k && k < zeros_end ? zero : copy[k < count ? k : k - count];
+  }
+}
+
+template <class T>
 struct RadixSort {
-  using Key = decltype(sort_key(T{}));
-  using Result = std::conditional_t<gives_positions, int32_t, T>;
-  static constexpr bool is_mapped = std::is_floating_point_v<T>;
+  static constexpr bool has_flaws = std::is_floating_point_v<T>;
 
   static Bytes scratch(int64_t count) {
-    return bytes_of<Key>(count) * (is_mapped + gives_positions) +
-           bytes_of<int32_t>(count) * gives_positions + bytes_of<char>(bytes_for_cub(count));
+    const Bytes mending = bytes_of<FloatFlaws>() + bytes_of<T>(count);
+    return larger_of(bytes_of<char>(bytes_for_cub(count)), mending * has_flaws);
   }
 
-  static void run(Context& ctx, Arena arena, const T* numbers, Result* result, int64_t count) {
+  static void run(Context& ctx, Arena arena, const T* numbers, T* sorted, int64_t count) {
     if (count == 0) return;
-    const int64_t blocks = ceil_div(count, 256);
-    Key* const mapped = is_mapped ? arena.take<Key>(bytes_of<Key>(count)) : nullptr;
-    Key* sorted = reinterpret_cast<Key*>(result);
-    int32_t* positions = nullptr;
-    if (gives_positions) {
-      sorted = arena.take<Key>(bytes_of<Key>(count));
-      positions = arena.take<int32_t>(bytes_of<int32_t>(count));
-    }
-    if (mapped || positions) {
-      launch_kernel(ctx, "make_sort_keys", make_sort_keys<T, Key>, blocks, 256, numbers, mapped,
-                    positions, count);
-    }
-    const Key* const keys = mapped ? mapped : reinterpret_cast<const Key*>(numbers);
     size_t bytes = bytes_for_cub(count);
     launching(ctx, "cub_radix_sort", [&] {
-      return call_cub(arena.next, bytes, keys, sorted, positions, result, count, ctx.stream);
+      return cub::DeviceRadixSort::SortKeys(arena.next, bytes, numbers, sorted, int(count), 0,
+                                            8 * sizeof(T), ctx.stream);
     });
-    if constexpr (is_mapped && !gives_positions) {
-      launch_kernel(ctx, "floats_from_sort_keys", floats_from_sort_keys<Key>, blocks, 256, sorted,
-                    count);
+    if constexpr (has_flaws) {
+      auto* const flaws = arena.take<FloatFlaws>(bytes_of<FloatFlaws>());
+      T* const copy = reinterpret_cast<T*>(arena.next);
+      const int64_t blocks = count < SORT_MENDERS ? ceil_div(count, 256) : SORT_MENDERS / 256;
+      launch_kernel(ctx, "find_float_flaws", find_float_flaws<T>, 1, 96, sorted, count, flaws);
+      launch_kernel(ctx, "weigh_float_flaws", weigh_float_flaws<T>, blocks, 256, sorted, count,
+                    flaws, copy);
+      launch_kernel(ctx, "mend_float_flaws", mend_float_flaws<T>, blocks, 256, sorted, count, flaws,
+                    copy);
     }
   }
 
   static size_t bytes_for_cub(int64_t count) {
     size_t bytes = 0;
-    check_cuda(call_cub(nullptr, bytes, nullptr, nullptr, nullptr, nullptr, count, nullptr),
+    T* const none = nullptr;
+    check_cuda(cub::DeviceRadixSort::SortKeys(nullptr, bytes, none, none, int(count), 0,
+                                              8 * sizeof(T), nullptr),
                "cub::DeviceRadixSort");
     return bytes;
   }
+};
 
-  static cudaError_t call_cub(void* scratch, size_t& bytes, const Key* keys, Key* sorted,
-                              [[maybe_unused]] const int32_t* positions,
-                              [[maybe_unused]] Result* order, int64_t count, cudaStream_t stream) {
-    using Cub = cub::DeviceRadixSort;
-    constexpr int bits = 8 * sizeof(Key);
-    if constexpr (gives_positions) {
-      return Cub::SortPairs(scratch, bytes, keys, sorted, positions, order, int(count), 0, bits,
-                            stream);
-    } else {
-      return Cub::SortKeys(scratch, bytes, keys, sorted, int(count), 0, bits, stream);
-    }
+// piece: RadixArgsort
+#include <cub/device/device_radix_sort.cuh>
+template <class T, class Key>
+__global__ void make_sort_keys(const T* numbers, Key* keys, int32_t* positions, int64_t count) {
+  const int64_t k = thread_rank();
+  if (k < count) keys[k] = sort_key(numbers[k]), positions[k] = int32_t(k);
+}
+
+template <class T>
+struct RadixArgsort {
+  using Key = decltype(sort_key(T{}));
+
+  static Bytes scratch(int64_t count) {
+    return bytes_of<Key>(count) * 2 + bytes_of<int32_t>(count) +
+           bytes_of<char>(bytes_for_cub(count));
+  }
+
+  // Keys and positions each go back and forth between two buffers, a byte of the key at a time.
+  static void run(Context& ctx, Arena arena, const T* numbers, int32_t* order, int64_t count) {
+    if (count == 0) return;
+    Key* const first = arena.take<Key>(bytes_of<Key>(count));
+    cub::DoubleBuffer<Key> keys(first, arena.take<Key>(bytes_of<Key>(count)));
+    cub::DoubleBuffer<int32_t> positions(order, arena.take<int32_t>(bytes_of<int32_t>(count)));
+    launch_kernel(ctx, "make_sort_keys", make_sort_keys<T, Key>, ceil_div(count, 256), 256, numbers,
+                  first, order, count);
+    size_t bytes = bytes_for_cub(count);
+    launching(ctx, "cub_radix_sort", [&] {
+      return cub::DeviceRadixSort::SortPairs(arena.next, bytes, keys, positions, int(count), 0,
+                                             8 * sizeof(Key), ctx.stream);
+    });
+    copy_on_device(ctx, order, positions.Current(), count);
+  }
+
+  static size_t bytes_for_cub(int64_t count) {
+    size_t bytes = 0;
+    cub::DoubleBuffer<Key> keys(nullptr, nullptr);
+    cub::DoubleBuffer<int32_t> positions(nullptr, nullptr);
+    check_cuda(cub::DeviceRadixSort::SortPairs(nullptr, bytes, keys, positions, int(count), 0,
+                                               8 * sizeof(Key), nullptr),
+               "cub::DeviceRadixSort");
+    return bytes;
   }
 };

@@ -1,31 +1,6 @@
 // A team's `scan`. The trees of parts and of members give the prefixes at both ends of each span,
 // and then each member sweeps its tiles up and down.
 
-// piece: sweep_run_up
-// Each value becomes the tree of the aligned block that ends with it.
-template <class T, int length, class Combine>
-__device__ __forceinline__ void sweep_run_up(T (&run)[length], Combine combine) {
-#pragma unroll
-  for (int step = 1; step < length; step *= 2) {
-#pragma unroll
-    for (int k = 2 * step - 1; k < length; k += 2 * step) run[k] = combine(run[k - step], run[k]);
-  }
-}
-
-// piece: sweep_run_down
-// Turns those trees into prefixes, given the prefixes at both ends.
-template <class T, int length, class Combine>
-__device__ __forceinline__ void sweep_run_down(T (&run)[length], Prefix<T> before, T last,
-                                               Combine combine) {
-  run[length - 1] = last;
-#pragma unroll
-  for (int step = length / 2; step > 0; step /= 2) {
-    run[step - 1] = before.then(run[step - 1], combine);
-#pragma unroll
-    for (int k = 3 * step - 1; k < length; k += 2 * step) run[k] = combine(run[k - step], run[k]);
-  }
-}
-
 // piece: scan_in_team
 // The prefixes at both ends of a subtree. Where the second is not known, the subtree is the first,
 // and the prefix that ends with it is its own tree.

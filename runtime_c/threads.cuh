@@ -122,3 +122,27 @@ template <class T>
 __device__ __forceinline__ T from_lane(T value, int lane, unsigned mask = ~0u) {
   return shuffled(value, [=](uint32_t word) { return __shfl_sync(mask, word, lane & 31); });
 }
+
+// piece: count_below
+// How many of the values pass `is_below`, given that those which do come first.
+template <class T, class Test>
+__device__ int64_t count_below(const T* values, int64_t count, Test is_below) {
+  int64_t low = 0;
+  while (low < count) {
+    const int64_t middle = (low + count) / 2;
+    if (is_below(values[middle])) low = middle + 1;
+    else count = middle;
+  }
+  return low;
+}
+
+// piece: claimed_shared_memory
+// The shared memory that the launch asked for, beyond what the kernel declares.
+__device__ __forceinline__ char* claimed_shared_memory() {
+#ifdef __CUDACC__
+  extern __shared__ __align__(16) char claimed[];
+#else
+  alignas(16) static char claimed[cudaDevAttrMaxSharedMemoryPerBlockOptin];
+#endif
+  return claimed;
+}

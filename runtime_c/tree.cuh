@@ -58,33 +58,58 @@ struct TreeTile {
     const int lane = threadIdx.x % 32, warp = threadIdx.x / 32;
     const int64_t first = tile * size + warp * warp_size;
     const int count = at_most(extent - tile * size, size);
-    // A constant count lets the compiler drop the tests from all tiles but the last.
-    const T own = count == size ? warp_tree(first, warp_size, load, combine)
-                                : warp_tree(first, count - warp * warp_size, load, combine);
+    const int left = count - warp * warp_size;
+    const T own = left >= warp_size ? whole_tree(first, load, combine)
+                                    : partial_tree(first, left, load, combine);
     if (lane == 0) of_warp[warp] = own;
     __syncthreads();
     if (warp > 0) return own;
     return shuffle_tree<warps>(of_warp[lane % warps], warp_size, count, combine);
   }
 
+ private:
+  // At each step two lanes exchange halves: one goes on with the even rows, and one with the odd.
+  // So no lane idles, and in the end lane `r` has row `r`.
   template <class Load, class Combine>
-  __device__ __forceinline__ static T warp_tree(int64_t first, int count, Load load,
-                                                Combine combine) {
-    const int start = threadIdx.x % 32 * run_length;
-    Run<T, run_length> runs[rows] = {};
+  __device__ __forceinline__ static T whole_tree(int64_t first, Load load, Combine combine) {
+    const int lane = threadIdx.x % 32;
+    T trees[rows];
 #pragma unroll
     for (int row = 0; row < rows; ++row) {
-      const int at = row * row_size + start;
-      if (at < count) load(first + at, at_most(count - at, run_length), runs[row]);
+      Run<T, run_length> run = {};
+      load(first + row * row_size + lane * run_length, run_length, run);
+      trees[row] = register_tree(run, 1, run_length, combine);
     }
-    Run<T, rows> of_row;
 #pragma unroll
-    for (int row = 0; row < rows; ++row) {
-      const int left = count - row * row_size;
-      const T own = register_tree(runs[row], 1, left - start, combine);
-      of_row.at[row] = shuffle_tree<32>(own, run_length, left, combine);
+    for (int step = 1; step < 32; step *= 2) {
+      const bool is_right = lane & step;
+      if (step >= rows) trees[0] = combine(trees[0], from_lane(trees[0], lane ^ step));
+#pragma unroll
+      for (int k = 0; k < rows / 2; ++k) {
+        if (k >= rows / step / 2) break;
+        const T even = trees[2 * k], odd = trees[2 * k + 1];
+        const T other = from_lane(is_right ? even : odd, lane ^ step);
+        trees[k] = combine(is_right ? other : even, is_right ? odd : other);
+      }
     }
-    return register_tree(of_row, row_size, count, combine);
+    return shuffle_tree<rows>(trees[0], 0, 1, combine);
+  }
+
+  template <class Load, class Combine>
+  __device__ __forceinline__ static T partial_tree(int64_t first, int count, Load load,
+                                                   Combine combine) {
+    const int lane = threadIdx.x % 32;
+    T of_row{};
+#pragma unroll 1
+    for (int row = 0; row * row_size < count; ++row) {
+      const int left = count - row * row_size, at = lane * run_length;
+      Run<T, run_length> run = {};
+      if (at < left) load(first + row * row_size + at, at_most(left - at, run_length), run);
+      const T own = register_tree(run, 1, left - at, combine);
+      const T tree = from_lane(shuffle_tree<32>(own, run_length, left, combine), 0);
+      if (lane == row) of_row = tree;
+    }
+    return shuffle_tree<rows>(of_row, row_size, count, combine);
   }
 };
 

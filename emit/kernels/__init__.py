@@ -4,16 +4,17 @@ from __future__ import annotations
 
 from mapal.emit.body import Body
 from mapal.emit.code import call
+from mapal.emit.kernels.filter import launch_filter
 from mapal.emit.kernels.kernel import Kernel
+from mapal.emit.kernels.line import schedule_line
 from mapal.emit.kernels.maps import launch_map
 from mapal.emit.kernels.product import find_product, launch_product
 from mapal.emit.kernels.relay import launch_relay
 from mapal.emit.kernels.scan import launch_scan
 from mapal.emit.kernels.scatter import launch_scatter
-from mapal.emit.kernels.schedule import schedule_line
 from mapal.emit.kernels.tree import launch_tree
 from mapal.ir.analysis.placement import Place, Step
-from mapal.ir.nodes import Fold, Reduce, Region, Scan, Scatter, Sort
+from mapal.ir.nodes import Filter, Fold, Reduce, Region, Scan, Scatter, Sort
 
 
 def launch_step(host: Body, step: Step) -> None:
@@ -21,12 +22,14 @@ def launch_step(host: Body, step: Step) -> None:
     if step.place is Place.THREAD:
         _launch_one_thread(host, step)
         return
-    (node,), function, plans = step.nodes, host.routine.function, host.plans
+    node, function, plans = step.nodes[0], host.routine.function, host.plans
     match node:
         case Reduce():
             launch_tree(host, step, node, schedule_line(node, function, plans))
         case Scan():
             launch_scan(host, step, node, schedule_line(node, function, plans))
+        case Filter():
+            launch_filter(host, step, node, schedule_line(node, function, plans))
         case Scatter():
             launch_scatter(host, step, node, schedule_line(node, function, plans))
         case Fold():
@@ -52,7 +55,7 @@ def _launch_one_thread(host: Body, step: Step) -> None:
 
 def _launch_sort(host: Body, node: Sort) -> None:
     (array,) = node.inputs
-    sorter = f"RadixSort<{array.type.scalar.cxx}, {str(node.gives_positions).lower()}>"
+    sorter = f"Radix{'Argsort' if node.gives_positions else 'Sort'}<{array.type.scalar.cxx}>"
     count = host.size(array.type.count)
     host.frame.lend(call(f"{sorter}::scratch", count))
     host.out.do(

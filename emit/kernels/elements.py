@@ -7,8 +7,10 @@ from contextlib import contextmanager
 
 from mapal.emit.code import Assign, bare, call
 from mapal.emit.kernels.kernel import Kernel
+from mapal.emit.kernels.line import Line
 from mapal.emit.kernels.runs import each_in_run
-from mapal.emit.kernels.schedule import Line
+from mapal.ir.analysis.cellwise import cell_operator
+from mapal.ir.analysis.slices import values_read
 from mapal.ir.nodes import Region, Value
 
 
@@ -18,8 +20,11 @@ def element_type(values: Sequence[Value]) -> str:
 
 
 def packed(kernel: Kernel, values: Sequence[Value]) -> str:
-    texts = [bare(kernel.text(value)) for value in values]
-    return texts[0] if len(texts) == 1 else call("make_fields", *texts)
+    return element_of([kernel.text(value) for value in values])
+
+
+def element_of(texts: Sequence[str]) -> str:
+    return bare(texts[0]) if len(texts) == 1 else call("make_fields", *texts)
 
 
 def fields(element: str, count: int) -> list[str]:
@@ -48,17 +53,18 @@ def load_lambda(kernel: Kernel, line: Line, values: Sequence[Value]) -> str:
 
 
 def combine_lambda(kernel: Kernel, region: Region) -> str:
+    """`combine(left, right)` on scalars, or on one cell of arrays that are joined cell by cell."""
+    operator = cell_operator(region)
+    assert operator is not None, "spell_out_operators leaves a kernel no other"
     type_, width = element_type(region.results), len(region.results)
-    combine, left, right = map(kernel.names.fresh, ("combine", "left", "right"))
-    read = kernel.routine.uses.last_read[region]
-    sides = {left: region.params[:width], right: region.params[width:]}
-    operands = [
-        f"{type_} {side}" if read.keys() & set(params) else type_ for side, params in sides.items()
-    ]
+    combine, *sides = map(kernel.names.fresh, ("combine", "left", "right"))
+    read = {*operator.results, *values_read(operator.nodes)}
+    used = {sides[k // width] for value, k in operator.operands.items() if value in read}
+    operands = [f"{type_} {side}" if side in used else type_ for side in sides]
+    texts = [field for side in sides for field in fields(side, width)]
     kernel.give_up, returns = "return {}", f" -> {type_}" * kernel.has_traps
     with kernel.out.block(f"const auto {combine} = [&]({', '.join(operands)}){returns}", ";"):
-        for side, params in sides.items():
-            kernel.texts |= zip(params, fields(side, width), strict=True)
-        kernel.region(region)
-        kernel.out.do(f"return {packed(kernel, region.results)}")
+        kernel.texts |= {value: texts[k] for value, k in operator.operands.items()}
+        kernel.sequence(operator.nodes)
+        kernel.out.do(f"return {packed(kernel, operator.results)}")
     return combine

@@ -2,23 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 
 from mapal.emit import expressions
 from mapal.emit.code import Let, bare, call
 from mapal.emit.kernels.kernel import Kernel
+from mapal.emit.kernels.line import Runs
 from mapal.emit.kernels.nest import Axis
-from mapal.emit.kernels.schedule import Runs
+from mapal.ir.nodes import Node
 
 
 @contextmanager
 def each_in_run(
-    kernel: Kernel, axis: Axis, runs: Runs, first: str, count: str, order: str
+    kernel: Kernel,
+    axis: Axis,
+    runs: Runs,
+    first: str,
+    count: str,
+    order: str,
+    known: Callable[[str], Mapping[Node, str]] = lambda _: {},
 ) -> Iterator[str]:
     """Computes the axis's nodes for each element, and gives its place in the run.
 
-    `order` is the place of the first element in program order.
+    `order` is the place of the first element in program order. `known(place)` gives reads whose
+    values the caller holds.
     """
     loaded, kernel.lanes = {}, axis.index
     for load in runs.loads:
@@ -33,5 +41,6 @@ def each_in_run(
         kernel.number_element(f"{order} + {lane}")
         kernel.let(axis.index, f"int32_t({first} + {lane})", "i")
         kernel.staged |= {node: f"{name}.at[{lane}]" for node, name in loaded.items()}
+        kernel.staged |= known(lane)
         kernel.sequence(axis.nodes)
         yield lane

@@ -6,10 +6,10 @@ from mapal.emit.body import Body
 from mapal.emit.code import Declare, bare, call
 from mapal.emit.kernels.elements import combine_lambda, element_type, fields, load_lambda, packed
 from mapal.emit.kernels.kernel import Kernel
-from mapal.emit.kernels.schedule import Line
+from mapal.emit.kernels.line import Line
 from mapal.ir import tuning
 from mapal.ir.analysis.placement import Step
-from mapal.ir.nodes import Reduce
+from mapal.ir.nodes import Reduce, Region
 
 
 def launch_tree(host: Body, step: Step, node: Reduce, line: Line) -> None:
@@ -34,5 +34,12 @@ def launch_tree(host: Body, step: Step, node: Reduce, line: Line) -> None:
     combine = combine_lambda(kernel, node.combine)
     tree = call(finish, packed(kernel, node.inputs), subtrees, tiles, combine)
     kernel.out.add(Declare("const auto", root := kernel.names.fresh("root"), tree))
-    kernel.give_results(fields(root, len(node.results)))
+    kernel.texts |= zip(node.results, fields(root, len(node.results)), strict=True)
+    with kernel.out.block("if (threadIdx.x == 0)"):
+        kernel.allocate(Region((), step.nodes[1:], ()))
+        kernel.sequence(step.nodes[1:])
+        for value, cell in kernel.cells.items():
+            kernel.store(cell, "0", kernel.text(value))
+    if kernel.frame.bytes:
+        host.frame.lend(kernel.frame.bytes)
     kernel.launch("1", tuning.TREE_ROOT_THREADS, note="One block joins the tiles' subtrees.")

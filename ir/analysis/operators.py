@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from mapal.ir.nodes import Constant, Prim, Region, Value
 from mapal.ir.types import Scalar
 
@@ -25,6 +27,11 @@ def exact_operators(combine: Region) -> tuple[str, ...] | None:
             return None
         found.append(node.op)
     return tuple(found)
+
+
+def padded_bytes(fields: Sequence[Value]) -> int:
+    """At least the size of an element with these fields, however they are aligned."""
+    return max((value.type.scalar.bytes for value in fields), default=0) * len(fields)
 
 
 def is_orderless(combine: Region) -> bool:

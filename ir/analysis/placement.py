@@ -15,6 +15,7 @@ from mapal.ir import nodes, tuning
 from mapal.ir.analysis.effects import Effect, EffectPlan
 from mapal.ir.analysis.folds import can_relay
 from mapal.ir.analysis.last_use import LastUsePlan
+from mapal.ir.analysis.sequels import can_follow
 from mapal.ir.analysis.work import WorkPlan, is_view
 from mapal.ir.nodes import Node, Region, Value
 from mapal.ir.program import Function, Program
@@ -24,7 +25,7 @@ class Place(Enum):
     HOST = auto()  # one node on the host; its bodies have steps of their own
     SERIAL = auto()  # one node and all inside it on the host, with its arrays mirrored
     THREAD = auto()  # a kernel of one thread
-    GRID = auto()  # a parallel kernel
+    GRID = auto()  # a parallel kernel: one node, and perhaps a sequel to it
 
 
 class Role(Enum):
@@ -190,7 +191,30 @@ class _Placer:
             for inner in node.regions if place is Place.HOST else ():
                 self._group(inner)
         end_run()
-        self._steps[region] = tuple(steps)
+        self._steps[region] = tuple(self._with_sequels(steps, region, positions))
+
+    def _with_sequels(
+        self, steps: list[Step], region: Region, positions: Mapping[Node, int]
+    ) -> Iterator[Step]:
+        """Joins each kernel to the one before, if it can follow. The host's sums go first."""
+        first: Step | None = None
+        for step in steps:
+            if first and step.is_kernel:
+                (node,), plans = first.nodes, (self._effects, self._work, self._uses)
+                if can_follow(node, step.nodes, region, *plans):
+                    run = [node, *step.nodes]
+                    yield self._kernel(Place.GRID, run, region, positions[run[-1]])
+                    first = None
+                    continue
+            is_sum = not step.is_kernel and isinstance(step.nodes[0], nodes.Prim | nodes.Size)
+            if first and not (is_sum and set(first.outputs).isdisjoint(step.nodes[0].inputs)):
+                yield first
+                first = None
+            if step.place is Place.GRID:
+                first = step
+            else:
+                yield step
+        yield from filter(None, [first])
 
     def _follow_operands(self, node: Node) -> Place:
         operands = (v for v in self._uses.reads(node) if v not in self._work.literals)
@@ -216,7 +240,7 @@ class _Placer:
             value
             for node in run
             for value in node.results
-            if place is Place.GRID or last_read.get(value, -1) > end
+            if (place is Place.GRID and len(run) == 1) or last_read.get(value, -1) > end
         )
         fetched = tuple(v for v in outputs if not v.is_array and v in self._host_needs)
         return Step(place, tuple(run), outputs, fetched)

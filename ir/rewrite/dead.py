@@ -8,6 +8,7 @@ from dataclasses import replace
 from mapal.ir.analysis.effects import EffectPlan, plan_effects
 from mapal.ir.nodes import (
     Combining,
+    Filter,
     Fold,
     Loop,
     Map,
@@ -53,6 +54,8 @@ def _needed(function: Function, effects: EffectPlan) -> set[Node | Value]:
         for result in node.results:
             needs[result] = [node]
         needs[node] = [] if node.regions and not isinstance(node, Switch) else [*node.inputs]
+        if isinstance(node, Filter):
+            needs[node].append(node.results[0])
         if isinstance(node, Loop | Scatter):  # whether to go on, or the slot
             needs[node].append(node.regions[0].results[0])
         if isinstance(node, MmaSum):

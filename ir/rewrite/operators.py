@@ -1,7 +1,7 @@
 """Leaves only the parallel operators that kernels do directly, and spells out the rest.
 
-Kernels reduce and scan scalars, and scatter to distinct slots or by atomics. The code for an
-element of those makes no arrays, so it needs no scratch.
+Kernels reduce, scan and filter scalars. They scatter by atomics, or at the top level by any
+operator that works cell by cell. The code for an element of those makes no arrays.
 """
 
 from __future__ import annotations
@@ -9,10 +9,25 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from mapal.ir.analysis.operators import exact_operators
-from mapal.ir.analysis.work import WorkPlan, plan_work
-from mapal.ir.nodes import STREAM_LENGTH, Combining, Node, Reduce, Region, Scan, Scatter, Value
+from mapal.ir import tuning
+from mapal.ir.analysis.cellwise import cell_operator
+from mapal.ir.analysis.effects import EffectPlan, plan_effects
+from mapal.ir.analysis.operators import exact_operators, padded_bytes
+from mapal.ir.analysis.work import WorkPlan, estimate, plan_work
+from mapal.ir.nodes import (
+    STREAM_LENGTH,
+    Call,
+    Combining,
+    Filter,
+    Node,
+    Reduce,
+    Region,
+    Scan,
+    Scatter,
+    Value,
+)
 from mapal.ir.program import Function, Program
+from mapal.ir.rewrite.filters import FilterSpeller
 from mapal.ir.rewrite.rebuild import each_function
 from mapal.ir.rewrite.scatters import ScatterSpeller
 from mapal.ir.rewrite.spelling import Values
@@ -22,10 +37,10 @@ from mapal.ir.types import I32
 def spell_out_operators(program: Program) -> Program:
     if not program.holds(Combining):
         return program
-    work = plan_work(program)
+    effects, work, launched = plan_effects(program), plan_work(program), _launched(program)
 
     def spelt(function: Function) -> Function:
-        speller = _OperatorSpeller(work)
+        speller = _OperatorSpeller(effects, work, launched)
         return (
             speller.function(function) if any(map(speller.way, function.body.walk())) else function
         )
@@ -33,10 +48,25 @@ def spell_out_operators(program: Program) -> Program:
     return each_function(program, spelt)
 
 
-class _OperatorSpeller(ScatterSpeller):
-    def __init__(self, work: WorkPlan) -> None:
+def _launched(program: Program) -> set[Node]:
+    """The scatters that are certain to be started by the host, and never to run in one thread."""
+    launched: set[Node] = set()
+    called_by_threads: set[str] = set()
+    for function in reversed(program.callees_first()) if program.holds(Scatter) else ():
+        outer = set() if function.name in called_by_threads else set(function.body.outside_maps())
+        for node in function.body.walk():
+            if isinstance(node, Call) and node not in outer:
+                called_by_threads.add(node.callee)
+        launched.update(
+            n for n in outer if isinstance(n, Scatter) and estimate(n.extent) > tuning.LAUNCH_STEPS
+        )
+    return launched
+
+
+class _OperatorSpeller(ScatterSpeller, FilterSpeller):
+    def __init__(self, effects: EffectPlan, work: WorkPlan, launched: set[Node]) -> None:
         super().__init__()
-        self._work = work
+        self._effects, self._work, self._launched = effects, work, launched
 
     def rebuild(self, node: Node) -> Sequence[Value]:
         way = self.way(node)
@@ -50,17 +80,22 @@ class _OperatorSpeller(ScatterSpeller):
             case Reduce() if any(map(self._needs_storage, node.regions)):
                 is_stream = STREAM_LENGTH in node.extent.symbols
                 return partial(self.reduce_stream if is_stream else self.reduce, node)
-            case Scan() if any(map(self._needs_storage, node.regions)):
+            case Scan() if any(map(self._needs_storage, node.regions)) or _is_bulky(node):
                 return partial(self.scan, node)
+            case Filter() if self._needs_storage(node.element) or _is_bulky(node):
+                return partial(self.filter_by_position, node, self._effects)
+            case Filter(results=(_,)):
+                return partial(self.count_only, node)
         return None
 
     def _way_to_scatter(self, node: Scatter) -> Callable[[], Values] | None:
         if not node.regions[1:]:
-            if not node.is_distinct:
-                return partial(self.scatter_last, node)
-        elif (operators := exact_operators(node.combine)) is None:
+            return partial(self.scatter_last, node)
+        if (operators := exact_operators(node.combine)) is None:
+            if node in self._launched and cell_operator(node.combine):
+                return partial(self.scatter_by_trees, node, self._effects, self._work)
             return partial(self.scatter_in_order, node)
-        elif any(array.type.scalar.bytes < 4 for array in node.inputs):
+        if any(array.type.scalar.bytes < 4 for array in node.inputs):
             if not self._needs_storage(node.element):
                 return partial(self.scatter_words, node, operators)
             return partial(self.scatter_in_order, node)
@@ -78,4 +113,10 @@ class _OperatorSpeller(ScatterSpeller):
             *map(self.region, node.regions[1:]),
         ]
         arrays = self.new(node.inputs)
-        return self.out.scatter(node.extent, arrays, *regions, is_distinct=node.is_distinct)
+        return self.out.scatter(node.extent, arrays, *regions)
+
+
+def _is_bulky(node: Scan | Filter) -> bool:
+    """Whether even one element for each thread would overflow a block's shared memory."""
+    elements = node.element.results[isinstance(node, Filter) :]
+    return padded_bytes(elements) > tuning.SCAN_BYTES_PER_THREAD

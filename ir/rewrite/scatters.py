@@ -1,11 +1,13 @@
-"""Every `scatter` in terms of the two that need no order: to distinct slots, and by atomics."""
+"""Every `scatter` in terms of the two that kernels do: by atomics, and by a tree for each slot."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from mapal.ir.builder import like
-from mapal.ir.nodes import Constant, Region, Scatter, Value
+from mapal.ir.analysis.effects import EffectPlan
+from mapal.ir.analysis.slices import array_read_for, sliced
+from mapal.ir.analysis.work import WorkPlan
+from mapal.ir.nodes import CheckIndex, Constant, Scatter, Value
 from mapal.ir.poly import Poly
 from mapal.ir.rewrite.levels import ZERO, LevelSpeller
 from mapal.ir.rewrite.spelling import Values
@@ -48,8 +50,32 @@ class ScatterSpeller(LevelSpeller):
         )
         return self._where_sent(arrays, last, lambda j, i: self.at(sent, i))
 
+    def scatter_by_trees(self, node: Scatter, effects: EffectPlan, work: WorkPlan) -> Values:
+        """The slots are in an array, and all checks are done, before the values are read."""
+        element, (slot, *sent) = node.element, node.element.results
+        checks = {n.result: n.inputs[0] for n in element.nodes if isinstance(n, CheckIndex)}
+        unchecked = checks.get(slot, slot)
+        given = array_read_for(element, unchecked) if unchecked.type == I32 else None
+        if given and given.type.shape != (node.extent,):
+            given = None
+        values = sliced(element, sent)
+        is_stored = work.of(*values.nodes).makes_arrays or bool(effects.of(*values.nodes))
+        wanted = [slot] * (given is None) + sent * is_stored
+        first = sliced(element, wanted, effects.nodes)
+        stored = self.out.map(node.extent, self.region(first)) if wanted or first.nodes else ()
+        slots, *rest = self.new([given]) + stored if given else stored
+
+        def sending(i: Value) -> Values:
+            return [*self.at([slots], i), *(self.at(rest, i) or self.splice(values, [i]))]
+
+        regions = self.body([Value(I32)], sending), self.region(node.combine)
+        return self.out.scatter(node.extent, self.new(node.inputs), *regions)
+
     def scatter_in_order(self, node: Scatter) -> Values:
-        """A stable sort makes each slot's values one segment, and their trees all grow at once."""
+        """For any operator, anywhere.
+
+        A stable sort makes each slot's values one segment, and their trees all grow at once.
+        """
         arrays, extent = self.new(node.inputs), node.extent
         slots = arrays[0].type.shape[0]
         targets, *sent = self.out.map(extent, self.region(node.element))
@@ -69,7 +95,7 @@ class ScatterSpeller(LevelSpeller):
             return self.op("sub", k, start), self.op("add", self.op("sub", end, k), 1)
 
         rests = self.body([Value(I32)], lambda k: place(k)[1:])
-        (longest,) = self.out.reduce(extent, [ZERO], rests, self._fieldwise([ZERO], ["max"]))
+        (longest,) = self.out.reduce(extent, [ZERO], rests, self.fieldwise([ZERO], ["max"]))
         roots = self.trees(node.combine, leaves, longest, place)
 
         def joined(j: Value, _: Value) -> Values:
@@ -94,8 +120,4 @@ class ScatterSpeller(LevelSpeller):
         self, extent: Poly, arrays: Values, ops: Sequence[str], element: Callable[[Value], Values]
     ) -> Values:
         sending = self.body([Value(I32)], element)
-        return self.out.scatter(extent, arrays, sending, self._fieldwise(sending.results[1:], ops))
-
-    def _fieldwise(self, fields: Values, ops: Sequence[str]) -> Region:
-        lefts, rights = like(fields), like(fields)
-        return self.body([*lefts, *rights], lambda *_: list(map(self.op, ops, lefts, rights)))
+        return self.out.scatter(extent, arrays, sending, self.fieldwise(sending.results[1:], ops))

@@ -49,5 +49,10 @@ class Speller(Rebuilder):
         body = self.body([Value(I32), *like(state)], lambda i, *carried: step(i, carried))
         return self.out.fold(extent, state, body)
 
+    def fieldwise(self, fields: Values, ops: Sequence[str]) -> Region:
+        """A `combine` that applies one operation to each field."""
+        lefts, rights = like(fields), like(fields)
+        return self.body([*lefts, *rights], lambda *_: list(map(self.op, ops, lefts, rights)))
+
     def choose(self, test: Value, *arms: Callable[[], Values]) -> Values:
         return self.out.switch(test, (1,), [self.body((), arm) for arm in arms])

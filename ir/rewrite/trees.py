@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from mapal.ir.analysis.effects import Effect, plan_effects
@@ -11,7 +11,7 @@ from mapal.ir.analysis.last_use import plan_last_use
 from mapal.ir.analysis.operators import is_exact
 from mapal.ir.analysis.work import plan_work
 from mapal.ir.builder import Builder, like
-from mapal.ir.nodes import Combining, Fold, Map, Node, Prim, Region, Value
+from mapal.ir.nodes import Fold, Node, Prim, Region, Value
 from mapal.ir.program import Function, Program
 from mapal.ir.rewrite.rebuild import Rebuilder, each_function
 
@@ -30,7 +30,9 @@ def regroup_exact_folds(program: Program) -> Program:
     effects, work = plan_effects(program), plan_work(program)
 
     def regrouped(function: Function) -> Function:
-        folds = [f for f in _outside_maps(function.body) if is_long_and_scalar(f, work)]
+        # Inside a map there is parallel work enough, and a fold may suit a tiled schedule.
+        outer = function.body.outside_maps()
+        folds = [f for f in outer if isinstance(f, Fold) and is_long_and_scalar(f, work)]
         uses = plan_last_use(function.body) if folds else None
         exact: dict[Node, tuple[FoldPlan, list[_Field]]] = {}
         for fold in folds:
@@ -43,16 +45,6 @@ def regroup_exact_folds(program: Program) -> Program:
         return _Regrouper(exact).function(function) if exact else function
 
     return each_function(program, regrouped)
-
-
-def _outside_maps(region: Region) -> Iterator[Fold]:
-    """Inside a map there is parallel work enough, and a fold may suit a tiled schedule."""
-    for node in region.nodes:
-        if isinstance(node, Fold):
-            yield node
-        if not isinstance(node, Map | Combining):
-            for inner in node.regions:
-                yield from _outside_maps(inner)
 
 
 def _fields(fold: Fold, plan: FoldPlan) -> list[_Field] | None:

@@ -92,43 +92,9 @@ def scatter(
 
 
 def filter_(builder: Builder, array: Leaves, block: Block) -> Leaves:
-    """Elements that pass fill the slots from the front, and the rest send zeros from the back."""
-    length = extent(array)
-    (flags,) = map_(builder, array, block)
+    def tested(inner: Builder, i: Value) -> Leaves:
+        values = element(inner, array, i)
+        return (*block(inner, values), *values)
 
-    def counted(inner: Builder, i: Value) -> Leaves:
-        return (inner.prim("cast", inner.index(flags, i), to=Scalar.I32),)
-
-    (counts,) = builder.scan(length, at_each(builder, counted), combining(builder, (ONE,), _add))
-    flags.name, counts.name = "passes", "passed"
-
-    def sent(inner: Builder, i: Value) -> Leaves:
-        passes, passed = inner.index(flags, i), inner.index(counts, i)
-        front = inner.prim("sub", passed, ONE)
-        back = inner.prim("add", inner.prim("sub", inner.size(length), i), front)
-        values = (_or_zero(inner, passes, value) for value in element(inner, array, i))
-        return (inner.prim("select", passes, front, back), *values)
-
-    blanks = [builder.blank(leaf.type) for leaf in array]
-    kept = builder.scatter(length, blanks, at_each(builder, sent), is_distinct=True)
-    return (*kept, _last_or_zero(builder, counts))
-
-
-def _add(builder: Builder, *arguments: Leaves) -> Leaves:
-    return (builder.prim("add", *(value for (value,) in arguments)),)
-
-
-def _or_zero(builder: Builder, keep: Value, value: Value) -> Value:
-    if not value.is_array:
-        return builder.prim("select", keep, value, Constant(value.type.scalar, 0))
-    body = at_each(builder, lambda inner, i: (_or_zero(inner, keep, inner.index(value, i)),))
-    return builder.map(extent((value,)), body)[0]
-
-
-def _last_or_zero(builder: Builder, counts: Value) -> Value:
-    length = extent((counts,))
-    if length.constant is not None:
-        return builder.index(counts, builder.size(length - 1)) if length.constant else ZERO
-    size, some = builder.size(length), Builder(span=builder.span)
-    arms = some.finish(some.index(counts, some.prim("sub", size, ONE))), Builder().finish(ZERO)
-    return builder.switch(builder.prim("greater", size, ZERO), (1,), arms)[0]
+    count, *kept = builder.filter(extent(array), at_each(builder, tested))
+    return (*kept, count)

@@ -147,6 +147,10 @@ class _Machine:
             case nodes.Scan():
                 prefixes = orders.scan(self._combine(node, frame), self._elements(node, frame))
                 return [from_rows(frame.lanes, rows) for rows in prefixes]
+            case nodes.Filter():
+                counts, *kept = orders.compact(*self._elements(node, frame))
+                count = counts if frame.lanes.shape else counts[0]
+                return [count, *(from_rows(frame.lanes, rows) for rows in kept)]
             case nodes.Scatter():
                 return self._scatter(node, frame, inputs)
             case nodes.Sort():

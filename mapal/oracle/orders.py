@@ -1,4 +1,4 @@
-"""The orders of `scan`, `scatter` and `sort`, on arrays whose first axis is the lanes."""
+"""The orders of `scan`, `filter`, `scatter` and `sort`, on arrays whose first axis is the lanes."""
 
 from __future__ import annotations
 
@@ -34,6 +34,16 @@ def scan(combine: Combine, elements: Arrays) -> Arrays:
     for prefix, element, of_even, of_odd in zip(prefixes, elements, even, odd, strict=True):
         prefix[:, 0], prefix[:, 1::2], prefix[:, 2::2] = element[:, 0], of_even, of_odd
     return prefixes
+
+
+def compact(passes: NDArray[np.bool_], *elements: NDArray[Any]) -> Arrays:
+    """How many pass in each lane, and the arrays with those first and zeros after."""
+    counts = passes.sum(axis=1, dtype=np.int32)
+    front = np.arange(passes.shape[1]) < counts[:, None]
+    kept = [np.zeros(array.shape, array.dtype) for array in elements]
+    for target, array in zip(kept, elements, strict=True):
+        target[front] = array[passes]
+    return [counts, *kept]
 
 
 def scatter(combine: Combine | None, targets: Arrays, slots: NDArray[Any], sent: Arrays) -> None:

@@ -39,6 +39,7 @@ enum cudaDeviceAttr {
   cudaDevAttrMaxThreadsPerBlock = cuda_emulator::max_block_threads,
   cudaDevAttrMaxSharedMemoryPerBlockOptin = 227 * 1024,
   cudaDevAttrMaxGridDimX = 0x7fffffff,
+  cudaDevAttrMultiProcessorCount = 2,
 };
 
 enum cudaFuncAttribute { cudaFuncAttributeMaxDynamicSharedMemorySize };

@@ -58,6 +58,18 @@ inline int __any_sync(unsigned mask, int holds) {
   return holds;
 }
 
+// Only for a whole warp.
+inline unsigned __ballot_sync(unsigned mask, int holds) {
+  static unsigned votes[cuda_emulator::max_block_threads / 32];
+  unsigned& of_warp = votes[threadIdx.x / 32];
+  const unsigned own = 1u << cuda_emulator::block.lane();
+  of_warp = holds ? of_warp | own : of_warp & ~own;
+  __syncwarp(mask);
+  const unsigned all = of_warp;
+  __syncwarp(mask);
+  return all;
+}
+
 // One thread runs at a time, so every access is already atomic and ordered.
 inline void __threadfence() {}
 

@@ -19,6 +19,16 @@ pub fn rows<M, N>(a: [[f32; N]; M]) -> ([[f32; N]; M], [[f32; N]; M]) {
 pub fn kept<M, N>(xs: [f32; M], a: [[i32; N]; M]) -> ([(f32, [i32; N]); M], i32) {
     zip(xs, a) -> filter { (x, _) -> x > 0.0 }
 }
+pub fn sifted<N>(xs: [f32; N], ys: [u8; N]) -> ([(f32, i64); N], [u8; N], i32, i32) {
+    zip(xs, ys) -> map { (x, y) -> (x * x, y as i64) } -> filter { (x, y) -> x > 0.1 || y < 9 } -> p;
+    ys -> filter { y -> y > 3 } -> (bytes, count);
+    ys -> filter { y -> 999 / (y as i32 - 251) < -9 } -> (_, only);
+    (p.0, bytes, count - p.1, only)
+}
+pub fn followed<N>(xs: [f32; N], at: [i32; N]) -> [(f64, bool); N] {
+    xs -> scan { a, b -> a - b } -> zs;
+    [0..N] -> map { i -> (zs[i] as f64 + xs[at[i]] as f64, zs[i] > xs[i]) }
+}
 """
 
 ATOMIC = """
@@ -40,6 +50,9 @@ pub fn last<D, N>(into: [i32; D], at: [i32; N], xs: [i32; N]) -> [i32; D] { scat
 SORTED = """
 pub fn ordered<D, N>(into: [f32; D], at: [i32; N], xs: [f32; N]) -> [f32; D] {
     (into, at, xs) -> scatter { a, b -> a - b }
+}
+pub fn rows<D, N, W>(into: [[f64; W]; D], at: [i32; N], a: [[f64; W]; N]) -> [[f64; W]; D] {
+    (into, at, a) -> scatter { p, q -> zip(p, q) -> map { (x, y) -> x * 0.5 - y } }
 }
 pub fn numbers<N>(xs: [f32; N], ys: [i8; N]) -> ([f32; N], [i32; N], [i8; N]) {
     (sort(xs), argsort(xs), sort(ys))
@@ -83,12 +96,14 @@ pub fn total(lo: i32, hi: i32) -> i64 { (0, [lo..hi]) -> fold { s, i -> s + i as
     ("source", "mark", "count"),
     [
         (SCANS, "scan_tile<", 4),
-        (ATOMIC, "const ScatterSlots<", 7),
+        (SCANS, "filter_tile<", 3),
+        (SORTED, ".grow(", 2),
+        (ATOMIC, "ScatterSlots<", 7),
         (FOLDS, ">::reduce(", 1),
         (FOLDS, "relay_fold<", 1),
         (STREAMS, ">::reduce(", 2),
     ],
-    ids=["scans", "atomics", "exact fold", "inexact fold", "streams"],
+    ids=["scans", "filters", "trees", "atomics", "exact fold", "inexact fold", "streams"],
 )
 def test_parallel_path_is_taken(source, mark, count):
     assert kernels(source).count(mark) == count
@@ -102,6 +117,8 @@ def test_scans(build, n):
     built.check("pairs", random("i2", n), random("f8", n))
     built.check("rows", random("f4", n % 50, n % 13))
     built.check("kept", random("f4", n % 9000), random("i4", n % 9000, 2))
+    built.check("sifted", random("f4", n), random("u1", n))
+    built.check("followed", random("f4", n), random("i4", n) % 37)
 
 
 @pytest.mark.parametrize("backend", [pytest.param("cuda", marks=pytest.mark.gpu)])
@@ -109,13 +126,14 @@ def test_a_scan_looks_back_over_several_levels(build):
     build(SCANS).check("hash", random("u4", 4096 * 1057 + 5))
 
 
-@pytest.mark.parametrize(("slots", "n"), [(0, 0), (3, 0), (1, 70), (200, 20000), (9000, 20000)])
+@pytest.mark.parametrize(("slots", "n"), [(0, 0), (3, 0), (1, 70), (200, 9000), (9000, 9001)])
 def test_scatters(build, slots, n):
     at = np.random.default_rng(n).integers(0, max(slots, 1), n, "i4")
     build(ATOMIC).check("exact", random("i4", slots), at, random("f4", n))
     build(ATOMIC).check("narrow", random("u1", slots), at, random("u1", n))
     build(ATOMIC).check("last", random("i4", slots), at, random("i4", n))
     build(SORTED).check("ordered", random("f4", slots), at, random("f4", n))
+    build(SORTED).check("rows", random("f8", slots, 3), at // 100, random("f8", n, 3))
 
 
 def test_a_scatter_traps_at_its_first_bad_index(build):

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from mapal.ir.analysis.congruence import Congruences, is_of_sizes
 from mapal.ir.analysis.loops import ORDERS, carried
+from mapal.ir.analysis.slices import values_read
 from mapal.ir.analysis.work import WorkPlan
 from mapal.ir.builder import like
 from mapal.ir.nodes import STREAM_LENGTH, Fold, Loop, Node, Prim, Region, Value
@@ -39,8 +40,7 @@ class _TripCounter:
     def __init__(self, function: Function) -> None:
         body = function.body
         self._polys = Congruences(body.walk())
-        self._read = {*body.results, *(v for node in body.walk() for v in node.inputs)}
-        self._read.update(v for node in body.walk() for r in node.regions for v in r.results)
+        self._read = {*body.results, *values_read(body.nodes)}
         self._dimensions = {Poly.of(size) for size in function.sizes if size != STREAM_LENGTH}
         self._dimensions.update(extent for param in body.params for extent in param.type.shape)
         self._dimensions.update(size for node in body.walk() for size in node.sizes)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from mapal.ir.analysis.congruence import Congruences, is_natural
 from mapal.ir.analysis.loops import carried, through
+from mapal.ir.analysis.slices import values_read
 from mapal.ir.builder import like
 from mapal.ir.nodes import Fold, Loop, Node, Prim, Region, Switch, Update, Value
 from mapal.ir.poly import Poly
@@ -68,7 +69,7 @@ def _find_carry(loop: Loop, region: Region) -> _Carry | None:
     switch = nodes.pop() if nodes else None
     if not (isinstance(switch, Switch) and switch.selector.type == BOOL):
         return None
-    if not _reads(tail).isdisjoint(switch.results):
+    if not values_read(tail).isdisjoint(switch.results):
         return None
     before = (*nodes, *tail)
     arms = [through(switch, arm, region.results) for arm in switch.regions]
@@ -90,7 +91,7 @@ def _hand_over(
 ) -> tuple[tuple[Value, ...], tuple[Node, ...]] | None:
     """All that `outer` reads must come out of the inner loop in its state."""
     made = {value for node in before for value in node.results}
-    needed = _reads(outer.nodes) | set(outer.results)
+    needed = values_read(outer.nodes) | set(outer.results)
     handed = tuple(
         after if after in made and after in needed else param
         for param, after in zip(loop.body.params, inner.results[1:], strict=True)
@@ -103,12 +104,6 @@ def _hand_over(
     if not is_arithmetic(redone) or needed.difference(handed).intersection(loop.body.params):
         return None
     return handed, tuple(redone)
-
-
-def _reads(nodes: Sequence[Node]) -> set[Value]:
-    inside = list(Region((), tuple(nodes), ()).walk())
-    given = (value for node in inside for region in node.regions for value in region.results)
-    return {*given, *(value for node in inside for value in node.inputs)}
 
 
 class _Nester(Speller):

@@ -42,7 +42,7 @@ def test_a_function_has_a_copy_only_where_it_is_called():
 
 def test_a_reduction_stays_on_the_device_until_the_host_needs_it():
     _, steps = planned(f"{TOTAL} -> * k -> s; xs -> map {{ x -> x - s }}", "-> [i32; N]")
-    assert away(steps) == [Place.GRID, Place.THREAD, Place.GRID]
+    assert away(steps) == [Place.GRID, Place.GRID]  # the reduction's last thread multiplies
     assert not any(step.fetched for step in steps)
     _, steps = planned(f"{TOTAL} -> * k -> println;")
     assert away(steps) == [Place.GRID]

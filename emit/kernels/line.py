@@ -1,4 +1,4 @@
-"""How an operator that combines the elements of one axis is spread over blocks and lanes."""
+"""The schedule of an operator along one axis: how long a thread's runs are, and how many."""
 
 from __future__ import annotations
 
@@ -9,8 +9,9 @@ from itertools import takewhile
 from mapal.emit.kernels.nest import Access, Addresses, Axis
 from mapal.ir import tuning
 from mapal.ir.analysis.folds import plan_fold
+from mapal.ir.analysis.operators import padded_bytes
 from mapal.ir.analysis.plans import Plans
-from mapal.ir.nodes import Combining, Fold, Scan, Scatter, Value
+from mapal.ir.nodes import Combining, Filter, Fold, Node, Scan, Scatter, Value
 from mapal.ir.poly import Poly
 from mapal.ir.program import Function
 
@@ -38,7 +39,7 @@ class Line:
 
 def schedule_line(node: Combining | Fold, function: Function, plans: Plans) -> Line:
     element = node.regions[0]
-    work, values = element.nodes, element.results
+    work, values = element.nodes, element.results[isinstance(node, Filter) :]
     if isinstance(node, Fold):
         plan = plan_fold(node, plans.uses[function.name])
         work, values = plan.ahead, plan.handed
@@ -48,19 +49,30 @@ def schedule_line(node: Combining | Fold, function: Function, plans: Plans) -> L
     # A scatter's values go one by one, so only what it loads limits a run.
     held = () if isinstance(node, Scatter) else values
     runs = _runs(axis, held, Addresses(node, function, plans), plans)
-    element_bytes = max(value.type.scalar.bytes for value in values) * len(values)
-    run_bytes = max(runs.length * element_bytes, tuning.WIDEST_ACCESS)
+    size = padded_bytes(values)
     match node:
         case Scatter():
-            rows = tuning.SCATTER_ROWS if node.regions[1:] else 1
+            return Line(axis, runs, rows=1)
         case Fold():
-            rows = tuning.RELAY_BYTES // tuning.BLOCK_THREADS // run_bytes
-            runs = runs if rows else Runs()
-        case Scan():
-            rows = min(tuning.TREE_BYTES_PER_THREAD // run_bytes, tuning.SCAN_MOST_ROWS)
-        case _:
-            rows = tuning.TREE_BYTES_PER_THREAD // run_bytes
-    return Line(axis, runs, rows=1 << max(rows, 1).bit_length() - 1)
+            room = tuning.RELAY_BYTES // tuning.BLOCK_THREADS
+        case Scan() | Filter():
+            room = tuning.SCAN_BYTES_PER_THREAD
+        case _:  # a run shrinks to one value as soon as it is loaded
+            rows = min(tuning.TREE_ROWS, tuning.TREE_HELD_BYTES // size)
+            return Line(axis, runs, _power_of_two_within(rows))
+    runs = replace(runs, length=min(runs.length, _power_of_two_within(room // size)))
+    rows = room // max(runs.length * size, tuning.WIDEST_ACCESS)
+    return Line(axis, runs, _power_of_two_within(rows))
+
+
+def schedule_sequel(
+    node: Node, line: Line, scanned: Sequence[Value], function: Function, plans: Plans
+) -> Line:
+    """For a map that follows a scan in its kernel, and so has runs of the same length."""
+    axis = Axis(node.body.params[0], node.extent, node.body.nodes)
+    loads = _runs(axis, (), Addresses(node, function, plans), plans).loads
+    others = tuple(load for load in loads if load.array not in scanned)
+    return Line(axis, Runs(line.runs.length, others), line.rows)
 
 
 def _runs(inner: Axis, results: Sequence[Value], addresses: Addresses, plans: Plans) -> Runs:
@@ -74,3 +86,7 @@ def _runs(inner: Axis, results: Sequence[Value], addresses: Addresses, plans: Pl
     moved = [*results, *(load.array for load in loads)]
     widest = max((value.type.scalar.bytes for value in moved), default=tuning.WIDEST_ACCESS)
     return Runs(tuning.WIDEST_ACCESS // widest, tuple(loads))
+
+
+def _power_of_two_within(count: int) -> int:
+    return 1 << max(count, 1).bit_length() - 1

@@ -1,0 +1,41 @@
+"""A `filter` of elements too large for registers: filter their positions, and then gather."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from mapal.ir.analysis.effects import EffectPlan
+from mapal.ir.analysis.slices import sliced
+from mapal.ir.nodes import Constant, Filter, Value
+from mapal.ir.rewrite.spelling import Speller, Values
+from mapal.ir.types import I32, Scalar
+
+
+class FilterSpeller(Speller):
+    def filter_by_position(self, node: Filter, effects: EffectPlan) -> Values:
+        element, extent = node.element, node.extent
+        test, *values = element.results
+        (passes,) = self.out.map(extent, self.region(sliced(element, [test], effects.nodes)))
+        passes.name = "passes"
+        numbered = self.body([Value(I32)], lambda i: [self.out.index(passes, i), i])
+        count, positions = self.out.filter(extent, numbered)
+
+        def gathered(value: Value, j: Value) -> Values:
+            (found,) = self.splice(sliced(element, [value]), self.at([positions], j))
+            return [self._or_zero(self.op("less", j, count), found)]
+
+        return [count, *(self.tabulate(extent, partial(gathered, v))[0] for v in values)]
+
+    def _or_zero(self, keep: Value, value: Value) -> Value:
+        if not value.is_array:
+            return self.out.prim("select", keep, value, Constant(value.type.scalar, 0))
+        extent = value.type.shape[0]
+        return self.tabulate(extent, lambda i: [self._or_zero(keep, self.out.index(value, i))])[0]
+
+    def count_only(self, node: Filter) -> Values:
+        def one_or_none(i: Value) -> Values:
+            return [self.out.prim("cast", *self.splice(node.element, [i]), to=Scalar.I32)]
+
+        zero = Constant(Scalar.I32, 0)
+        regions = self.body([Value(I32)], one_or_none), self.fieldwise([zero], ["add"])
+        return self.out.reduce(node.extent, [zero], *regions)

@@ -1,0 +1,71 @@
+// `filter` in one pass. Each warp packs what it keeps into shared memory, learns from a scan of the
+// counts where that belongs, and also writes a zero for each element that it drops, from the back.
+
+// piece: lanes_before
+// The sum of `count` over the lanes before this one, and in `total` over all of them.
+__device__ __forceinline__ uint32_t lanes_before(uint32_t count, uint32_t& total) {
+  const int lane = threadIdx.x % 32;
+  uint32_t sum = count;
+#pragma unroll
+  for (int step = 1; step < 32; step *= 2) {
+    const uint32_t left = __shfl_up_sync(~0u, sum, step);
+    if (lane >= step) sum += left;
+  }
+  total = from_lane(sum, 31);
+  return sum - count;
+}
+
+// piece: filter_tile
+// `load(first, count, run, kept)` gives `count` elements, and sets bit `n` of `kept` for each that
+// passes. `store(position, element)` writes one. Gives how many pass up to the warp's end.
+template <class T, int warps, int rows, int length, class Load, class Store>
+__device__ __forceinline__ int filter_tile(ScanBoard<int> board, int tile, int64_t extent,
+                                           Load load, Store store) {
+  // The counts of a few rows share a word, in fields that are wide enough for a row's total.
+  constexpr int size = rows * 32 * length, field = length <= 4 ? 8 : 16;
+  constexpr int batch = rows < 32 / field ? rows : 32 / field;
+  __shared__ T packed[warps][size];
+  const int lane = threadIdx.x % 32, warp = threadIdx.x / 32;
+  const int64_t start = (int64_t(tile) * warps + warp) * size;
+  const int count = extent < start ? 0 : at_most(extent - start, size);
+  int passed = 0;
+#pragma unroll 1
+  for (int done = 0; done < count; done += batch * 32 * length) {
+    Run<T, length> runs[batch] = {};
+    uint32_t kept[batch] = {}, counts = 0, totals;
+    const bool is_whole = done + batch * 32 * length <= count;
+#pragma unroll
+    for (int row = 0; row < batch && is_whole; ++row) {
+      load(start + done + (32 * row + lane) * length, length, runs[row], kept[row]);
+    }
+#pragma unroll
+    for (int row = 0; row < batch && !is_whole; ++row) {
+      const int at = done + (32 * row + lane) * length;
+      if (at < count) load(start + at, at_most(count - at, length), runs[row], kept[row]);
+    }
+#pragma unroll
+    for (int row = 0; row < batch; ++row) counts |= count_ones(kept[row]) << field * row;
+    const uint32_t earlier = lanes_before(counts, totals), mask = (1u << field) - 1;
+#pragma unroll
+    for (int row = 0; row < batch; ++row) {
+      T* next = packed[warp] + passed + (earlier >> field * row & mask);
+#pragma unroll
+      for (int n = 0; n < length; ++n) {
+        if (kept[row] >> n & 1) *next++ = runs[row].at[n];
+      }
+      passed += totals >> field * row & mask;
+    }
+  }
+  Prefix<int> before = {};
+  const int last = board.join_warps<warps>(tile, passed, before, [](int a, int b) { return a + b; });
+  // Each store of the warp stays within one aligned group of 32 elements.
+  const auto write = [&](int first, int how_many, auto element) {
+    const int skew = first % 32;
+    for (int k = lane < skew ? lane - skew + 32 : lane - skew; k < how_many; k += 32) {
+      store(first + k, element(k));
+    }
+  };
+  write(last - passed, passed, [&](int k) { return packed[warp][k]; });
+  if (count > passed) write(int(extent - start - count) + last, count - passed, [](int) { return T{}; });
+  return last;
+}
