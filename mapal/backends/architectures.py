@@ -13,6 +13,12 @@ def with_all_features(architecture: str) -> str:
     return _FULL_FEATURED.get(architecture, architecture)
 
 
+def within_reach(present: str, targets: str) -> str:
+    """For a GPU that is newer than all of nvcc's `targets`, the PTX of the newest of them."""
+    newest = max((int(number) for number, _ in _REAL.findall(targets)), default=None)
+    return f"compute_{newest}" if newest and int(present.removeprefix("sm_")) > newest else present
+
+
 def code_flags(architecture: str, *, portable: bool) -> tuple[str, ...]:
     """Asks for machine code. `portable` adds PTX, which the driver compiles for any newer GPU."""
     real = _REAL.fullmatch(with_all_features(architecture))

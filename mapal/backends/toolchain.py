@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import shlex
 import shutil
@@ -13,7 +14,7 @@ from enum import StrEnum
 from pathlib import Path
 
 from mapal import runtime_c
-from mapal.backends.architectures import code_flags, with_all_features
+from mapal.backends.architectures import code_flags, with_all_features, within_reach
 from mapal.backends.driver import gpu_architecture
 from mapal.errors import BackendError
 
@@ -111,7 +112,8 @@ def find_nvcc() -> Compiler:
 def find_gpu_compiler(device: int = 0) -> Compiler:
     """nvcc, set up for the GPU that is present and no other, which is the quickest build."""
     architecture = gpu_architecture(device)
-    return find_nvcc().with_flags(*code_flags(architecture, portable=False))
+    nvcc = find_nvcc()
+    return nvcc.with_flags(*code_flags(within_reach(architecture, _targets(nvcc)), portable=False))
 
 
 def find_shipping_compiler(artefact: Artefact, architecture: str | None) -> Compiler:
@@ -122,13 +124,18 @@ def find_shipping_compiler(artefact: Artefact, architecture: str | None) -> Comp
     nvcc = find_nvcc()
     if architecture in (None, "native"):
         try:
-            architecture = with_all_features(gpu_architecture())
+            architecture = with_all_features(within_reach(gpu_architecture(), _targets(nvcc)))
         except BackendError:
             return nvcc
     assert architecture is not None
     if artefact is Artefact.PTX:
         return nvcc.with_flags(f"-arch={architecture}")
     return nvcc.with_flags(*code_flags(architecture, portable=artefact is not Artefact.CUBIN))
+
+
+@functools.cache
+def _targets(nvcc: Compiler) -> str:
+    return run_tool([*nvcc.command, "--list-gpu-code"]).stdout
 
 
 def find_emulator() -> Compiler:

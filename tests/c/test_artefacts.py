@@ -83,6 +83,7 @@ def gencodes(*pairs):
         ("CUBIN", "sm_90", None, gencodes(("90a", "sm_90a"))),
         ("FATBIN", "all-major", None, ["-arch=all-major"]),
         ("FATBIN", None, None, []),
+        ("LIBRARY", None, "sm_120", ["-arch=compute_100"]),
         ("PTX", "sm_90", None, ["-arch=sm_90"]),
         ("PTX", None, "sm_90", ["-arch=sm_90a"]),
     ],
@@ -95,6 +96,7 @@ def test_the_architecture_is_that_named_or_present(artefact, named, present, fla
 
     monkeypatch.setattr(toolchain, "gpu_architecture", architecture)
     monkeypatch.setattr(toolchain, "find_nvcc", lambda: toolchain.Compiler(("nvcc",)))
+    monkeypatch.setattr(toolchain, "_targets", lambda _: "sm_75\nsm_100\nsm_90\n")
     assert list(find_shipping_compiler(Artefact[artefact], named).command[1:]) == flags
 
 
