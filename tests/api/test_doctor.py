@@ -99,7 +99,7 @@ def test_malformed_metadata_hides_only_plugins(install, caplog):
 
 def test_each_blocker_of_cuda_is_listed_with_its_mend(bare_machine, doctor, monkeypatch, capfd):  # noqa: F811
     monkeypatch.delenv("NVCC_CCBIN", raising=False)
-    monkeypatch.setattr(driver, "gpu_architecture", lambda device: "sm_70")
+    monkeypatch.setattr(driver, "gpu_architecture", lambda device=0: "sm_70")
     monkeypatch.setattr(driver, "cuda_version", lambda: (12, 4))
     assert reasons(doctor()["cuda"]) == ["gpu_too_old", "no_nvcc"]
     script(bare_machine / "bin/nvcc", "echo 'Cuda compilation tools, release 13.0, V13.0.88'")
