@@ -78,7 +78,7 @@ def sum_products(body: Body, node: MmaSum) -> None:
     body.out.do(f"MmaSum<{node.body.results[0].type.scalar.cxx}> {total}")
     with body.counting(node.body.params[0], node.extent, "k"):
         body.region(node.body)
-        body.out.do(call(f"{total}.add", *map(body.text, node.body.results)))
+        body.out.do(call(f"{total}.add_product", *map(body.text, node.body.results)))
     body.hold(node.result, f"{total}.total()")
 
 

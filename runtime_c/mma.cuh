@@ -8,13 +8,13 @@ class MmaSum {
  public:
   using Total = float;
 
-  __host__ __device__ void add(Half a, Half b) {
+  __host__ __device__ void add_product(Half a, Half b) {
     const Term x = unpack(uint32_t(a), 16, fraction), y = unpack(uint32_t(b), 16, fraction);
     const bool is_zero = x.digits == 0 || y.digits == 0;
     const bool is_negative = x.is_negative != y.is_negative;
     if (x.is_special || y.is_special) {
-      const bool is_nan = is_zero || x.is_nan || y.is_nan;
-      infinities |= is_nan ? above | below : is_negative ? below : above;
+      const bool is_invalid = is_zero || x.is_invalid || y.is_invalid;
+      infinities |= is_invalid ? above | below : is_negative ? below : above;
     }
     const int32_t digits = x.digits * y.digits << (point - 2 * fraction);
     products[count] = is_negative ? -digits : digits;
@@ -35,7 +35,7 @@ class MmaSum {
 
   struct Term {
     int32_t digits, exponent;
-    bool is_negative, is_special, is_nan;
+    bool is_negative, is_special, is_invalid;
   };
 
   uint32_t sum = 0;  // the bits of a finite float
@@ -80,7 +80,7 @@ class MmaSum<int8_t> {
  public:
   using Total = int32_t;
 
-  __host__ __device__ void add(int8_t a, int8_t b) { sum += uint32_t(a * b); }
+  __host__ __device__ void add_product(int8_t a, int8_t b) { sum += uint32_t(a * b); }
   __host__ __device__ int32_t total() const { return int32_t(sum); }
 
  private:

@@ -8,7 +8,7 @@ __device__ __forceinline__ void store_run_fields(const Results& results, int64_t
   if constexpr (sizeof...(rest) > 0) store_run_fields<k + 1>(results, at, count, rest...);
 }
 
-// piece: Product ProductFactor store_results
+// piece: Product ProductFactor RowsOfSums store_results
 // One side of a product. Its element for a row or column `x` and a step `k` is at
 // `array[start + x * x_stride + k * k_stride]`, where `start` depends on the matrix of the batch.
 template <class T>
@@ -36,18 +36,31 @@ struct Product {
       : factors{a, b}, depth(steps), batches(count) {}
 };
 
-// Puts neighbouring sums through `finish(i, j, sum)`, and each field of that into its array.
-template <class P, int length, class Finish, class... Results>
+// A thread's sums: `side` neighbours in each of `side` rows, which lie `gap` apart.
+template <class Total, int side, int gap>
+struct RowsOfSums {
+  Run<Total, side> rows[side];
+};
+
+// Puts the sums from (`i`, `j`) on through `finish(i, j, sum)`, and each field of that into its
+// array. Past an edge it repeats the last row or column: reads stay in range without a branch.
+template <class P, int side, int gap, class Finish, class... Results>
 __device__ __forceinline__ void store_results(const P& product, int64_t batch, int64_t i, int64_t j,
-                                              const Run<typename P::Total, length>& sums,
+                                              const RowsOfSums<typename P::Total, side, gap>& sums,
                                               Finish finish, Results*... arrays) {
   const int64_t rows = product.factors[0].extent, columns = product.factors[1].extent;
   if (i >= rows || j >= columns) return;
-  const int count = at_most(columns - j, length);
-  Run<Fields<Results...>, length> results;
+  const int height = at_most(rows - i, side * gap), width = at_most(columns - j, side);
+  Run<Fields<Results...>, side> results[side];
 #pragma unroll
-  for (int n = 0; n < length; ++n) {  // past the edge it repeats a column, so reads are in range
-    results.at[n] = finish(int32_t(i), int32_t(j) + (n < count ? n : 0), sums.at[n]);
+  for (int n = 0; n < side * side; ++n) {
+    const int r = n / side, c = n % side;
+    const int32_t row = i + at_most(r * gap, height - 1), column = j + at_most(c, width - 1);
+    results[r].at[c] = finish(row, column, sums.rows[r].at[c]);
   }
-  store_run_fields(results, (batch * rows + i) * columns + j, count, arrays...);
+  const int64_t first = (batch * rows + i) * columns + j;
+#pragma unroll
+  for (int r = 0; r < side; ++r) {
+    if (r * gap < height) store_run_fields(results[r], first + r * gap * columns, width, arrays...);
+  }
 }

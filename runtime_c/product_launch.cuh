@@ -3,13 +3,14 @@
 // piece: each_product_tile ProductResult MAPAL_PRODUCT_BOUNDS
 // The bound on a kernel's threads also tells the host whether it was built with `wgmma`.
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
-#define MAPAL_PRODUCT_BOUNDS(...)                                                            \
-  __launch_bounds__(product_pipeline::can_take<__VA_ARGS__> ? product_pipeline::threads      \
-                                                            : product_warps::threads,        \
-                    product_pipeline::can_take<__VA_ARGS__> ? 1 : 2)                         \
-  __cluster_dims__(product_pipeline::can_take<__VA_ARGS__> ? 2 : 1, 1, 1)
+#define MAPAL_IF_WGMMA(yes, no, ...) (tensor_cores::by_pipeline::can_take<__VA_ARGS__> ? yes : no)
+#define MAPAL_PRODUCT_BOUNDS(...)                                                  \
+  __launch_bounds__(MAPAL_IF_WGMMA(tensor_cores::by_pipeline::threads,             \
+                                   tensor_cores::by_warps::threads, __VA_ARGS__),  \
+                    MAPAL_IF_WGMMA(1, 2, __VA_ARGS__))                             \
+  __cluster_dims__(MAPAL_IF_WGMMA(2, 1, __VA_ARGS__), 1, 1)
 #else
-#define MAPAL_PRODUCT_BOUNDS(...) __launch_bounds__(product_warps::threads, 2)
+#define MAPAL_PRODUCT_BOUNDS(...) __launch_bounds__(tensor_cores::by_warps::threads, 2)
 #endif
 
 // Where no tensor core gives the right bits, each thread computes one result.
@@ -24,10 +25,10 @@ struct ProductResult {
     const auto &a = product.factors[0], &b = product.factors[1];
     MmaSum<typename P::Element> sum;
     for (int64_t k = 0; k < product.depth; ++k) {
-      sum.add(a.array[a_start + i * a.x_stride + k * a.k_stride],
-              b.array[b_start + j * b.x_stride + k * b.k_stride]);
+      sum.add_product(a.array[a_start + i * a.x_stride + k * a.k_stride],
+                      b.array[b_start + j * b.x_stride + k * b.k_stride]);
     }
-    const Run<typename P::Total, 1> total{{sum.total()}};
+    const RowsOfSums<typename P::Total, 1, 1> total{{{{sum.total()}}}};
     store_results(product, batch, i, j, total, finish, arrays...);
   }
 };
@@ -37,14 +38,16 @@ struct ProductResult {
 template <class P, class Visit>
 __device__ __forceinline__ void each_product_tile(const P& product, Visit visit) {
 #if __CUDA_ARCH__ >= 800
+  namespace by_warps = tensor_cores::by_warps;
   extern __shared__ __align__(1024) char product_slabs[];
 #endif
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
-  if constexpr (product_pipeline::can_take<P>) product_pipeline::run(product, product_slabs, visit);
-  else product_warps::run(product, product_slabs, visit);
+  namespace by_pipeline = tensor_cores::by_pipeline;
+  if constexpr (by_pipeline::can_take<P>) by_pipeline::run(product, product_slabs, visit);
+  else by_warps::run(product, product_slabs, visit);
 #else
 #if __CUDA_ARCH__ >= 800
-  if (product.on_tensor_cores) return product_warps::run(product, product_slabs, visit);
+  if (product.on_tensor_cores) return by_warps::run(product, product_slabs, visit);
 #endif
   const int64_t rows = product.factors[0].extent, columns = product.factors[1].extent;
   if (const int64_t n = thread_rank(); n < product.batches * rows * columns) {
@@ -53,10 +56,9 @@ __device__ __forceinline__ void each_product_tile(const P& product, Visit visit)
 #endif
 }
 
-// piece: product_plan launch_product
+// piece: launch_product
 #include <type_traits>
-namespace product_plan {
-using namespace product_tiles;
+namespace tensor_cores {
 
 // A kernel as it was built, on the GPU that is to run it. The emulator has none of these.
 struct Target {
@@ -72,7 +74,7 @@ struct Grid {
 // A wide tile and a team move fewer bytes for each result, but may leave multiprocessors idle.
 template <class P>
 Grid for_pipeline(P& product, int processors) {
-  constexpr int left = product_pipeline::left_side<P>;
+  constexpr int left = by_pipeline::left_side<P>;
   constexpr int shapes[][3] = {{2, 2, 15}, {2, 1, 16}, {1, 1, 10}};  // times as on an H100
   const int64_t resident = processors > 2 ? processors / 2 * 2 : 2;
   int64_t blocks = 0, least_time = INT64_MAX;
@@ -85,7 +87,7 @@ Grid for_pipeline(P& product, int processors) {
     product.slabs_across = slabs_across, product.team = team;
     blocks = tiles < resident ? tiles + tiles % 2 : resident;
   }
-  return {blocks, {product_pipeline::threads, sizeof(product_pipeline::Ring)}};
+  return {blocks, {by_pipeline::threads, sizeof(by_pipeline::Ring)}};
 }
 
 // Sums of floats differ between generations of tensor cores, and the driver may have compiled this
@@ -94,15 +96,15 @@ template <class P>
 Grid choose(P& product, Target target) {
   const bool is_exact = sizeof(typename P::Element) == 1 || target.capability == 90;
   product.on_tensor_cores = is_exact && target.built_for >= 80;
-  if (target.most_threads == product_pipeline::threads) {
+  if (target.most_threads == by_pipeline::threads) {
     return for_pipeline(product, target.processors);
   }
-  constexpr int threads = product_warps::threads;
+  constexpr int threads = by_warps::threads;
   const int64_t rows = product.factors[0].extent, columns = product.factors[1].extent;
   const int64_t results = product.batches * rows * columns;
   if (!product.on_tensor_cores) return {ceil_div(results, threads), threads};
   const int64_t tiles = ceil_div(rows, slab_lines) * ceil_div(columns, slab_lines);
-  return {product.batches * tiles, {threads, product_warps::shared_bytes}};
+  return {product.batches * tiles, {threads, by_warps::shared_bytes}};
 }
 
 #ifdef __CUDACC__
@@ -148,18 +150,18 @@ void make_maps(P& product) {
 }
 #endif
 
-}  // namespace product_plan
+}  // namespace tensor_cores
 
 template <class P, class... Parameters>
 void launch_product(Context& ctx, const char* name, void (*kernel)(P, Parameters...),
                     const P& given, std::decay_t<Parameters>... arguments) {
   if (given.batches == 0 || given.factors[0].extent == 0 || given.factors[1].extent == 0) return;
   P product = given;
-  product_plan::Target target;
+  tensor_cores::Target target;
 #ifdef __CUDACC__
-  target = product_plan::find_target(kernel);
-  if (target.most_threads == product_pipeline::threads) product_plan::make_maps(product);
+  target = tensor_cores::find_target(kernel);
+  if (target.most_threads == tensor_cores::by_pipeline::threads) tensor_cores::make_maps(product);
 #endif
-  const auto [blocks, block] = product_plan::choose(product, target);
+  const auto [blocks, block] = tensor_cores::choose(product, target);
   launch_kernel(ctx, name, kernel, blocks, block, product, arguments...);
 }

@@ -1,10 +1,9 @@
 // Products by Hopper's `wgmma`. A block stays on its multiprocessor and takes one tile after
 // another. One group of four warps brings slabs into a ring of stages, and two multiply them.
 
-// piece: product_pipeline
+// piece: by_pipeline
 #include <type_traits>
-namespace product_pipeline {
-using namespace product_tiles;
+namespace tensor_cores::by_pipeline {
 
 constexpr int group_threads = 128, threads = 3 * group_threads;
 
@@ -24,34 +23,49 @@ template <class P>
 constexpr bool can_take = !left_side<P> || P::along_k[0];
 
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
-#define MAPAL_4(sum, n) sum(d[n]), sum(d[n + 1]), sum(d[n + 2]), sum(d[n + 3])
-#define MAPAL_16(sum, n) \
-  MAPAL_4(sum, n), MAPAL_4(sum, n + 4), MAPAL_4(sum, n + 8), MAPAL_4(sum, n + 12)
-#define MAPAL_WGMMA(form, sum, options)                                                        \
-  asm volatile(                                                                                \
-      "wgmma.mma_async.sync.aligned.m64n128" form " {%0, %1, %2, %3, %4, %5, %6, %7, %8, %9,"  \
-      "%10, %11, %12, %13, %14, %15, %16, %17, %18, %19, %20, %21, %22, %23, %24, %25, %26,"   \
-      "%27, %28, %29, %30, %31, %32, %33, %34, %35, %36, %37, %38, %39, %40, %41, %42, %43,"   \
-      "%44, %45, %46, %47, %48, %49, %50, %51, %52, %53, %54, %55, %56, %57, %58, %59, %60,"   \
-      "%61, %62, %63}, {%64, %65, %66, %67}, %68, " options ";"                                \
-      : MAPAL_16(sum, 0), MAPAL_16(sum, 16), MAPAL_16(sum, 32), MAPAL_16(sum, 48)              \
-      : "r"(a.at[0]), "r"(a.at[1]), "r"(a.at[2]), "r"(a.at[3]), "l"(b), "n"(int(!along_k)))
+#define MAPAL_FIRST_64 \
+  "%0, %1, %2, %3, %4, %5, %6, %7, %8, %9, %10, %11, %12, %13, %14, %15, %16, %17, %18, %19," \
+  "%20, %21, %22, %23, %24, %25, %26, %27, %28, %29, %30, %31, %32, %33, %34, %35, %36, %37," \
+  "%38, %39, %40, %41, %42, %43, %44, %45, %46, %47, %48, %49, %50, %51, %52, %53, %54, %55," \
+  "%56, %57, %58, %59, %60, %61, %62, %63"
+#define MAPAL_NEXT_64 \
+  ", %64, %65, %66, %67, %68, %69, %70, %71, %72, %73, %74, %75, %76, %77, %78, %79, %80, %81," \
+  "%82, %83, %84, %85, %86, %87, %88, %89, %90, %91, %92, %93, %94, %95, %96, %97, %98, %99," \
+  "%100, %101, %102, %103, %104, %105, %106, %107, %108, %109, %110, %111, %112, %113, %114," \
+  "%115, %116, %117, %118, %119, %120, %121, %122, %123, %124, %125, %126, %127"
+#define MAPAL_4(as, n) as(d[n]), as(d[n + 1]), as(d[n + 2]), as(d[n + 3])
+#define MAPAL_16(as, n) MAPAL_4(as, n), MAPAL_4(as, n + 4), MAPAL_4(as, n + 8), MAPAL_4(as, n + 12)
+#define MAPAL_64(as, n) \
+  MAPAL_16(as, n), MAPAL_16(as, n + 16), MAPAL_16(as, n + 32), MAPAL_16(as, n + 48)
+#define MAPAL_FACTORS \
+  "r"(a.at[0]), "r"(a.at[1]), "r"(a.at[2]), "r"(a.at[3]), "l"(b), "n"(int(!along_k))
+#define MAPAL_WGMMA(form, as, narrow_options, wide_options)                                 \
+  if constexpr (slabs == 1) {                                                               \
+    asm volatile("wgmma.mma_async.sync.aligned.m64n128" form " {" MAPAL_FIRST_64 "},"       \
+                 "{%64, %65, %66, %67}, %68, " narrow_options ";"                           \
+                 : MAPAL_64(as, 0) : MAPAL_FACTORS);                                        \
+  } else {                                                                                  \
+    asm volatile("wgmma.mma_async.sync.aligned.m64n256" form " {" MAPAL_FIRST_64            \
+                 MAPAL_NEXT_64 "}, {%128, %129, %130, %131}, %132, " wide_options ";"       \
+                 : MAPAL_64(as, 0), MAPAL_64(as, 64) : MAPAL_FACTORS);                      \
+  }
 
-// Starts adding a quarter of a slab's depth to 64 x 128 sums.
-template <class Total, class T, bool along_k>
+// Starts adding a quarter of the depth of one or two slabs to 64 rows of sums.
+template <int slabs, class Total, class T, bool along_k>
 __device__ __forceinline__ void wgmma(Total* d, Run<uint32_t, 4> a, Slab<T, along_k> right,
                                       int quarter) {
   // In chunks: where it starts, the distance between boxes, and between groups of eight lines.
   const uint64_t start = (in_shared(right.lines) & 0x3ffff) / 16 + quarter * (along_k ? 2 : 128);
   constexpr uint64_t boxes = 64 * line_bytes / 16, groups = 8 * line_bytes / 16, swizzle = 1;
   const uint64_t b = start | boxes << 16 | groups << 32 | swizzle << 62;
-  if constexpr (sizeof(T) == 1) MAPAL_WGMMA("k32.s32.s8.s8", "+r", "1");
-  else if constexpr (std::is_same_v<T, f16>) MAPAL_WGMMA("k16.f32.f16.f16", "+f", "1, 1, 1, %69");
-  else MAPAL_WGMMA("k16.f32.bf16.bf16", "+f", "1, 1, 1, %69");
+  if constexpr (sizeof(T) == 1) {
+    MAPAL_WGMMA("k32.s32.s8.s8", "+r", "1", "1")
+  } else if constexpr (std::is_same_v<T, f16>) {
+    MAPAL_WGMMA("k16.f32.f16.f16", "+f", "1, 1, 1, %69", "1, 1, 1, %133")
+  } else {
+    MAPAL_WGMMA("k16.f32.bf16.bf16", "+f", "1, 1, 1, %69", "1, 1, 1, %133")
+  }
 }
-#undef MAPAL_WGMMA
-#undef MAPAL_16
-#undef MAPAL_4
 
 // Keeps the compiler from moving work on these registers past the instructions that fence `wgmma`.
 template <class T, int count>
@@ -208,12 +222,12 @@ struct Multiplier : Worker<P> {
     Total sums[128] = {};
     if (product.slabs_across == 2) accumulate<2>(sums, warp);
     else accumulate<1>(sums, warp);
-    auto& patch = reinterpret_cast<Patch<Total, Left, Right, left>&>(ring.patches[warp]);
+    auto& patch = reinterpret_cast<SumPatch<Total, Left, Right, left>&>(ring.patches[warp]);
     static_assert(sizeof patch == sizeof ring.patches[warp]);
-    patch.each_run(sums, product.slabs_across * 4, [&](int n, int i, int j, Run<Total, 4> run) {
+    patch.hand_out(sums, product.slabs_across * 4, [&](int n, int i, int j, const auto& runs) {
       const int64_t corner[2] = {origin[0] + warp * 16, origin[1] + n * 32};
       const int64_t row = corner[left] + i, column = corner[right] + j;
-      store_results(product, this->batch, row, column, run, finish, arrays...);
+      store_results(product, this->batch, row, column, runs, finish, arrays...);
     });
   }
 
@@ -228,16 +242,10 @@ struct Multiplier : Worker<P> {
         a[quarter] = Left{slab(0)}.fragment(warp * 16, quarter);
         pin(a[quarter].at);
       }
+      asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
 #pragma unroll
       for (int quarter = 0; quarter < 4; ++quarter) {
-        // ptxas may put off permuting a fragment, which then needs a fence of its own.
-        if (quarter == 0 || Left::is_interleaved) {
-          asm volatile("wgmma.fence.sync.aligned;" ::: "memory");
-        }
-#pragma unroll
-        for (int n = 0; n < slabs; ++n) {
-          wgmma(sums + 64 * n, a[quarter], Right{slab(1 + n)}, quarter);
-        }
+        wgmma<slabs>(sums, a[quarter], Right{slab(1)}, quarter);
       }
       asm volatile("wgmma.commit_group.sync.aligned;" ::: "memory");
       asm volatile("wgmma.wait_group.sync.aligned 0;" ::: "memory");
@@ -277,4 +285,4 @@ __device__ __forceinline__ void run(const P& product, char* memory, Visit visit)
 }
 #endif
 
-}  // namespace product_pipeline
+}  // namespace tensor_cores::by_pipeline

@@ -1,7 +1,7 @@
 // How a product's factors reach the tensor cores, and how its sums leave them.
 
-// piece: product_tiles
-namespace product_tiles {
+// piece: tensor_cores
+namespace tensor_cores {
 
 constexpr int slab_lines = 128, line_bytes = 128, slab_bytes = slab_lines * line_bytes;
 
@@ -157,13 +157,13 @@ struct TilePlace {
 // A warp's sums come in patches of 16 by 32, scattered over its lanes. Through shared memory each
 // lane gets neighbours in a row. `is_turned` if the instruction's rows are the result's columns.
 template <class Total, class Left, class Right, bool is_turned>
-struct Patch {
+struct SumPatch {
   static constexpr int runs = is_turned ? 4 : 8;  // in a row
   Run<Total, 4> cells[128 / runs][runs + runs / 4];  // the spare runs spread writes over banks
 
-  // Calls `store(patch, row, column, run)` for the first `count` patches.
+  // For each of the first `count` patches, calls `store(patch, row, column, sums)` in every lane.
   template <int most, class Store>
-  __device__ __forceinline__ void each_run(const Total (&sums)[most], int count, Store store) {
+  __device__ __forceinline__ void hand_out(const Total (&sums)[most], int count, Store store) {
     const int lane = threadIdx.x % 32;
 #pragma unroll 1
     for (int patch = 0; patch < count; ++patch) {
@@ -172,12 +172,11 @@ struct Patch {
         if (p == patch) put(sums + 16 * p, lane);
       }
       __syncwarp();
+      RowsOfSums<Total, 4, 32 / runs> own;
 #pragma unroll
-      for (int n = 0; n < 4; ++n) {
-        const int row = (32 * n + lane) / runs;
-        store(patch, row, lane % runs * 4, Run<Total, 4>(cells[row][lane % runs]));
-      }
+      for (int n = 0; n < 4; ++n) own.rows[n] = cells[(32 * n + lane) / runs][lane % runs];
       __syncwarp();
+      store(patch, lane / runs, lane % runs * 4, own);
     }
   }
 
@@ -192,4 +191,4 @@ struct Patch {
 };
 #endif
 
-}  // namespace product_tiles
+}  // namespace tensor_cores

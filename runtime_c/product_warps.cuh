@@ -1,9 +1,8 @@
 // Products by `mma.sync`, the tensor cores' instruction for one warp.
 
-// piece: product_warps
+// piece: by_warps
 #include <type_traits>
-namespace product_warps {
-using namespace product_tiles;
+namespace tensor_cores::by_warps {
 
 constexpr int threads = 256, stages = 3, shared_bytes = stages * 2 * slab_bytes;
 
@@ -56,10 +55,10 @@ struct Block {
       if (pass >= 0) accumulate(sums, Left{slab(pass, 0)}, u, Right{slab(pass, 1)}, v);
     }
     __syncthreads();
-    auto& patch = reinterpret_cast<Patch<Total, Left, Right, false>*>(memory)[warp];
-    patch.each_run(sums, 4, [&](int n, int i, int j, Run<Total, 4> run) {
+    auto& patch = reinterpret_cast<SumPatch<Total, Left, Right, false>*>(memory)[warp];
+    patch.hand_out(sums, 4, [&](int n, int i, int j, const auto& runs) {
       const int64_t top = row + u + n / 2 * 16, start = column + v + n % 2 * 32;
-      store_results(product, batch, top + i, start + j, run, finish, arrays...);
+      store_results(product, batch, top + i, start + j, runs, finish, arrays...);
     });
   }
 
@@ -89,4 +88,4 @@ __device__ __forceinline__ void run(const P& product, char* memory, Visit visit)
 }
 #endif
 
-}  // namespace product_warps
+}  // namespace tensor_cores::by_warps
