@@ -41,6 +41,7 @@ FILES = (
     "slot_trees.cuh",
     "relay.cuh",
     "sort.cuh",
+    "panels.cuh",
     "tiles.cuh",
     "sources.cuh",
     "lanes.cuh",

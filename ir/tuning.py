@@ -3,7 +3,7 @@
 Work is counted in steps, each about one GPU instruction.
 """
 
-from typing import Final
+from typing import Final, NamedTuple
 
 # A read from memory that hits a cache, with its address.
 LOAD_STEPS: Final = 2
@@ -94,10 +94,6 @@ TREE_ROWS: Final = 8
 TREE_HELD_BYTES: Final = 256
 # The one block that ends a reduction is as large as can be, to finish in one pass.
 TREE_ROOT_THREADS: Final = 1024
-# Below this, in either direction or in steps, most of a tile would be idle.
-TILE_LEAST_EXTENT: Final = 16
-# Panels of this many bytes for each element fit in the 48 KiB of shared memory that all GPUs have.
-TILE_OPERAND_BYTES: Final = 20
 # A tile of a scan or a filter waits in shared memory. With this much, six share a multiprocessor.
 SCAN_BYTES_PER_THREAD: Final = 128
 # Few large blocks of a scatter have few private slots to clear and to merge.
@@ -123,3 +119,49 @@ MMA_STEPS: Final = 24
 MMA_LEAST_PRODUCTS: Final = 4096
 # Work on each result of a product, such as a `tanh`, that its few warps do sooner than a pass.
 MMA_EPILOGUE_STEPS: Final = 256
+
+
+class Tile(NamedTuple):
+    """Results in a block and in each of its threads, with times for one `fma` a step on an H200."""
+
+    height: int
+    width: int
+    rows: int
+    columns: int
+    ahead: int  # steps in shared memory: the shorter a step, the more it takes to cover a load
+    cycles: int  # for a step of each tile that a multiprocessor is given
+    idle: int  # and for a step of them all
+
+
+# Large tiles read least, and small ones fill the GPU. The third is for states too large for the
+# second. Each costs a kernel where sizes are known only at run time.
+TILES: Final = (
+    Tile(128, 128, 8, 8, ahead=32, cycles=176, idle=6),
+    Tile(64, 64, 8, 4, ahead=64, cycles=52, idle=10),
+    Tile(64, 64, 4, 4, ahead=64, cycles=62, idle=6),
+    Tile(32, 32, 4, 2, ahead=128, cycles=22, idle=3),
+    Tile(16, 16, 2, 2, ahead=128, cycles=9, idle=3),
+)
+# Of an H100 or H200. Constant sizes choose their tile before the GPU is known.
+MULTIPROCESSORS: Final = 132
+# Below this, in either direction or in steps, most of the smallest tile would be idle.
+TILE_LEAST_EXTENT: Final = 8
+# Steps between barriers: 16 is 5% faster than 8, and 32 would overfill shared memory.
+TILE_DEPTH: Final = 16
+# A tree goes to its stack in memory once a pass, so 32 steps are 13% faster than 16.
+TILE_TREE_DEPTH: Final = 32
+# A pass is unrolled. It is made shallower past this much work, to stay in the instruction cache.
+TILE_UNROLLED_STEPS: Final = 2048
+# What precedes and follows the steps is unrolled for each cell too, and nvcc slows past this.
+TILE_UNROLLED_OTHER_STEPS: Final = 8192
+# With this many registers each, 16 warps share a multiprocessor, which hides a barrier.
+TILE_REGISTERS: Final = 128
+# What addresses and counters take of them.
+TILE_SPARE_REGISTERS: Final = 32
+# Beyond these, panels would not fit in shared memory, and the search for them is not linear.
+TILE_MOST_ACCUMULATIONS: Final = 6
+TILE_MOST_PANELS: Final = 16
+# Blocks share out a few long reductions until there are this many partial results to fill the GPU,
+TILE_PARTIAL_CELLS: Final = 1 << 20
+# but each takes at least this many steps, to outweigh the launch that joins them.
+TILE_LEAST_SPAN: Final = 512

@@ -1,36 +1,94 @@
-// A map of folds whose reads are shared along rows and along columns, as in a matrix product.
-// A block of 16 x 16 threads takes a square tile of results and keeps them in registers. Operands
-// pass through shared memory a few steps at a time. Every fold still runs in order, step by step.
+// A map of folds or reductions whose operands are shared along rows and along columns, as in a
+// matrix product. A block takes a tile of results and keeps them in registers, while the operands
+// pass through shared memory a few steps at a time. Each result is still computed in its own order.
 
-// piece: Tile Cell Panel
-// One result of a thread: its place among the thread's registers, and in the whole.
+// piece: fastest_tile TileCost
+#include <initializer_list>
+// A multiprocessor takes `cycles` for a step of each tile that it is given, and `idle` more in all.
+struct TileCost {
+  int height, width, cycles, idle;
+};
+
+// The position of the shape with which the busiest multiprocessor ends first.
+inline int fastest_tile(int64_t batch, int64_t rows, int64_t columns,
+                        std::initializer_list<TileCost> shapes) {
+  int processors = 1;
+  check_cuda(cudaDeviceGetAttribute(&processors, cudaDevAttrMultiProcessorCount, current_device()),
+             "cudaDeviceGetAttribute");
+  const auto time = [&](const TileCost& shape) {
+    const int64_t tiles = batch * ceil_div(rows, shape.height) * ceil_div(columns, shape.width);
+    return double(ceil_div(tiles, processors)) * shape.cycles + shape.idle;
+  };
+  const TileCost* best = shapes.begin();
+  for (const TileCost& shape : shapes) best = time(shape) < time(*best) ? &shape : best;
+  return int(best - shapes.begin());
+}
+
+// piece: Parts
+// With few cells and many steps, `count` blocks share each tile's reductions. Each takes a power of
+// two of the steps, and so a subtree.
+struct Parts {
+  int32_t span, count;
+  int64_t subtrees;  // of all cells, which wait in memory to be joined
+
+  Parts(int64_t cells, int64_t steps) : span(TILE_LEAST_SPAN) {
+    const int64_t most = at_least_one(TILE_PARTIAL_CELLS / at_least_one(cells));
+    while (span * most < steps) span = span < 1 << 30 ? 2 * span : INT32_MAX;
+    count = int32_t(at_least_one(ceil_div(steps, span)));
+    subtrees = count > 1 ? cells * count : 0;
+  }
+
+  __device__ int32_t start(int64_t block) const { return uint32_t(block) % count * span; }
+};
+
+// piece: Tile Cell
+// One result of a thread: its place among the thread's registers and in the whole, and its step.
 struct Cell {
   int r, c;
   int32_t i, j, k;
 };
 
-// `cells` by `cells` results for each thread, in runs of four.
-template <int cells>
+// `height` by `width` results, of which a thread has `rows` by `columns`. Shared memory holds the
+// operands of `slots` passes of `steps` steps. Axis 0 counts rows, and axis 1 columns.
+template <int height, int width, int rows, int columns, int steps, int slots>
 struct Tile {
-  static constexpr int side = 16 * cells, depth = 1024 / side;
+  static constexpr int depth = steps, stages = slots, threads = height / rows * (width / columns);
+  template <int axis>
+  static constexpr int side = axis ? width : height;
+  template <int axis>
+  static constexpr int cells = axis ? columns : rows;
+  template <int axis>
+  static constexpr int run = cells<axis> < 4 ? cells<axis> : 4;  // of neighbours in a thread
+
   template <class T>
-  using Staged = Run<T, 4>[2][depth][side / 4 + 1];  // the spare run spreads writes over banks
+  struct Cells {
+    T at[rows][columns];
+    __device__ T& operator[](Cell cell) { return at[cell.r][cell.c]; }
+  };
 
-  int32_t extent[2], origin[2];  // of rows, then of columns
-  int run[2];                    // the thread's first run within the tile
+  int32_t extent[2], origin[2];
+  int place[2];  // of the thread among the block's
   int64_t batch;
+  bool is_inside;  // it reaches past no edge
 
-  __device__ Tile(int64_t rows, int64_t columns) : extent{int32_t(rows), int32_t(columns)} {
-    const unsigned across = ceil_div(columns, side), down = ceil_div(rows, side);
-    origin[0] = blockIdx.x / across % down * side, origin[1] = blockIdx.x % across * side;
+  __device__ Tile(int64_t all_rows, int64_t all_columns)
+      : extent{int32_t(all_rows), int32_t(all_columns)} {
+    const unsigned across = ceil_div(all_columns, width), down = ceil_div(all_rows, height);
+    origin[0] = blockIdx.x / across % down * height, origin[1] = blockIdx.x % across * width;
     batch = blockIdx.x / across / down;
-    // Lanes in a zigzag read shared memory in the fewest transactions.
+    is_inside = extent[0] - origin[0] >= height && extent[1] - origin[1] >= width;
+    // Lanes in a zigzag, 4 by 8, read shared memory in the fewest transactions.
+    constexpr int warps_across = width / columns / 8;
     const int lane = threadIdx.x % 32, warp = threadIdx.x / 32;
-    run[0] = warp / 2 * 4 + lane / 16 * 2 + lane % 2, run[1] = warp % 2 * 8 + lane / 2 % 8;
+    place[0] = warp / warps_across * 4 + lane / 16 * 2 + lane % 2;
+    place[1] = warp % warps_across * 8 + lane / 2 % 8;
   }
 
-  // How far the thread's `n`th result is from the tile's origin.
-  __device__ int offset(int axis, int n) const { return n / 4 * 64 + run[axis] * 4 + n % 4; }
+  // How far the thread's `n`th row or column is from the tile's origin.
+  template <int axis>
+  __device__ int offset(int n) const {
+    return (n / run<axis> * (side<axis> / cells<axis>) + place[axis]) * run<axis> + n % run<axis>;
+  }
 
   // Past the edge a thread repeats the last row or column, so that every read is in range.
   __device__ int32_t clamped(int axis, int offset) const {
@@ -40,136 +98,133 @@ struct Tile {
   template <class Visit>
   __device__ __forceinline__ void each_cell(Visit visit, int32_t k = 0) const {
 #pragma unroll
-    for (int r = 0; r < cells; ++r) {
+    for (int r = 0; r < rows; ++r) {
 #pragma unroll
-      for (int n = 0; n < cells; ++n) {
-        const int c = r % 2 ? cells - 1 - n : n;  // turning round reuses an operand
-        visit(Cell{r, c, clamped(0, offset(0, r)), clamped(1, offset(1, c)), k});
+      for (int n = 0; n < columns; ++n) {
+        const int c = r % 2 ? columns - 1 - n : n;  // turning round reuses an operand
+        visit(Cell{r, c, clamped(0, offset<0>(r)), clamped(1, offset<1>(c)), k});
       }
     }
   }
 
-  // Calls `step(cell, operands...)` for each cell, by rising `cell.k`.
-  template <class Step, class... Panels>
-  __device__ __forceinline__ void fold(int64_t steps, Step step, Panels... panels) const {
-    const int32_t rest = steps % depth, whole = int32_t(steps - rest);
-    if ((panels.is_aligned && ...)) passes<true>(whole, step, panels...);
-    else passes<false>(whole, step, panels...);
-    if (rest == 0) return;
-    __syncthreads();
-    (panels.fetch_rest(rest), ...);
-    (panels.stage(0), ...);
-    __syncthreads();
-#pragma unroll 1
-    for (int d = 0; d < rest; ++d) {
-      (panels.read(0, d, 0), ...);
-      each_cell([&](Cell cell) { step(cell, panels.operand(0, cell)...); }, whole + d);
-    }
+  // Sends for the operands of `pass`, from whose start `left` steps are left.
+  template <class... Panels>
+  __device__ __forceinline__ void request([[maybe_unused]] uint32_t pass, int32_t left,
+                                          Panels&... panels) const {
+    if (is_inside && left >= depth) (panels.template request<true>(pass, left), ...);
+    else (panels.template request<false>(pass, left), ...);
+    end_copy_group();
   }
 
-  // Each pass fetches the next pass's operands, and each step reads the next step's.
-  template <bool is_aligned, class Step, class... Panels>
-  __device__ __forceinline__ void passes(int32_t steps, Step step, Panels&... panels) const {
-    if (steps == 0) return;
-    (panels.template fetch<is_aligned>(), ...);
-    (panels.stage(0), ...);
+  template <class... Panels>
+  __device__ __forceinline__ void open(int32_t count, Panels&... panels) const {
+#pragma unroll 1
+    for (int pass = 0; pass < stages - 1; ++pass) request(pass, count - pass * depth, panels...);
+  }
+
+  // Waits for the operands of `pass`, and sends for more to fill the slot of the pass before it.
+  template <class... Panels>
+  __device__ __forceinline__ void enter(uint32_t pass, int32_t left, Panels&... panels) const {
+    (panels.complete(pass, left), ...);
+    await_copy_groups<stages - 2>();
     __syncthreads();
+    request(pass + stages - 1, left - (stages - 1) * depth, panels...);
+  }
+
+  // Calls `step(cell, operands...)` for each cell, by rising `cell.k`. Each step reads the next
+  // one's operands from shared memory.
+  template <class Step, class... Panels>
+  __device__ __forceinline__ void fold(int32_t count, Step step, Panels... panels) const {
+    if (count == 0) return;
+    open(count, panels...);
+    enter(0, count, panels...);
     (panels.read(0, 0, 0), ...);
-    for (int32_t k = 0, half = 0; k < steps; k += depth) {
-      // The last pass fetches its own again: under a branch, the compiler would delay the loads.
-      if (k + depth == steps) (panels.rewind(), ...);
-      (panels.template fetch<is_aligned>(), ...);
+    int32_t pass = 0, left = count;
+    while (left >= depth) {
+      const int32_t first = count - left;
 #pragma unroll
       for (int d = 0; d < depth; ++d) {
-        if (d == depth - 1) {
-          half ^= 1;
-          (panels.stage(half), ...);
-          __syncthreads();
-        }
-        (panels.read(half, (d + 1) % depth, (d + 1) % 2), ...);
-        each_cell([&](Cell cell) { step(cell, panels.operand(d % 2, cell)...); }, k + d);
+        if (d == depth - 1) enter(++pass, left -= depth, panels...);
+        (panels.read(pass, (d + 1) % depth, (d + 1) % 2), ...);
+        each_cell([&](Cell cell) { step(cell, panels.operand(d % 2, cell)...); }, first + d);
       }
     }
+#pragma unroll 1
+    for (int d = 0; d < count % depth; ++d) {
+      (panels.read(pass, d, 0), ...);
+      each_cell([&](Cell cell) { step(cell, panels.operand(0, cell)...); }, count - left + d);
+    }
+  }
+
+  __device__ int64_t position(int64_t matrix, int64_t i, int64_t j) const {
+    return (matrix * extent[0] + i) * extent[1] + j;
   }
 
   template <class T>
-  __device__ __forceinline__ void store(T* matrices, const T (&results)[cells][cells]) const {
+  __device__ __forceinline__ void store(T* matrices, const Cells<T>& results) const {
 #pragma unroll
-    for (int r = 0; r < cells; ++r) {
+    for (int r = 0; r < rows; ++r) {
 #pragma unroll
-      for (int c = 0; c < cells; c += 4) {
-        const int64_t i = int64_t(origin[0]) + offset(0, r), j = int64_t(origin[1]) + offset(1, c);
+      for (int c = 0; c < columns; c += run<1>) {
+        const int64_t i = int64_t(origin[0]) + offset<0>(r), j = int64_t(origin[1]) + offset<1>(c);
         if (i >= extent[0] || j >= extent[1]) continue;
-        const T* four = results[r] + c;
-        store_run(matrices + (batch * extent[0] + i) * extent[1] + j,
-                  Run<T, 4>{{four[0], four[1], four[2], four[3]}}, at_most(extent[1] - j, 4));
+        Run<T, run<1>> neighbours;
+#pragma unroll
+        for (int n = 0; n < run<1>; ++n) neighbours.at[n] = results.at[r][c + n];
+        store_run(matrices + position(batch, i, j), neighbours, at_most(extent[1] - j, run<1>));
       }
     }
   }
 };
 
-// An operand at `base[x * x_stride + k * k_stride]`, where `x` is the row (`axis` 0) or the column.
-// Each thread carries a run of four from there to shared memory, along `k` or along `x`.
-template <class T, int cells, int axis, bool along_k>
-struct Panel {
-  using Shape = Tile<cells>;
-  static constexpr int runs = (along_k ? Shape::depth : Shape::side) / 4;
-
-  typename Shape::template Staged<T>& staged;
-  const T* next;  // the thread's run for the next pass
-  int64_t x_stride, k_stride;
-  int last_x, own_run;
-  bool is_aligned;  // every thread's runs move in one access each
-  Run<T, 4> carried = {}, operands[2][cells / 4] = {};
-
-  __device__ static int x() { return along_k ? threadIdx.x / runs : threadIdx.x % runs * 4; }
-  __device__ static int k() { return along_k ? threadIdx.x % runs * 4 : threadIdx.x / runs; }
-
-  __device__ Panel(const Shape& tile, typename Shape::template Staged<T>& shared, const T* base,
-                   int64_t per_x, int64_t per_k)
-      : staged(shared), x_stride(per_x), k_stride(per_k), own_run(tile.run[axis]) {
-    const int32_t extent = tile.extent[axis];
-    const int32_t start = tile.clamped(axis, x()) & (along_k ? ~0 : ~3);
-    next = base + start * x_stride + k() * k_stride;
-    last_x = along_k ? 0 : at_most(extent - 1 - start, 3);
-    is_aligned = is_whole_run<4>(base, 4) &&
-                 (along_k ? x_stride % 4 == 0 : x_stride == 1 && (k_stride | extent) % 4 == 0);
+// piece: reduce_in_tile
+// The trees of `span` steps from `d` on, of a pass that has `count`. They are made in registers.
+template <int span, class Cells, class Shape, class Element, class Combine, class... Panels>
+__device__ __forceinline__ Cells trees_in_pass(const Shape& tile, int32_t pass, int d, int count,
+                                               Element element, Combine combine,
+                                               Panels&... panels) {
+  Cells left;
+  if constexpr (span == 1) {
+    (panels.read(pass, d, 0), ...);
+    tile.each_cell([&](Cell cell) { left[cell] = element(cell, panels.operand(0, cell)...); },
+                   pass * Shape::depth + d);
+  } else {
+    constexpr int half = span / 2;
+    left = trees_in_pass<half, Cells>(tile, pass, d, count, element, combine, panels...);
+    if (d + half >= count) return left;
+    Cells right = trees_in_pass<half, Cells>(tile, pass, d + half, count, element, combine, panels...);
+    tile.each_cell([&](Cell cell) { left[cell] = combine(cell, left[cell], right[cell]); });
   }
+  return left;
+}
 
-  template <bool in_one_access>
-  __device__ __forceinline__ void fetch() {
-    if (in_one_access) carried = *reinterpret_cast<const Run<T, 4>*>(next);
-    else fetch_rest(INT32_MAX);
-    next += Shape::depth * k_stride;
-  }
-
-  __device__ void rewind() { next -= Shape::depth * k_stride; }
-
-  // Past the last of `steps`, or the last row or column, a thread repeats it.
-  __device__ __forceinline__ void fetch_rest(int32_t steps) {
-#pragma unroll
-    for (int n = 0; n < 4; ++n) {
-      const int step = k() + n * along_k, ahead = (step < steps ? step : steps - 1) - k();
-      carried.at[n] = next[(n < last_x ? n : last_x) * x_stride + ahead * k_stride];
+// Gives `totals` the trees of `element(cell, operands...)`, to the right of what they hold if this
+// `is_whole`. A pass is a subtree, and those that await their right neighbours are on a stack.
+template <class Shape, class Cells, class Element, class Combine, class... Panels>
+__device__ __forceinline__ void reduce_in_tile(const Shape& tile, int32_t count, Cells& totals,
+                                               bool is_whole, Combine combine, Element element,
+                                               Panels... panels) {
+  if (count == 0) return;
+  constexpr int depth = Shape::depth;
+  Run<Cells, 1> stack[31];
+  Cells top;
+  int height = 0;
+  const auto join = [&](Cells left) {
+    tile.each_cell([&](Cell cell) { top[cell] = combine(cell, left[cell], top[cell]); });
+  };
+  tile.open(count, panels...);
+  for (int32_t pass = 0, left = count;; ++pass, left -= depth) {
+    tile.enter(pass, left, panels...);
+    if (left < depth) {
+      top = trees_in_pass<depth, Cells>(tile, pass, 0, left, element, combine, panels...);
+      break;
     }
+    top = trees_in_pass<depth, Cells>(tile, pass, 0, depth, element, combine, panels...);
+    if (left == depth) break;
+    for (int32_t carry = pass; carry % 2; carry /= 2) join(stack[--height].at[0]);
+    stack[height++] = {top};
   }
-
-  __device__ __forceinline__ void stage(int half) {
-    if constexpr (along_k) {
-#pragma unroll
-      for (int n = 0; n < 4; ++n) staged[half][k() + n][x() / 4].at[x() % 4] = carried.at[n];
-    } else {
-      staged[half][k()][x() / 4] = carried;
-    }
-  }
-
-  __device__ __forceinline__ void read(int half, int d, int turn) {
-#pragma unroll
-    for (int n = 0; n < cells / 4; ++n) operands[turn][n] = staged[half][d][n * 16 + own_run];
-  }
-
-  __device__ __forceinline__ T operand(int turn, Cell cell) const {
-    const int n = axis == 0 ? cell.r : cell.c;
-    return operands[turn][n / 4].at[n % 4];
-  }
-};
+  while (height > 0) join(stack[--height].at[0]);
+  if (is_whole) join(totals);
+  totals = top;
+}

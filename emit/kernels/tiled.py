@@ -1,124 +1,224 @@
-"""A nest of maps around a fold, with a block for each square of results."""
+"""A nest of maps around folds or reductions, with a block for each tile of results."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 
 from mapal.emit import expressions
 from mapal.emit.body import Body
-from mapal.emit.code import Assign, Declare, bare, call
+from mapal.emit.code import Assign, Declare, Let, bare, call
+from mapal.emit.kernels.cells import CellLambdas
+from mapal.emit.kernels.elements import element_type, fields, packed
 from mapal.emit.kernels.kernel import Kernel
-from mapal.emit.kernels.tiling import Panel, Tiled
+from mapal.emit.kernels.panels import Panel
+from mapal.emit.kernels.planes import Plane
+from mapal.emit.kernels.tile_shapes import Shape
+from mapal.emit.kernels.tiling import Accumulation, Tiled
+from mapal.ir.analysis.operators import exact_operators
 from mapal.ir.analysis.placement import Step
-from mapal.ir.nodes import Value
-from mapal.ir.poly import Poly
+from mapal.ir.nodes import Node, Region, Value
 
-_SIDE_THREADS = 16  # as `Tile` lays them out
+_COPIED_BYTES = (4, 8)  # what a GPU can copy to shared memory without a register
+_UNITS = {"add": 0, "xor": 0, "not_equal": 0, "mul": 1}
 
 
 def launch_tiled(host: Body, step: Step, schedule: Tiled) -> None:
-    kernel = Kernel(host, step, "tiles")
-    _TileWriter(kernel, schedule).write()
-    side = _SIDE_THREADS * schedule.cells
-    tiles = [(extent + side - 1).quotient(side) for extent in schedule.extents]
-    blocks = expressions.product([*map(kernel.size, tiles + [a.extent for a in schedule.batch])])
-    note = f"A block for each {side} x {side} tile of results."
-    kernel.launch(blocks, _SIDE_THREADS**2, resident=2, note=note)
+    plane, parts = schedule.plane, _plan_parts(host, schedule) if schedule.joining else ""
+    matrices = [host.size(axis.extent) for axis in plane.batch]
+    batch = [*matrices, f"{parts}.count"] if parts else matrices
+    for shape in _each_choice(host, schedule, expressions.product(batch)):
+        size, is_alone = f"{shape.height} x {shape.width}", len(schedule.shapes) == 1
+        kernel = Kernel(host, step, "tiles", suffix="" if is_alone else size.replace(" ", ""))
+        _TileWriter(kernel, schedule, shape, parts).write()
+        when = "" if is_alone else ", if that suits the sizes best"
+        _launch(kernel, plane, shape, batch, f"A block for each {size} tile of results{when}.")
+    if schedule.joining:
+        with host.out.block(f"if ({parts}.count > 1)"):
+            kernel = Kernel(host, step, "tiles", suffix="root")
+            _TileWriter(kernel, schedule, schedule.joining, parts).write_joining()
+            note = "Where blocks shared out a few long reductions, this joins their subtrees."
+            _launch(kernel, plane, schedule.joining, matrices, note)
+
+
+def _plan_parts(host: Body, schedule: Tiled) -> str:
+    plane, node = schedule.plane, schedule.accumulations[0].node
+    extents = (*(axis.extent for axis in plane.batch), *plane.extents)
+    plan = call("Parts", expressions.product([*map(host.size, extents)]), host.size(node.extent))
+    host.frame.lend(call(f"bytes_of<{element_type(node.results)}>", f"{plan}.subtrees"))
+    host.out.add(Let("Parts", name := host.names.fresh("parts"), plan))
+    return name
+
+
+def _each_choice(host: Body, schedule: Tiled, batch: str) -> Iterator[Shape]:
+    """Each shape in turn, inside the branch that the host takes when it is the fastest."""
+    shapes = schedule.shapes
+    if len(shapes) == 1:
+        yield shapes[0]
+        return
+    costs = ", ".join(f"{{{s.height}, {s.width}, {s.cycles}, {s.idle}}}" for s in shapes)
+    fastest = call("fastest_tile", batch, *map(host.size, schedule.plane.extents), f"{{{costs}}}")
+    host.out.add(Let("int", choice := host.names.fresh("shape"), fastest))
+    tests = [f"{'else ' * bool(n)}if ({choice} == {n})" for n in range(len(shapes) - 1)]
+    for head, shape in zip([*tests, "else"], shapes, strict=True):
+        with host.out.block(head):
+            yield shape
+
+
+def _launch(kernel: Kernel, plane: Plane, shape: Shape, batch: Sequence[str], note: str) -> None:
+    sides = zip(plane.extents, (shape.height, shape.width), strict=True)
+    tiles = [kernel.size((extent + side - 1).quotient(side)) for extent, side in sides]
+    kernel.launch(expressions.product([*tiles, *batch]), shape.threads, shape.resident, note)
 
 
 class _TileWriter:
-    def __init__(self, kernel: Kernel, schedule: Tiled) -> None:
+    def __init__(self, kernel: Kernel, schedule: Tiled, shape: Shape, parts: str) -> None:
         self._kernel, self._schedule = kernel, schedule
-        self._tile, self._cell = kernel.names.fresh("tile"), kernel.names.fresh("cell")
-        self._type = f"Tile<{schedule.cells}>"
-        nodes = [node for axis in schedule.nest.axes for node in axis.nodes]
-        split = nodes.index(schedule.fold)
-        self._before, self._after = nodes[:split], nodes[split + 1 :]
+        self._type, self._tile = map(kernel.names.fresh, ("Shape", "tile"))
+        self._lambdas = CellLambdas(kernel, schedule)
+        self._cell = self._lambdas.cell
+        self._parts = self._subtrees = self._first = ""
+        if parts:
+            type_ = element_type(schedule.accumulations[0].node.results)
+            scratch = f"reinterpret_cast<{type_}*>(arena.next)"
+            self._parts = kernel.parameter("Parts", "parts", parts)
+            self._subtrees = kernel.parameter(f"{type_}*", "subtrees", scratch)
+        numbers = (shape.height, shape.width, shape.rows, shape.columns, shape.depth, shape.stages)
+        extents = map(kernel.size, schedule.plane.extents)
+        kernel.out.do(f"using {self._type} = Tile<{', '.join(map(str, numbers))}>")
+        kernel.out.do(f"const {self._type} {call(self._tile, *extents)}")
 
     def write(self) -> None:
-        kernel, schedule, fold = self._kernel, self._schedule, self._schedule.fold
-        kernel.out.do(f"const {self._type} {call(self._tile, *map(kernel.size, schedule.extents))}")
-        sizes = [kernel.size(axis.extent) for axis in schedule.batch]
-        for axis, index in zip(
-            schedule.batch, expressions.coordinates(f"{self._tile}.batch", sizes), strict=True
-        ):
+        kernel, parts, tile = self._kernel, self._parts, self._tile
+        self._locate(f"{tile}.batch / {parts}.count" if parts else f"{tile}.batch")
+        if parts:
+            self._first = self._lambdas.first_step = kernel.names.fresh("first")
+            kernel.out.add(Let("int32_t", self._first, f"{parts}.start({tile}.batch)"))
+        for accumulation in self._schedule.accumulations:
+            cells = self._accumulate(accumulation)
+        if parts:
+            kernel.out.do(f"if ({parts}.count > 1) return {tile}.store({self._subtrees}, {cells})")
+        self._finish(cells)
+
+    def write_joining(self) -> None:
+        parts, tile, cell = self._parts, self._tile, self._cell
+        node = self._schedule.accumulations[0].node
+        self._locate(f"{tile}.batch")
+        cells, combine = self._start(node), self._combine(node.regions[1])
+        opening = f"reduce_in_tile({tile}, {parts}.count, {cells}, true, {combine}, "
+        with self._lambdas.plain(opening, {cell: "Cell"}, ");"):
+            at = f"{tile}.position({tile}.batch * {parts}.count + {cell}.k, {cell}.i, {cell}.j)"
+            self._kernel.out.do(f"return {self._subtrees}[{at}]")
+        self._lambdas.hold(node.results, cells)
+        self._finish(cells)
+
+    def _locate(self, matrix: str) -> None:
+        kernel, batch = self._kernel, self._schedule.plane.batch
+        indices = expressions.coordinates(matrix, [kernel.size(axis.extent) for axis in batch])
+        for axis, index in zip(batch, indices, strict=True):
             kernel.let(axis.index, f"int32_t({index})", "batch")
-        panels = [self._panel(panel) for panel in schedule.panels]
-        step, *carried = fold.body.params
-        states = self._registers(carried)
-        with self._for_cell(f"{self._tile}.each_cell("):
-            self._put(states, fold.inputs)
 
-        operands = [panel.access.node for panel in schedule.panels]
-        kernel.staged |= {
-            node: kernel.names.fresh(node.result.name or f"{p}_k")
-            for node, p in zip(operands, panels, strict=True)
+    def _start(self, node: Node, units: Sequence[str | None] = ()) -> str:
+        """Registers with the first values. Of several parts, each starts from any `units`."""
+        kernel, cells = self._kernel, self._cells(node.results)
+        with self._lambdas.for_cell(f"{self._tile}.each_cell(", ");", node.inputs):
+            firsts = [bare(kernel.text(value)) for value in node.inputs]
+            for k, unit in enumerate(units):
+                if unit not in (None, firsts[k]):
+                    firsts[k] = f"{self._parts}.count > 1 ? {unit} : {firsts[k]}"
+            first = firsts[0] if len(firsts) == 1 else call("make_fields", *firsts)
+            kernel.out.add(Assign(f"{cells}[{self._cell}]", first))
+        return cells
+
+    def _accumulate(self, accumulation: Accumulation) -> str:
+        """Gives the name of the registers that hold its results."""
+        kernel, node, tile, parts = self._kernel, accumulation.node, self._tile, self._parts
+        body, last, count = node.regions[0], node.regions[-1], bare(kernel.size(node.extent))
+        count = f"at_most({count} - {self._first}, {parts}.span)" if parts else count
+        panels = [self._panel(panel, body) for panel in accumulation.panels]
+        ending = "".join(f", {panel}" for panel in panels) + ");"
+        operands = {
+            panel.value: kernel.names.fresh(panel.value.name or f"{name}_k")
+            for panel, name in zip(accumulation.panels, panels, strict=True)
         }
-        parameters = [f"{node.result.type.scalar.cxx} {kernel.staged[node]}" for node in operands]
-        with self._for_cell(
-            f"{self._tile}.fold({bare(kernel.size(fold.extent))}, ", parameters, panels
-        ):
-            kernel.let(step, f"{self._cell}.k", "k")
-            self._get(states, carried)
-            kernel.region(fold.body)
-            self._put(states, fold.body.results)
+        if accumulation.is_tree:
+            cells, combine = self._start(node), self._combine(last)
+            is_whole = f"{parts}.count == 1" if parts else "true"
+            opening = f"reduce_in_tile({tile}, {count}, {cells}, {is_whole}, {combine}, "
+            with self._lambdas.for_cell(opening, ending, body.results, body, operands):
+                kernel.out.do(f"return {packed(kernel, body.results)}")
+        else:
+            cells, width = self._start(node, _units(node) if parts else ()), len(node.results)
+            own, wanted = f"{cells}[{self._cell}]", [*body.results, *self._captured(last)]
+            carried = body.params[1:] if last is body else last.params[:width]
+            known = dict(zip(carried, fields(own, width), strict=True))
+            opening, wanted = f"{tile}.fold({count}, ", [*body.results] if last is body else wanted
+            with self._lambdas.for_cell(opening, ending, wanted, body, operands, known):
+                if last is not body:
+                    for param, value in zip(last.params[width:], body.results, strict=True):
+                        kernel.let(param, kernel.text(value))
+                    kernel.region(last)
+                kernel.out.add(Assign(own, packed(kernel, last.results)))
+        self._lambdas.hold(node.results, cells)
+        return cells
 
-        held = dict(zip(fold.results, states, strict=True))
-        results = schedule.nest.body.results
-        if any(value not in held for value in results):
-            finals = self._registers(schedule.nest.arrays)
-            with self._for_cell(f"{self._tile}.each_cell("):
-                self._get(states, fold.results)
-                kernel.sequence(self._after)
-                self._put(finals, results)
-            held = dict(zip(results, finals, strict=True))
-        for array, value in zip(schedule.nest.arrays, results, strict=True):
-            kernel.out.do(call(f"{self._tile}.store", kernel.text(array), held[value]))
+    def _finish(self, last: str) -> None:
+        """Computes and stores the results. `last` holds those of the last accumulation."""
+        kernel, nest, finals = self._kernel, self._schedule.nest, [last]
+        results = nest.body.results
+        if len(results) > 1 or results != self._schedule.accumulations[-1].node.results:
+            finals = [self._cells([array]) for array in nest.arrays]
+            with self._lambdas.for_cell(f"{self._tile}.each_cell(", ");", results):
+                for name, value in zip(finals, results, strict=True):
+                    kernel.out.add(Assign(f"{name}[{self._cell}]", kernel.text(value)))
+        for array, name in zip(nest.arrays, finals, strict=True):
+            kernel.out.do(call(f"{self._tile}.store", kernel.text(array), name))
 
-    def _panel(self, panel: Panel) -> str:
-        kernel, array = self._kernel, panel.access.array
-        type_, name = array.type.scalar.cxx, kernel.names.fresh(f"{kernel.text(array)}_panel")
-        shared = kernel.names.fresh(f"{kernel.text(array)}_staged")
-        kernel.out.do(f"__shared__ {self._type}::Staged<{type_}> {shared}")
-        along_step = "true" if panel.step_stride == Poly.of(1) else "false"
-        base = expressions.shifted(kernel.text(array), kernel.address(panel.access.offset))
-        strides = map(kernel.address, (panel.stride, panel.step_stride))
-        kind = f"Panel<{type_}, {self._schedule.cells}, {panel.axis}, {along_step}>"
-        kernel.out.do(f"const {kind} {call(name, self._tile, shared, base, *strides)}")
+    def _combine(self, region: Region) -> str:
+        kernel, width = self._kernel, len(region.results)
+        name, left, right = map(kernel.names.fresh, ("combine", "left", "right"))
+        known = dict(zip(region.params, fields(left, width) + fields(right, width), strict=True))
+        sides = dict.fromkeys((left, right), element_type(region.results))
+        with self._lambdas.plain(f"const auto {name} = ", {self._cell: "Cell", **sides}, ";"):
+            self._lambdas.compute(self._captured(region), known=known)
+            kernel.region(region)
+            kernel.out.do(f"return {packed(kernel, region.results)}")
         return name
 
-    def _registers(self, values: Sequence[Value]) -> list[str]:
-        kernel, extents = self._kernel, f"[{self._schedule.cells}]" * 2
-        names = [kernel.names.fresh(f"{value.name}_cells") for value in values]
-        for value, name in zip(values, names, strict=True):
-            kernel.out.add(Declare(value.type.scalar.cxx, name, suffix=extents))
-        return names
+    def _panel(self, panel: Panel, body: Region) -> str:
+        kernel, scalar, read = self._kernel, panel.value.type.scalar, panel.strided
+        wish = kernel.text(read.array) if read else panel.value.name or "operand"
+        name, staged = (kernel.names.fresh(f"{wish}_{part}") for part in ("panel", "staged"))
+        kernel.out.do(f"__shared__ Staged<{scalar.cxx}, {self._type}, {panel.axis}> {staged}")
+        opening = f"_panel<{str(panel.along_steps).lower()}>({self._tile}, {staged}, "
+        if read and scalar.bytes in _COPIED_BYTES:
+            strides = [kernel.address(stride) for stride in (read.x_stride, read.k_stride)]
+            skipped = f"int64_t({self._first}) * {strides[1]}" if self._first else "0"
+            base = expressions.shifted(kernel.text(read.array), kernel.address(read.start), skipped)
+            arguments = map(bare, (base, *strides))
+            kernel.out.do(f"const auto {name} = copied{opening}{', '.join(arguments)})")
+            return name
+        x, k = kernel.names.fresh("x"), kernel.names.fresh("step")
+        parameters = dict.fromkeys((x, k), "int32_t")
+        with self._lambdas.plain(f"const auto {name} = computed{opening}", parameters, ");"):
+            place = ("0", x, k) if panel.axis else (x, "0", k)  # any other gives the same value
+            self._lambdas.compute([panel.value], body, place=place)
+            kernel.out.do(f"return {bare(kernel.text(panel.value))}")
+        return name
 
-    def _get(self, registers: Sequence[str], values: Sequence[Value]) -> None:
-        for name, value in zip(registers, values, strict=True):
-            self._kernel.let(value, f"{name}[{self._cell}.r][{self._cell}.c]")
+    def _cells(self, values: Sequence[Value]) -> str:
+        name = self._kernel.names.fresh(f"{values[0].name}_cells")
+        self._kernel.out.add(Declare(f"{self._type}::Cells<{element_type(values)}>", name))
+        return name
 
-    def _put(self, registers: Sequence[str], values: Sequence[Value]) -> None:
-        for name, value in zip(registers, values, strict=True):
-            target = f"{name}[{self._cell}.r][{self._cell}.c]"
-            self._kernel.out.add(Assign(target, self._kernel.text(value)))
+    def _captured(self, region: Region) -> Sequence[Value]:
+        return self._kernel.routine.uses.captures[region]
 
-    @contextmanager
-    def _for_cell(
-        self, opening: str, parameters: Sequence[str] = (), arguments: Sequence[str] = ()
-    ) -> Iterator[None]:
-        """A lambda for one result, in which all that precedes the fold is known."""
-        kernel, schedule, cell = self._kernel, self._schedule, self._cell
-        head = f"{opening}[&]({', '.join([f'Cell {cell}', *parameters])})"
-        with kernel.out.block(head, "".join(f", {argument}" for argument in arguments) + ");"):
-            match schedule.nest.axes[len(schedule.batch) :]:
-                case (row, column):
-                    kernel.let(row.index, f"{cell}.i", "i")
-                    kernel.let(column.index, f"{cell}.j", "j")
-                case (flat,):
-                    width = kernel.size(schedule.extents[1])
-                    kernel.let(flat.index, f"int32_t({cell}.i * {width} + {cell}.j)")
-            for node in self._before:
-                kernel.node(node)
-            yield
+
+def _units(node: Node) -> list[str | None]:
+    """For each field of an orderless operator, its unit, unless a value may be joined twice."""
+    ops = exact_operators(node.regions[1]) or ()
+    scalars = [value.type.scalar for value in node.results]
+    return [
+        expressions.literal(scalar, _UNITS[op]) if op in _UNITS else None
+        for op, scalar in zip(ops, scalars, strict=False)
+    ]

@@ -11,33 +11,6 @@ from tests.harness.running import raw_ir
 
 SUITE = Path(__file__).parents[2] / "benchmarks" / "suite"
 
-TILED = """
-@fma
-pub fn transposed<M, K, N>(a: [[f32; M]; K], b: [[f32; K]; N], bias: [f32; N]) -> [[f32; N]; M] {
-    [0..M] -> map { i -> [0..N] -> map { j ->
-        (0.0, [0..K]) -> fold { acc, k -> acc + a[k][i] * b[j][k] }
-    } } -> map { row -> zip(row, bias) -> map { (x, b) -> max(x + b, 0.0) } }
-}
-pub fn batched<B, M, K, N>(a: [[[f64; K]; M]; B], b: [[[f64; N]; K]; B]) -> [[[f64; N]; M]; B] {
-    zip(a, b) -> map { (left, right) -> left -> map { row -> [0..N] -> map { j ->
-        (j as f64, [0..K]) -> fold { acc, k -> acc - row[k] * right[k][j] }
-    } } }
-}
-pub fn nearest<M, N>(a: [[u8; N]; M], b: [[i32; N]; N]) -> [[(i32, i32); N]; M] {
-    a -> map { row -> [0..N] -> map { j ->
-        ((1000 + j, -1), [0..N]) -> fold { (best, via), k ->
-            row[k] as i32 + b[k][j] -> cost;
-            (min(best, cost), select(cost < best, k, via))
-        }
-    } }
-}
-pub fn flat(m: size, n: size, a: [f32; m * n], b: [f32; n * n]) -> [f32; m * n] {
-    [0..m * n] -> map { t ->
-        (0.0, [0..n]) -> fold { acc, k -> acc + a[t / n * n + k] * b[k * n + t % n] }
-    }
-}
-"""
-
 POINTWISE = """
 pub fn stencil<H, W>(u: [[f32; W]; H]) -> [[f32; W - 2]; H - 1] {
     [0..H - 1] -> map { i -> [0..W - 2] -> map { j -> u[i][j] - u[i + 1][j + 1] * u[i][j + 2] } }
@@ -90,13 +63,9 @@ def kernels(source):
     [
         (SUITE / "saxpy.mapal", "contiguous(", 2),
         (SUITE / "sum.mapal", "TreeTile<float", 2),
-        (SUITE / "matmul_f32.mapal", "tile.fold(", 1),
-        (SUITE / "matmul_core.mapal", "tile.fold(", 1),
-        (TILED, "tile.fold(", 4),
-        (TILED, "__global__", 4),
         (POINTWISE, "store_values(", 2),
     ],
-    ids=["saxpy", "sum", "matmul", "flat matmul", "other products", "epilogue", "runs"],
+    ids=["saxpy", "sum", "runs"],
 )
 def test_tuned_path_is_taken(source, mark, count):
     assert kernels(source).count(mark) == count
@@ -112,34 +81,6 @@ def test_saxpy(build, n):
 def test_sum(build, n):
     xs = random("f4", n)
     assert build(SUITE / "sum.mapal").check("total", xs).results[0] == pytest.approx(xs.sum(), 1e-3)
-
-
-@pytest.mark.parametrize(
-    ("m", "k", "n"),
-    [
-        (0, 3, 2),
-        (2, 0, 3),
-        (3, 2, 0),
-        (1, 1, 1),
-        (5, 7, 3),
-        (129, 17, 131),
-        (130, 24, 132),
-        (3, 12, 4),
-    ],
-)
-def test_matmul(build, m, k, n):
-    a, b = random("f4", m, k), random("f4", k, n)
-    (product,) = build(SUITE / "matmul_f32.mapal").check("matmul", a, b).results
-    np.testing.assert_allclose(product, a @ b, atol=1e-4)
-
-
-@pytest.mark.parametrize(("m", "k", "n"), [(0, 0, 0), (3, 5, 2), (68, 36, 20), (67, 33, 69)])
-def test_other_tiled_folds(build, m, k, n):
-    built = build(TILED)
-    built.check("transposed", random("f4", k, m), random("f4", n, k), random("f4", n))
-    built.check("batched", random("f8", 2, m, k), random("f8", 2, k, n))
-    built.check("nearest", random("u1", m, n), random("i4", n, n))
-    built.check("flat", m, n, random("f4", m * n), random("f4", n * n))
 
 
 @pytest.mark.parametrize(("m", "n"), [(1, 2), (3, 7), (5, 18), (33, 301)])

@@ -43,12 +43,10 @@ PLANTS = {
         "runtime_c/tree.cuh", "= own;\n    __syncthreads();", "= own;"
     ),
     "barrier-missing-in-a-tile": Plant(
-        "runtime_c/tiles.cuh",
-        "(panels.stage(half), ...);\n          __syncthreads();",
-        "(panels.stage(half), ...);",
+        "runtime_c/tiles.cuh", "<stages - 2>();\n    __syncthreads();", "<stages - 2>();"
     ),
     "tile-skips-a-remainder-of-one": Plant(
-        "runtime_c/tiles.cuh", "if (rest == 0) return;", "if (rest <= 1) return;"
+        "runtime_c/tiles.cuh", "d < count % depth;", "d < count % depth && count % depth > 1;"
     ),
     "run-stores-past-its-remainder": Plant(
         "runtime_c/threads.cuh", "if (k < count) first[k]", "if (k <= count) first[k]"

@@ -1,7 +1,8 @@
-"""Maps of folds whose reads are shared along rows and columns, as in a matrix product."""
+"""Maps of folds or trees whose reads are shared along rows and columns, as in a matrix product."""
 
 from __future__ import annotations
 
+from mapal.fuzz.generate.combining import combined
 from mapal.fuzz.generate.expressions import accumulate, convert, expression, some_number
 from mapal.fuzz.generate.scope import COLUMNS, DEPTH, ROWS, Scope
 from mapal.fuzz.generate.values import Values
@@ -10,14 +11,21 @@ from mapal.ir.poly import Poly
 from mapal.ir.types import Scalar
 
 _BATCH = Poly.of(2)
+_LARGE = ROWS + 240, Poly.of(120), DEPTH + 16  # on the emulator this takes the largest tile
+_FEW_AND_LONG = ((9, 17, 224), (17, 8, 513), (8, 9, 1600))  # blocks share out the longer ones
 
 
 def product(scope: Scope) -> None:
     choose = scope.choose
-    width = ROWS if choose.chance(0.15) else COLUMNS
-    row, column = scope.counter(ROWS), scope.counter(width)
+    height, width, depth = ROWS, ROWS if choose.chance(0.15) else COLUMNS, DEPTH
+    is_tree = choose.chance(0.4)
+    if is_tree and scope.draft.most_cells > 100_000 and choose.chance(0.4):
+        height, width, depth = map(Poly.of, choose.one(_FEW_AND_LONG))
+    elif scope.draft.most_cells > 100_000 and choose.chance(0.15):
+        height, width, depth = _LARGE
+    row, column = scope.counter(height), scope.counter(width)
     batch = [scope.counter(_BATCH)] if choose.chance(0.2) else []
-    flat = scope.counter(ROWS * width) if choose.chance(0.3) else None
+    flat = scope.counter(height * width) if choose.chance(0.3) else None
     axes = [*batch, flat] if flat else [*batch, row, column]
     scopes = [scope]
     for axis in axes:
@@ -27,7 +35,9 @@ def product(scope: Scope) -> None:
         inner.lines.append(f"{flat.name} / {width} -> {row.name};")
         inner.lines.append(f"{flat.name} % {width} -> {column.name};")
         inner.variables += [row, column]
-    result = _fold(inner, batch, row, column)
+    result = (_tree if is_tree else _fold)(inner, batch, row, column, depth)
+    if choose.chance(0.1):
+        _fold(inner, batch, row, column, DEPTH)
     tail, type_ = result.name, result.type
     if choose.chance(0.4):
         type_ = some_number(inner)
@@ -43,12 +53,14 @@ def _extent(counter: Variable) -> Poly:
     return counter.below
 
 
-def _fold(scope: Scope, batch: list[Variable], row: Variable, column: Variable) -> Variable:
+def _fold(
+    scope: Scope, batch: list[Variable], row: Variable, column: Variable, depth: Poly
+) -> Variable:
     choose, scalar = scope.choose, some_number(scope)
     type_: Type = Record((scalar, some_number(scope))) if choose.chance(0.2) else scalar
-    step, state = scope.counter(DEPTH), scope.draft.fresh("s")
+    step, state = scope.counter(depth), scope.draft.fresh("s")
     first = Values(scope).simple(type_)
-    body = scope.block(DEPTH, step, is_serial=True)
+    body = scope.block(depth, step, is_serial=True)
     x, y = (body.declare(scalar, _operand(body, scalar, batch, a, step)) for a in (row, column))
     if isinstance(type_, Record):
         other = type_.fields[1]
@@ -59,8 +71,21 @@ def _fold(scope: Scope, batch: list[Variable], row: Variable, column: Variable) 
         tail = accumulate(body, scalar, state, f"({expression(body, scalar, 1)} + {x} * {y})")
     else:
         tail = f"{state} + {x} * {y}"
-    head = f"({first}, [0..{DEPTH}]) -> fold {{ {state}, {step.name} ->"
+    head = f"({first}, [0..{depth}]) -> fold {{ {state}, {step.name} ->"
     scope.declare(type_, *body.braced(head, tail))
+    return scope.variables[-1]
+
+
+def _tree(
+    scope: Scope, batch: list[Variable], row: Variable, column: Variable, depth: Poly
+) -> Variable:
+    scalar, step = some_number(scope), scope.counter(depth)
+    first, body = Values(scope).simple(scalar), scope.block(depth, step)
+    x, y = (body.declare(scalar, _operand(body, scalar, batch, a, step)) for a in (row, column))
+    head, terms = f"[0..{depth}] -> map {{ {step.name} ->", scope.draft.fresh("v")
+    *lines, last = body.braced(head, f"{x} {scope.choose.one('*+-')} {y}")
+    scope.lines += [*lines, f"{last} -> {terms};"]
+    scope.declare(scalar, *combined(scope, f"({first}, {terms}) -> reduce", scalar, depth, 0.4))
     return scope.variables[-1]
 
 

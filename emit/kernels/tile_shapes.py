@@ -1,0 +1,125 @@
+"""The shapes of tile that fit a kernel's registers and shared memory, and that suit its sizes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from mapal.emit.kernels.planes import Plane
+from mapal.ir import tuning
+from mapal.ir.poly import Poly
+
+_LEAST_DEPTH, _LEAST_STAGES = 8, 2  # with less, a `Panel` has no place for some threads
+_SHARED_BYTES, _REGISTERS, _THREAD_REGISTERS = 48 * 1024, 65536, 255  # on every GPU
+_LANES = 128  # of a multiprocessor
+
+
+@dataclass(frozen=True, slots=True)
+class Demand:
+    """What one fold or reduction asks of a tile, for each cell."""
+
+    state: tuple[int, ...]  # the bytes of each value
+    operands: tuple[tuple[int, int], ...]  # the axis and the bytes of each
+    steps: int  # of work, for each of its own
+    is_tree: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Shape:
+    height: int
+    width: int
+    rows: int  # in each thread
+    columns: int
+    depth: int  # steps in a pass
+    stages: int  # passes in shared memory
+    resident: int  # blocks on a multiprocessor
+    cycles: int  # for a step of each tile that a multiprocessor is given
+    idle: int  # and for a step of them all, in waiting
+
+    @property
+    def threads(self) -> int:
+        return self.height // self.rows * (self.width // self.columns)
+
+    def time(self, batch: int, rows: int, columns: int) -> int:
+        """As the runtime's `fastest_tile` reckons it."""
+        tiles = batch * -(-rows // self.height) * -(-columns // self.width)
+        return -(-tiles // tuning.MULTIPROCESSORS) * self.cycles + self.idle
+
+
+def fitting_shapes(demands: Sequence[Demand], other_steps: int) -> tuple[Shape, ...]:
+    """One of each size, largest first. The smallest has so few cells that any other work fits."""
+    shapes: dict[tuple[int, int], Shape] = {}
+    for tile in tuning.TILES:
+        is_short = tile.rows * tile.columns * other_steps <= tuning.TILE_UNROLLED_OTHER_STEPS
+        if (is_short or tile is tuning.TILES[-1]) and (shape := _fitted(tile, demands)):
+            shapes.setdefault((tile.height, tile.width), shape)
+    return tuple(shapes.values())
+
+
+def useful_shapes(shapes: Sequence[Shape], plane: Plane, split: Poly | None) -> tuple[Shape, ...]:
+    """Those that are the fastest at some size. `split` counts steps that blocks may share out."""
+    sizes = (Poly.product(axis.extent for axis in plane.batch), *plane.extents, split or Poly.of(1))
+    winners = set()
+    for unknown in (1 << bits for bits in range(tuning.UNKNOWN_EXTENT.bit_length())):
+        batch, rows, columns, steps = (
+            max(size.evaluate(dict.fromkeys(size.symbols, unknown)), 1) for size in sizes
+        )
+        batch *= count_parts(batch * rows * columns, steps)
+        winners.add(min((s.time(batch, rows, columns), n) for n, s in enumerate(shapes))[1])
+    return tuple(shapes[n] for n in sorted(winners))
+
+
+def count_parts(cells: int, steps: int) -> int:
+    """How many blocks share a tile's reductions, as the runtime's `Parts` reckons it."""
+    most, span = max(tuning.TILE_PARTIAL_CELLS // cells, 1), tuning.TILE_LEAST_SPAN
+    while span * most < steps:
+        span *= 2
+    return -(-steps // span)
+
+
+def _fitted(tile: tuning.Tile, demands: Sequence[Demand]) -> Shape | None:
+    cells, sides = tile.rows * tile.columns, (tile.height, tile.width)
+    has_tree = any(demand.is_tree for demand in demands)
+    step_bytes = sum((sides[axis] + 4) * size for d in demands for axis, size in d.operands)
+    unrolled = cells * max(demand.steps for demand in demands)
+    for depth, stages in _pipelines(tile, has_tree):
+        most = tuning.TILE_UNROLLED_STEPS * (2 if depth == _LEAST_DEPTH else 1)
+        if depth * stages * step_bytes <= _SHARED_BYTES and depth * unrolled <= most:
+            break
+    else:
+        return None
+    registers = _registers(tile, demands, depth)
+    is_roomy = registers <= tuning.TILE_REGISTERS
+    needs_room = has_tree and tile is not tuning.TILES[-1]  # for warps that hide its stack
+    if registers > _THREAD_REGISTERS or (needs_room and not is_roomy):
+        return None
+    threads = tile.height * tile.width // cells
+    resident = _REGISTERS // (threads * (tuning.TILE_REGISTERS if is_roomy else _THREAD_REGISTERS))
+    more_work = sum(demand.steps for demand in demands) - 1
+    cycles = tile.cycles + more_work * tile.height * tile.width // _LANES
+    return Shape(*sides, tile.rows, tile.columns, depth, stages, resident, cycles, tile.idle)
+
+
+def _pipelines(tile: tuning.Tile, has_tree: bool) -> Iterator[tuple[int, int]]:
+    """Depths and numbers of stages, best first."""
+    depth = tuning.TILE_TREE_DEPTH if has_tree else tuning.TILE_DEPTH
+    while depth >= _LEAST_DEPTH:
+        stages = max(tile.ahead // depth, _LEAST_STAGES)
+        while stages >= _LEAST_STAGES:
+            yield depth, stages
+            stages //= 2
+        depth //= 2
+
+
+def _registers(tile: tuning.Tile, demands: Sequence[Demand], depth: int) -> int:
+    def words(size: int) -> int:
+        return -(-size // 4)
+
+    held = most = 0
+    for demand in demands:
+        state = tile.rows * tile.columns * sum(map(words, demand.state))
+        operands = sum((tile.rows, tile.columns)[a] * words(size) for a, size in demand.operands)
+        levels = depth.bit_length() - 1 if demand.is_tree else 1
+        most = max(most, held + state * levels + 2 * operands)
+        held += state
+    return most + tuning.TILE_SPARE_REGISTERS

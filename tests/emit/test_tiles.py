@@ -1,0 +1,194 @@
+"""Tiles are chosen for whatever is like a matrix product, and give the oracle's bits."""
+
+import re
+
+import numpy as np
+import pytest
+
+from mapal import pipeline
+from mapal.ir.types import Scalar
+from tests.emit.test_schedules import SUITE, random
+from tests.harness.running import raw_ir
+
+FOLDS = """
+@fma
+pub fn transposed<M, K, N>(a: [[f32; M]; K], b: [[f32; K]; N], bias: [f32; N]) -> [[f32; N]; M] {
+    [0..M] -> map { i -> [0..N] -> map { j ->
+        (0.0, [0..K]) -> fold { acc, k -> acc + a[k][i] * b[j][k] }
+    } } -> map { row -> zip(row, bias) -> map { (x, b) -> max(x + b, 0.0) } }
+}
+pub fn batched<B, M, K, N>(a: [[[f64; K]; M]; B], b: [[[f64; N]; K]; B]) -> [[[f64; N]; M]; B] {
+    zip(a, b) -> map { (left, right) -> left -> map { row -> [0..N] -> map { j ->
+        (j as f64, [0..K]) -> fold { acc, k -> acc - row[k] * right[k][j] }
+    } } }
+}
+pub fn nearest<M, N>(a: [[u8; N]; M], b: [[i32; N]; N]) -> [[(i32, i32); N]; M] {
+    a -> map { row -> [0..N] -> map { j ->
+        ((1000 + j, -1), [0..N]) -> fold { (best, via), k ->
+            row[k] as i32 + b[k][j] -> cost;
+            (min(best, cost), select(cost < best, k, via))
+        }
+    } }
+}
+pub fn flat(m: size, n: size, a: [f32; m * n], b: [f32; n * n]) -> [f32; m * n] {
+    [0..m * n] -> map { t ->
+        (0.0, [0..n]) -> fold { acc, k -> acc + a[t / n * n + k] * b[k * n + t % n] }
+    }
+}
+"""
+
+OPERANDS = """
+pub fn prologue<K>(a: [[bf16; K]; 21], scale: [f32; K], b: [[f32; 18]; K]) -> [[f32; 18]; 21] {
+    [0..21] -> map { i -> [0..18] -> map { j ->
+        (0.0, [0..K]) -> fold { acc, k ->
+            acc + select(k <= i + 20, exp(a[i][k] as f32) * scale[k], 0.0) * b[K - 1 - k][17 - j]
+        } -> sin
+    } }
+}
+pub fn convolve(image: [[[f32; 12]; 12]; 5], kernels: [[f32; 45]; 11]) -> [[f32; 100]; 11] {
+    kernels -> map { kernel -> [0..100] -> map { p ->
+        (0.0, [0..45]) -> fold { acc, k ->
+            acc + kernel[k] * image[k / 9][p / 10 + k % 9 / 3][p % 10 + k % 3]
+        }
+    } }
+}
+pub fn cosines<K>(a: [[f32; K]; 21], b: [[f32; K]; 18]) -> [[f32; 18]; 21] {
+    a -> map { p -> b -> map { q -> dot(p, q) / sqrt(dot(p, p) * dot(q, q)) } }
+}
+"""
+
+TREES = """
+pub fn dots<B, M, K, N>(a: [[[f32; K]; M]; B], b: [[f32; K]; N]) -> [[[f32; N]; M]; B] {
+    a -> map { rows -> rows -> map { row -> b -> map { column -> 1.0 + dot(row, column) } } }
+}
+"""
+
+OPERATORS = """
+pub fn hashes<K>(a: [[u32; K]; 17], b: [[u32; 9]; K]) -> [[(u32, u8); 9]; 17] {
+    [0..17] -> map { i -> [0..9] -> map { j ->
+        [0..K] -> map { k -> (a[i][k] ^ b[k][j], k as u8) } -> terms;
+        ((j as u32, 3), terms) -> reduce { (x, m), (y, n) -> (x * 31 + y * i as u32, m * 3 - n) }
+    } }
+}
+pub fn totals<K>(a: [[i32; K]; 17], b: [[i32; 9]; K]) -> [[(i32, i32); 9]; 17] {
+    [0..17] -> map { i -> [0..9] -> map { j ->
+        [0..K] -> map { k -> (a[i][k] * b[k][j], a[i][k] + b[k][j] | 1) } -> terms;
+        ((i, 7), terms) -> reduce { (s, p), (t, q) -> (s + t, p * q) }
+    } }
+}
+pub fn via<K>(a: [[f32; K]; 17], b: [[f32; 9]; K]) -> [[i32; 9]; 17] {
+    [0..17] -> map { i -> [0..9] -> map { j ->
+        [0..K] -> map { k -> floor(9.0 * a[i][k]) + floor(9.0 * b[k][j]) } -> argmin
+    } }
+}
+"""
+
+# At `-O0` no check is proved, so nothing is tiled.
+pytestmark = pytest.mark.parametrize("optimised", [True])
+on_devices = pytest.mark.parametrize(
+    "backend", ["emu", pytest.param("cuda", marks=pytest.mark.gpu)]
+)
+
+
+def emitted(source, optimised, **sizes):
+    program = raw_ir(source, {name: str(size) for name, size in sizes.items()})
+    return pipeline.to_cuda(program, optimised=optimised, main=False)
+
+
+@pytest.mark.parametrize("source", [FOLDS, OPERANDS, TREES, OPERATORS], ids=range(4))
+def test_every_kernel_is_tiled(source, optimised):
+    text = emitted(source, optimised)
+    assert text.count("\n__global__") - text.count("store_argument(") == text.count("using Shape")
+
+
+@pytest.mark.parametrize(
+    ("sizes", "sides"),
+    [
+        ({}, [128, 64, 32, 16]),
+        ({"M": 4096, "N": 4096}, [128]),
+        ({"M": 1000, "N": 1000}, [64]),
+        ({"M": 32, "N": 4096}, [32]),
+        ({"N": 16}, [16]),
+        ({"N": 3}, []),
+    ],
+    ids=str,
+)
+def test_only_the_shapes_that_can_win_are_compiled(sizes, sides, optimised):
+    text = emitted(SUITE / "matmul_f32.mapal", optimised, **sizes)
+    assert list(map(int, re.findall(r"= Tile<(\d+)", text))) == sides
+
+
+def test_a_flat_product_copies_both_operands(optimised):
+    assert emitted(SUITE / "matmul_core.mapal", optimised).count("= copied_panel<") == 2
+
+
+def test_a_prologue_runs_once_for_a_row_of_the_tile(optimised):
+    (step,) = re.findall(r"tile.fold\(K.*?_panel\);", emitted(OPERANDS, optimised), re.DOTALL)
+    assert "exp_f32" not in step
+
+
+# The emulated GPU has two multiprocessors, so small matrices take each shape in turn there.
+SIZES = [
+    *((0, 3, 2), (2, 0, 3), (3, 2, 0), (1, 1, 1), (5, 7, 3), (16, 16, 16), (17, 150, 9)),
+    *((31, 145, 63), (127, 81, 63), (255, 49, 250)),
+    *(
+        pytest.param(*sizes, marks=pytest.mark.gpu)
+        for sizes in [(341, 145, 380), (701, 81, 760), (1401, 35, 1530)]
+    ),
+]
+each_size = pytest.mark.parametrize(("m", "k", "n"), SIZES)
+
+
+@pytest.fixture(autouse=True)
+def _large_sizes_are_for_a_gpu(request):
+    given = request.node.callspec.params
+    if given.get("backend") == "emu" and given.get("m", 0) > 300:
+        pytest.skip("too slow for the emulator")
+
+
+@on_devices
+@each_size
+def test_matmul(build, m, k, n):
+    a, b = random("f4", m, k), random("f4", k, n)
+    (product,) = build(SUITE / "matmul_f32.mapal").check("matmul", a, b).results
+    np.testing.assert_allclose(product, a @ b, atol=1e-4)
+
+
+@on_devices
+@each_size
+def test_dots(build, m, k, n):
+    build(TREES).check("dots", random("f4", 2 if m < 100 else 1, m, k), random("f4", n, k))
+
+
+@on_devices
+@pytest.mark.parametrize(("m", "k", "n"), [(0, 0, 0), (3, 5, 2), (62, 36, 31), (127, 17, 250)])
+def test_other_folds(build, m, k, n):
+    built = build(FOLDS)
+    built.check("transposed", random("f4", k, m), random("f4", n, k), random("f4", n))
+    built.check("batched", random("f8", 2, m, k), random("f8", 2, k, n))
+    built.check("nearest", random("u1", m, n), random("i4", n, n))
+    built.check("flat", m, n, random("f4", m * n), random("f4", n * n))
+
+
+@on_devices
+@pytest.mark.parametrize("k", [0, 1, 16, 47, 96])
+def test_computed_operands_and_several_reductions(build, k):
+    built, halves = build(OPERANDS), random("f4", 21, k).astype(Scalar.BF16.dtype)
+    built.check("prologue", halves, random("f4", k), random("f4", k, 18))
+    built.check("convolve", random("f4", 5, 12, 12), random("f4", 11, 45))
+    built.check("cosines", random("f4", 21, k), random("f4", 18, k))
+
+
+@on_devices
+@pytest.mark.parametrize("k", [0, 1, 31, 32, 33, 224, 512, 513, 1537])
+def test_reductions_keep_their_order_when_blocks_share_them(build, k):
+    built = build(OPERATORS)
+    built.check("hashes", random("u4", 17, k), random("u4", k, 9))
+    built.check("totals", random("i4", 17, k), random("i4", k, 9))
+    built.check("via", random("f4", 17, k), random("f4", k, 9))
+
+
+@on_devices
+@pytest.mark.parametrize("k", [513, 17000])
+def test_blocks_share_a_batch_of_long_dots(build, k):
+    build(TREES).check("dots", random("f4", 2, 3, k), random("f4", 5, k))
