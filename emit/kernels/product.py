@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from mapal.emit import expressions
@@ -13,7 +14,7 @@ from mapal.emit.kernels.nest import Addresses, Axis, Nest, find_nest
 from mapal.ir.analysis.placement import Step
 from mapal.ir.analysis.plans import Plans
 from mapal.ir.analysis.products import is_worth_tiles
-from mapal.ir.nodes import Map, MmaSum, Node, Value
+from mapal.ir.nodes import Index, Map, MmaSum, Node, Prim, Size, Value
 from mapal.ir.poly import Poly
 from mapal.ir.program import Function
 
@@ -23,12 +24,15 @@ _FLOAT_NOTE = "Tiles on Hopper's tensor cores, in a build for sm_90 or sm_90a. E
 
 @dataclass(frozen=True, slots=True)
 class Factor:
-    """Its element for a row or column `x` and a step `k` is at `start + x * stride + k * step`."""
+    """A matrix whose elements lie `stride` apart by row or column, and `step` apart by `k`."""
 
-    array: Value
-    start: Poly
+    reads: tuple[Index, ...]  # from the array, through its subarrays, to an element
     stride: Poly
     step: Poly
+
+    @property
+    def array(self) -> Value:
+        return self.reads[0].array
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,6 +42,7 @@ class Product:
     nest: Nest
     total: MmaSum
     factors: tuple[Factor, Factor]
+    arithmetic: tuple[Node, ...]  # what their indices need, after the batch's own nodes
 
 
 def find_product(node: Node, function: Function, plans: Plans) -> Product | None:
@@ -48,26 +53,46 @@ def find_product(node: Node, function: Function, plans: Plans) -> Product | None
     totals = [inner for inner in inside if isinstance(inner, MmaSum)]
     if len(totals) != 1 or len(nest.axes) < 2 or plans.work.of(*inside).makes_arrays:
         return None
-    (total,), (*batch, rows, columns) = totals, nest.axes
+    (total,), (*_, rows, columns) = totals, nest.axes
     if not is_worth_tiles(rows.extent, columns.extent, total.extent):
         return None
-    addresses = Addresses(node, function, plans)
+    addresses, values = Addresses(node, function, plans), plans.bounds[function.name].values
     accesses = {access.node.result: access for access in addresses.of(total.body.nodes)}
-    known = [v for axis in batch for inner in axis.nodes for v in inner.results]
-    known += (axis.index for axis in batch)
+    makers = {value: inner for inner in node.body.walk() for value in inner.results}
+    moving = [*rows.nodes, *columns.nodes, *total.body.nodes]
+    positions = [rows.index, columns.index, *total.body.params]
+    local = {*positions, *(value for inner in moving for value in inner.results)}
 
     def factor(element: Value, axis: Axis) -> Factor | None:
         access = accesses.get(element)
         by_axis = access and access.offset.linear_in(addresses.symbol(axis.index))
-        by_step = by_axis and by_axis[1].linear_in(addresses.symbol(total.body.params[0]))
+        by_step = by_axis and by_axis[1].linear_in(addresses.symbol(positions[-1]))
         if not (access and by_axis and by_step):
             return None
-        found = Factor(access.array, by_step[1], by_axis[0], by_step[0])
-        is_fixed = all(addresses.depends_only_on(p, ()) for p in (found.stride, found.step))
-        return found if is_fixed and addresses.depends_only_on(found.start, known) else None
+        stride, (step, start) = by_axis[0], by_step
+        are_sizes = values.keys().isdisjoint([*stride.symbols, *step.symbols])
+        if not are_sizes or not local.isdisjoint(map(values.get, start.symbols)):
+            return None
+        reads = [access.node]
+        while isinstance(view := makers.get(reads[0].array), Index):
+            reads.insert(0, view)
+        return Factor(tuple(reads), stride, step)
 
     a, b = map(factor, total.body.results, (rows, columns))
-    return Product(nest, total, (a, b)) if a and b else None
+    if not (a and b):
+        return None
+    arithmetic = _needed(moving, {index for read in a.reads + b.reads for index in read.indices})
+    is_plain = all(isinstance(inner, Prim | Size) for inner in arithmetic)
+    return Product(nest, total, (a, b), arithmetic) if is_plain else None
+
+
+def _needed(nodes: Sequence[Node], wanted: set[Value]) -> tuple[Node, ...]:
+    found = []
+    for node in reversed(nodes):
+        if wanted.intersection(node.results):
+            found.append(node)
+            wanted = wanted.union(node.inputs)
+    return tuple(reversed(found))
 
 
 def launch_product(host: Body, step: Step, product: Product) -> None:
@@ -102,13 +127,21 @@ def _described(host: Body, product: Product, type_: str) -> str:
     return call(type_, *sides, host.size(product.total.extent), count)
 
 
+def _first_offset(kernel: Kernel, factor: Factor) -> str:
+    terms = (kernel.offset(r.array, [*map(kernel.text, r.indices)]) for r in factor.reads)
+    return " + ".join(term for term in terms if term != "0") or "0"
+
+
 def _write_tile(kernel: Kernel, product: Product, tile: str) -> None:
     *batch, rows, columns = product.nest.axes
     indices = expressions.coordinates(f"{tile}.batch", [kernel.size(a.extent) for a in batch])
     for axis, index in zip(batch, indices, strict=True):
         kernel.let(axis.index, f"int32_t({index})", "batch")
         kernel.sequence(axis.nodes)
-    starts = [bare(kernel.address(factor.start)) for factor in product.factors]
+    kernel.texts |= dict.fromkeys([rows.index, columns.index, *product.total.body.params], "0")
+    for node in product.arithmetic:
+        kernel.node(node)
+    starts = [_first_offset(kernel, factor) for factor in product.factors]
     given = {rows.index: "i", columns.index: "j", product.total.result: "sum"}
     kernel.texts |= {value: kernel.names.fresh(wish) for value, wish in given.items()}
     with kernel.out.aside() as epilogue:

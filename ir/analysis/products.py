@@ -159,14 +159,17 @@ class _Survey:
         symbols, indices = self._bounds.symbols, self._bounds.indices
         axes = [symbols[level.body.params[0]] for level in moving]
         local = {symbols[node.result] for node in inside if node.result in symbols}
-        return all(
-            _strides(index, axes) is not None and local.isdisjoint(index.symbols)
-            for node in inside
-            for index in indices.get(node, ())
-        ) and all(
-            value.is_array or Poly.of(1) in (_strides(indices[reads[value]][-1], axes) or ())
-            for value in innermost.results
-        )
+        spelt = [index for node in inside for index in indices.get(node, ())]
+        if any(local.intersection(p.symbols) or self._strides(p, axes) is None for p in spelt):
+            return False
+        lasts = (indices[reads[value]][-1] for value in innermost.results if not value.is_array)
+        return all(Poly.of(1) in (self._strides(last, axes) or ()) for last in lasts)
+
+    def _strides(self, index: Poly, axes: Sequence[Symbol]) -> list[Poly] | None:
+        """How far `index` moves with each axis, if that depends on sizes alone."""
+        strides = [split[0] for axis in axes if (split := index.linear_in(axis))]
+        are_sizes = all(self._bounds.values.keys().isdisjoint(stride.symbols) for stride in strides)
+        return strides if are_sizes and len(strides) == len(axes) else None
 
     def epilogue(self, product: Node, work: WorkPlan) -> Epilogue | None:
         reads = dict(self._reads(product.result, ()))
@@ -201,10 +204,3 @@ class _Survey:
             yield user, indices + user.indices
             if is_view(user):
                 yield from self._reads(user.result, indices + user.indices)
-
-
-def _strides(index: Poly, axes: Sequence[Symbol]) -> list[Poly] | None:
-    """How far `index` moves with each axis, if that does not depend on the position."""
-    strides = [split[0] for axis in axes if (split := index.linear_in(axis))]
-    is_fixed = all(set(axes).isdisjoint(stride.symbols) for stride in strides)
-    return strides if is_fixed and len(strides) == len(axes) else None

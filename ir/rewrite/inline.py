@@ -9,7 +9,7 @@ from dataclasses import replace
 from mapal.ir import tuning
 from mapal.ir.analysis.effects import Effect, plan_effects
 from mapal.ir.analysis.work import plan_work
-from mapal.ir.nodes import STREAM_LENGTH, Call, Node, Reduce, Region, Value
+from mapal.ir.nodes import STREAM_LENGTH, Call, Mma, Node, Reduce, Region, Value
 from mapal.ir.program import Program
 from mapal.ir.rewrite.rebuild import Rebuilder
 
@@ -34,10 +34,14 @@ def _worth_inlining(program: Program, roots: set[str]) -> set[str]:
     effects, work = plan_effects(program), plan_work(program)
     calls = Counter(callee for caller in program.functions.values() for callee in caller.callees())
     chosen: dict[str, tuple[int, int]] = {}
+    multiplying: set[str] = set()  # called from a map, these would never reach the tensor cores
     for function in program.callees_first():
         name = function.name
         size, depth = _measure(function.body, chosen)
-        is_shared = calls[name] + (name in roots) > 1
+        has_product = any(isinstance(node, Mma) for node in function.body.walk())
+        if has_product or multiplying.intersection(function.callees()):
+            multiplying.add(name)
+        is_shared = calls[name] + (name in roots) > 1 and name not in multiplying
         limit = tuning.INLINE_SHARED_NODES if is_shared else tuning.INLINE_SINGLE_NODES
         helps = (
             work.functions[name].uses_arrays

@@ -1,11 +1,13 @@
 """A product takes its batch, its transposes and its epilogue into one launch, where it may."""
 
+import json
 import re
 
 import numpy as np
 import pytest
 
 from mapal import pipeline
+from mapal.cli import main
 from mapal.ir.types import Scalar
 from mapal.oracle import Trapped
 from tests.harness.running import raw_ir
@@ -30,6 +32,17 @@ pub fn nested<B, H, S, D>(q: [[[[f16; D]; S]; 2 * H]; B], k: [[[[f16; D]; S]; H]
 pub fn heads<S, H, D>(x: [[[i8; D]; H]; S]) -> [[[i32; S]; S]; H] {
     transpose(x) -> by_head;
     by_head -> map { head -> mma(head, transpose(head)) }
+}
+pub fn shifted<M, K>(a: [[i8; K + 32]; M], by: i32) -> [[i32; M]; M] {
+    2 * clamp(by, 0, 16) -> from;
+    a -> map { row -> [0..K] -> map { k -> row[from + k] } } -> part;
+    mma(part, transpose(part))
+}
+pub fn columns<S, H, D>(x: [[bf16; H * D]; S], w: [[[bf16; D]; D]; H]) -> [[[f32; D]; S]; H] {
+    enumerate(w) -> map { (h, weights) ->
+        x -> map { row -> [0..D] -> map { d -> row[h * D + d] } } -> part;
+        mma(part, weights)
+    }
 }
 pub fn window<M, K>(a: [[bf16; K + 1]; M]) -> [[f32; M]; M] {
     [0..M] -> map { i -> [0..K] -> map { k -> a[M - 1 - i][k + 1] } } -> left;
@@ -80,7 +93,7 @@ def bf16(*shape):
     return factor(Scalar.BF16, "normal", *shape)
 
 
-@pytest.mark.parametrize("entry", ["layer", "nested", "heads", "window"])
+@pytest.mark.parametrize("entry", ["layer", "nested", "heads", "shifted", "columns", "window"])
 def test_one_launch(entry):
     assert launches(FUSED, entry) == ["product"]
 
@@ -88,6 +101,28 @@ def test_one_launch(entry):
 def test_a_batch_is_split_around_its_product():
     assert sorted(launches(SPLIT, "experts")) == ["kernel", "kernel", "product"]
     assert "product" in launches(SPLIT, "power")
+
+
+def test_a_long_function_is_inlined_into_every_batch():
+    steps = " + ".join(f"x * {n}.5" for n in range(120))
+    text = f"""fn layer<M>(a: [[f16; M]; M]) -> [[f16; M]; M] {{
+        mma(a, a) -> map {{ row -> row -> map {{ x -> ({steps}) as f16 }} }}
+    }}
+    pub fn f<B, M>(xs: [[[f16; M]; M]; B]) -> [[[f16; M]; M]; B] {{
+        xs -> map {{ x -> layer(layer(x)) }}
+    }}"""
+    assert launches(text, "f").count("product") == 2
+
+
+def test_explain_warns_of_software_alone(tmp_path, capsys):
+    (path := tmp_path / "split.mapal").write_text(SPLIT)
+    assert main(["explain", str(path), "--json"]) == 0
+    warnings = json.loads(capsys.readouterr().out)["warnings"]
+    lines = [SPLIT.splitlines()[w["line"] - 1] for w in warnings if w["kind"] == "software_mma"]
+    assert sorted(re.search(r"mma\(.*?\)", line)[0] for line in lines) == [
+        "mma(x, x)",
+        "mma(xs[pick], xs[pick])",
+    ]
 
 
 def test_nothing_moves_across_time():
@@ -108,6 +143,8 @@ def test_fused_results(build):
         fused.check("layer", bf16(m, k), bf16(n, k), bias, skip)
         fused.check("nested", f16(2, 4, m, k), f16(2, 2, m, k))
         fused.check("heads", i8(m, 3, k))
+        fused.check("shifted", i8(m, k + 32), n)
+        fused.check("columns", bf16(m, 3 * k), bf16(3, k, k))
         fused.check("window", bf16(m, k + 1))
         fused.check("window", bf16(m, k + 8))
 
