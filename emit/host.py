@@ -8,6 +8,7 @@ from mapal.emit import expressions
 from mapal.emit.account import Crossing, DeviceCopy
 from mapal.emit.body import Body
 from mapal.emit.code import Declare, Let, call
+from mapal.emit.host_loops import HostLoops
 from mapal.emit.kernels import launch_step
 from mapal.emit.mirror import run_mirrored
 from mapal.emit.module import Routine
@@ -32,6 +33,7 @@ class HostBody(Body):
         self._guards = guards_of_arms(routine.function.body, self.size)
         self.frame.guards = guards_of_buffers(self._guards, routine.storage)
         self._literals: dict[Value, tuple[str, tuple[str, ...]]] = {}  # data, and offsets in it
+        self._loops = HostLoops(self)
         self._owns_record = instance.role is Role.ENTRY and instance in self.plans.traps.recording
 
     def load(self, pointer: str, offset: str) -> str:
@@ -50,7 +52,8 @@ class HostBody(Body):
         self.account.events.append(DeviceCopy(count))
 
     def move(self, move: Move) -> None:
-        self.out.do(call("swap_buffers", self.pointers[move.target], self.pointers[move.source]))
+        pointers = self.pointers[move.target], self.pointers[move.source]
+        self.out.do(self._loops.swaps.get(move) or call("swap_buffers", *pointers))
 
     def poison(self, array: Value) -> None:
         self.out.do(call("poison_on_device", "ctx", self.text(array), self.size(array.type.count)))
@@ -71,7 +74,11 @@ class HostBody(Body):
             self._literals[node.result] = data, offsets
         elif isinstance(node, nodes.Time):
             self.account.crosses(Crossing.WAIT)
-        super().node(node)
+        if isinstance(node, nodes.Loop | nodes.Fold):
+            with self._loops.around(node):
+                super().node(node)
+        elif node not in self._loops.spared:
+            super().node(node)
 
     def run(self, outputs: Sequence[str]) -> None:
         """The whole function. Results are built in the caller's buffers wherever they can be."""
@@ -127,6 +134,8 @@ class HostBody(Body):
     def region(self, region: Region, but_last: bool = False) -> None:
         steps, guard = self._steps[region], self._guards.get(region, self.frame.guard)
         outer, self.frame.guard = self.frame.guard, guard
+        if region in self._loops.openings:
+            self.out.do(self._loops.openings[region])
         for step in steps:
             self._enter(step)
             if step in self.plans.traps.settle_before:

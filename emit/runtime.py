@@ -28,6 +28,7 @@ FILES = (
     "arena.cuh",
     "traps.cuh",
     "timeline.cuh",
+    "replays.cuh",
     "context.cuh",
     "launch.cuh",
     "mirror.cuh",

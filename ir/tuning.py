@@ -35,6 +35,17 @@ REWRITE_ROUNDS: Final = 6
 CELLS_PER_UPDATE: Final = 4
 # And in another loop only if it is this long, since what lies round it then costs launches too.
 NESTED_LAUNCH_STEPS: Final = 4 * LAUNCH_STEPS
+# How many nodes back an operator looks for another over the same extent, to share its kernel.
+SIBLING_DISTANCE: Final = 32
+# The bytes of an element of such a kernel, beyond which its registers cost more than they save.
+SIBLING_BYTES: Final = 64
+
+# A graph of this many launches hides the cost of starting it, and is still quick to build.
+REPLAY_LAUNCHES: Final = 48
+# Fewer than this start sooner one by one.
+REPLAY_LEAST_LAUNCHES: Final = 3
+# The batches that a context remembers. Passes that all differ, such as by a counter, need several.
+REPLAY_BATCHES: Final = 64
 
 # A run of serial nodes shares one launch up to this length, which bounds its parameters.
 THREAD_RUN_NODES: Final = 100

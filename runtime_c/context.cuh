@@ -1,12 +1,5 @@
 // What host code does to the device. Launches are in launch.cuh.
 
-// piece: current_device
-inline int current_device() {
-  int device = 0;
-  check_cuda(cudaGetDevice(&device), "cudaGetDevice");
-  return device;
-}
-
 // piece: Context
 // The state of a caller. It touches the GPU only when the program first needs to.
 struct Context {
@@ -18,6 +11,9 @@ struct Context {
 #ifdef USES_Timeline
   Timeline timeline;
 #endif  // USES_Timeline
+#ifdef USES_Replays
+  Replays replays;
+#endif  // USES_Replays
 #ifdef USES_TrapRecord
   TrapRecord* trap_record = nullptr;
   unsigned long long trapping_launches = 0;
@@ -41,14 +37,29 @@ struct Context {
   void begin(cudaStream_t callers_stream) {
     stream = callers_stream;
     is_busy = false;
+#ifdef USES_Replays
+    replays.reset();
+#endif  // USES_Replays
+#ifdef USES_TrapRecord
+    trapping_launches = 0;
+#endif  // USES_TrapRecord
 #ifdef USES_report_total_time
     total_ms = 0;
 #endif  // USES_report_total_time
   }
 };
 
+// piece: flush_launches
+// Must come before anything but a kernel of ours goes on the stream.
+inline void flush_launches([[maybe_unused]] Context& ctx) {
+#ifdef USES_Replays
+  ctx.replays.flush(ctx.stream);
+#endif  // USES_Replays
+}
+
 // piece: wait_for_device
 inline void wait_for_device(Context& ctx) {
+  flush_launches(ctx);
   if (ctx.is_busy) check_cuda(cudaStreamSynchronize(ctx.stream), "cudaStreamSynchronize");
   ctx.is_busy = false;
 }
@@ -80,6 +91,7 @@ inline Arena reserve_arena(Context& ctx, Bytes bytes) {
 template <class T>
 void transfer_elements(Context& ctx, T* to, const T* from, int64_t count, cudaMemcpyKind kind) {
   if (count == 0) return;
+  flush_launches(ctx);
 #ifdef USES_Timeline
   const bool is_up = kind == cudaMemcpyHostToDevice, is_down = kind == cudaMemcpyDeviceToHost;
   const char* const name = is_up ? "copy to device" : is_down ? "copy to host" : "copy on device";
@@ -102,18 +114,8 @@ void copy_on_device(Context& ctx, T* to, const T* from, int64_t count) {
 template <class T>
 void poison_on_device(Context& ctx, T* array, int64_t count) {
   if (count == 0) return;
+  flush_launches(ctx);
   check_cuda(cudaMemsetAsync(array, 1, count * sizeof(T), ctx.stream), "cudaMemsetAsync");
-}
-
-// piece: clear_on_device
-inline void clear_on_device(Context& ctx, void* memory, Bytes bytes) {
-#ifdef USES_Timeline
-  ctx.timeline.open(ctx.stream, "clear on device", double(bytes.count));
-#endif  // USES_Timeline
-  check_cuda(cudaMemsetAsync(memory, 0, bytes.count, ctx.stream), "cudaMemsetAsync");
-#ifdef USES_Timeline
-  ctx.timeline.close(ctx.stream);
-#endif  // USES_Timeline
 }
 
 // piece: swap_buffers
@@ -123,6 +125,32 @@ void swap_buffers(T*& a, T*& b) {
   T* const held = a;
   a = b, b = held;
 }
+
+// piece: Loan
+// Double buffering that begins with an array which is only lent, and so is never written.
+template <class T>
+class Loan {
+ public:
+  // With `is_odd` passes to come, it arranges for the last to write where `state` points now.
+  Loan(T*& state, T*& spare, const T* lent, bool is_odd) : state_(state), spare_(spare) {
+    if (is_odd) swap_buffers(state, spare);
+    own_ = state, state = const_cast<T*>(lent);
+  }
+
+  void swap() {
+    if (is_lent_) state_ = own_, is_lent_ = false;
+    swap_buffers(state_, spare_);
+  }
+
+  // The array must be copied after all if no pass has replaced it.
+  void end(Context& ctx, int64_t count) {
+    if (is_lent_) copy_on_device(ctx, own_, state_, count), state_ = own_;
+  }
+
+ private:
+  T *&state_, *&spare_, *own_ = nullptr;
+  bool is_lent_ = true;
+};
 
 // piece: read_back
 template <class T>
@@ -148,7 +176,7 @@ inline void clear_traps(Context& ctx, TrapRecord* record) {
 }
 
 // piece: next_traps
-inline Traps next_traps(Context& ctx) { return {ctx.trap_record, ctx.trapping_launches++, 0}; }
+inline Traps next_traps(Context& ctx) { return {ctx.trap_record, ++ctx.trapping_launches, 0}; }
 
 // piece: settle_traps
 #include <cstring>

@@ -19,3 +19,10 @@ inline void check_cuda(cudaError_t error, const char* call) {
   }
   throw Failure{Status::broken, message};
 }
+
+// piece: current_device
+inline int current_device() {
+  int device = 0;
+  check_cuda(cudaGetDevice(&device), "cudaGetDevice");
+  return device;
+}

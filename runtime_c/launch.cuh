@@ -86,6 +86,23 @@ void fit_to_device(const char* name, Kernel* kernel, int64_t blocks, BlockShape 
   check_cuda(cudaFuncSetAttribute(kernel, claim, int(block.shared_bytes)), "cudaFuncSetAttribute");
 }
 
+// piece: start_kernel
+#include <type_traits>
+template <class... Parameters>
+cudaError_t start_kernel(Context& ctx, void (*kernel)(Parameters...), int64_t blocks,
+                         BlockShape block, std::decay_t<Parameters>... arguments) {
+  ctx.is_busy = true;
+#ifdef USES_Replays
+  if (ctx.replays.is_gathering) {
+    ctx.replays.gather(kernel, blocks, block.threads, block.shared_bytes, arguments...);
+    return cudaSuccess;
+  }
+#endif  // USES_Replays
+  void* pointers[] = {&arguments..., nullptr};
+  return cudaLaunchKernel(kernel, dim3(unsigned(blocks)), dim3(block.threads), pointers,
+                          size_t(block.shared_bytes), ctx.stream);
+}
+
 // piece: launch_kernel
 #include <type_traits>
 template <class... Parameters>
@@ -98,11 +115,16 @@ void launch_kernel(Context& ctx, const char* name, void (*kernel)(Parameters...)
 #endif  // USES_report_total_time
   const bool fits_any_gpu = blocks <= INT32_MAX && block.threads <= 1024 && !block.shared_bytes;
   if (!fits_any_gpu) fit_to_device(name, kernel, blocks, block);
-  void* pointers[] = {&arguments..., nullptr};
-  launching(ctx, name, [&] {
-    return cudaLaunchKernel(kernel, dim3(unsigned(blocks)), dim3(block.threads), pointers,
-                            size_t(block.shared_bytes), ctx.stream);
-  });
+  launching(ctx, name, [&] { return start_kernel(ctx, kernel, blocks, block, arguments...); });
+}
+
+// piece: clear_on_device
+// By a kernel, which unlike a `memset` can be gathered with others. Slots are 256 bytes apart.
+__global__ void clear_words(uint64_t* words) { words[blockIdx.x * 32ll + threadIdx.x] = 0; }
+
+inline void clear_on_device(Context& ctx, void* slot, Bytes bytes) {
+  launch_kernel(ctx, "clear_words", clear_words, int64_t(bytes.count / 256), 32,
+                static_cast<uint64_t*>(slot));
 }
 
 // piece: write_to_device
@@ -115,10 +137,7 @@ __global__ void store_argument(T* to, T value) {
 
 template <class T>
 void write_to_device(Context& ctx, T* to, T value) {
-  void* pointers[] = {&to, &value};
-  check_cuda(cudaLaunchKernel(store_argument<T>, dim3(1), dim3(1), pointers, 0, ctx.stream),
-             "cudaLaunchKernel");
-  ctx.is_busy = true;
+  check_cuda(start_kernel(ctx, store_argument<T>, 1, 1, to, value), "cudaLaunchKernel");
 }
 
 // piece: spill_arguments to_word from_word
@@ -153,3 +172,48 @@ __device__ T from_word(uint64_t word) {
   memcpy(&value, &word, sizeof value);
   return value;
 }
+
+// piece: ReplayedLoop
+#ifdef USES_TrapRecord
+// After this, launches can be numbered from 1 again, and so be the same as those before.
+__global__ void date_back_trap(TrapRecord* record) {
+  if (record->launch != ~0ull) record->launch = 0;
+}
+
+#endif  // USES_TrapRecord
+// Has a host loop's launches gathered for `Replays`, unless the caller is capturing them itself.
+class ReplayedLoop {
+ public:
+  explicit ReplayedLoop(Context& ctx)
+      : ctx_(ctx), replays_(ctx.replays), is_inner_(replays_.is_gathering) {
+#ifdef USES_Timeline
+    if (ctx.timeline.call >= 0) return;
+#endif  // USES_Timeline
+    if (is_inner_) return;
+    cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
+    check_cuda(cudaStreamIsCapturing(ctx.stream, &status), "cudaStreamIsCapturing");
+    replays_.is_gathering = status == cudaStreamCaptureStatusNone;
+  }
+
+  // A batch has an even number of passes, so double buffers begin each in the same roles.
+  void begin_pass() {
+    if (passes_++ % 2 || replays_.launches - batch_start_ < REPLAY_LAUNCHES) return;
+#ifdef USES_TrapRecord
+    if (std::exchange(ctx_.trapping_launches, 0)) {
+      replays_.gather(date_back_trap, 1, 1, 0, ctx_.trap_record);
+    }
+#endif  // USES_TrapRecord
+    replays_.flush(ctx_.stream);
+    batch_start_ = replays_.launches;
+  }
+
+  void end() {
+    if (!is_inner_) replays_.flush(ctx_.stream), replays_.is_gathering = false;
+  }
+
+ private:
+  Context& ctx_;
+  Replays& replays_;
+  const bool is_inner_;
+  int64_t passes_ = 0, batch_start_ = replays_.launches;
+};

@@ -134,8 +134,7 @@ struct AtomicMax {
 // many copies of every slot, so that its lanes use different banks. Without, it keeps whichever
 // slots reach its `entries` first, which are likely to include any that are crowded.
 struct ScatterShape {
-  int blocks, copies, entries;
-  int64_t bytes;
+  int blocks, copies, entries, bytes;
 
   // `size` is that of a slot, and `length` that of a thread's run.
   static ScatterShape of(int64_t extent, int length, int64_t slots, int size) {
@@ -154,8 +153,8 @@ struct ScatterShape {
     const int64_t most = std::min(worthwhile, (takes_it_all ? room : half) / size - 1);
     int copies = 32, entries = SCATTER_ENTRIES;
     while (copies && slots * copies > most) copies /= 2;
-    if (copies) return {blocks, copies, int(slots * copies), (slots * copies + 1) * size};
-    const int64_t with_owner = size + sizeof(int);
+    if (copies) return {blocks, copies, int(slots * copies), int(slots * copies + 1) * size};
+    const int with_owner = size + sizeof(int);
     while (entries * with_owner > room) entries /= 2;
     return {blocks, 0, entries, entries * with_owner};
   }

@@ -134,6 +134,7 @@ struct RadixSort {
   static void run(Context& ctx, Arena arena, const T* numbers, T* sorted, int64_t count) {
     if (count == 0) return;
     size_t bytes = bytes_for_cub(count);
+    flush_launches(ctx);
     launching(ctx, "cub_radix_sort", [&] {
       return cub::DeviceRadixSort::SortKeys(arena.next, bytes, numbers, sorted, int(count), 0,
                                             8 * sizeof(T), ctx.stream);
@@ -186,6 +187,7 @@ struct RadixArgsort {
     launch_kernel(ctx, "make_sort_keys", make_sort_keys<T, Key>, ceil_div(count, 256), 256, numbers,
                   first, order, count);
     size_t bytes = bytes_for_cub(count);
+    flush_launches(ctx);
     launching(ctx, "cub_radix_sort", [&] {
       return cub::DeviceRadixSort::SortPairs(arena.next, bytes, keys, positions, int(count), 0,
                                              8 * sizeof(Key), ctx.stream);

@@ -68,7 +68,7 @@ struct Traps {
   TrapRecord* shared;
   unsigned long long launch;
   unsigned long long element;  // in program order within the launch
-  mutable unsigned passes = 0;
+  mutable unsigned long long passes = 0;
 #ifdef USES_HeldTrap
   HeldTrap* held = nullptr;
 #endif  // USES_HeldTrap

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from mapal.ir.nodes import Constant, Fold, Loop, Node, Prim, Region, Switch, Value
 from mapal.ir.types import BOOL
@@ -34,6 +34,7 @@ class Counter:
     start: Value
     step: int
     passes: int | None  # at most, if that is a constant
+    limit: Value | None = field(default=None, compare=False)  # that its steps of one stop at
 
 
 @dataclass(frozen=True, slots=True)
@@ -188,8 +189,9 @@ def _counter(
         ahead = _offset(tested, param, nodes)
         first_step_fits = first is not None and sign * first + stride <= top
         if last + stride <= top and (ahead == 0 or (ahead == step and first_step_fits)):
+            stop = limit if (stride, ahead, ordering.or_equal) == (1, 0, False) else None
             if first is None or bound is None:
-                return Counter(param, start, step, None)
+                return Counter(param, start, step, None, stop)
             continues = (last - sign * (first + ahead)) // stride + 1
-            return Counter(param, start, step, max(continues, 0) + 1)
+            return Counter(param, start, step, max(continues, 0) + 1, stop)
     return None

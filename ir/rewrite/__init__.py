@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from mapal.ir import tuning
 from mapal.ir.nodes import Fold, Loop
 from mapal.ir.program import Program
+from mapal.ir.rewrite.boxes import box_device_scalars
 from mapal.ir.rewrite.checks import remove_proved_checks
 from mapal.ir.rewrite.dead import remove_dead_code
 from mapal.ir.rewrite.distribute import distribute_maps
@@ -15,10 +16,11 @@ from mapal.ir.rewrite.exits import move_exits_out_of_loops
 from mapal.ir.rewrite.fuse import fuse_maps
 from mapal.ir.rewrite.inline import inline_calls
 from mapal.ir.rewrite.interchange import interchange_lifted_operators
-from mapal.ir.rewrite.loops import recognise_loops
+from mapal.ir.rewrite.loops import recognise_folds, recognise_maps
 from mapal.ir.rewrite.operators import spell_out_operators
 from mapal.ir.rewrite.ownership import insert_copies
 from mapal.ir.rewrite.products import fuse_epilogues, fuse_factors, spell_out_products
+from mapal.ir.rewrite.siblings import merge_siblings
 from mapal.ir.rewrite.simplify import simplify
 from mapal.ir.rewrite.trees import regroup_exact_folds
 from mapal.ir.rewrite.versions import version_by_size
@@ -28,7 +30,8 @@ Rewrite = Callable[[Program], Program]
 FIRST: tuple[Rewrite, ...] = (
     inline_calls,
     simplify,
-    recognise_loops,
+    recognise_folds,
+    recognise_maps,
     move_exits_out_of_loops,
     remove_dead_code,
 )
@@ -41,7 +44,14 @@ ROUND: tuple[Rewrite, ...] = (
 )
 TIDY: tuple[Rewrite, ...] = (simplify, remove_dead_code)
 # These shape launches, and would stand in fusion's way if they came earlier.
-LAST: tuple[Rewrite, ...] = (fuse_factors, distribute_maps, fuse_epilogues, version_by_size)
+LAST: tuple[Rewrite, ...] = (
+    fuse_factors,
+    distribute_maps,
+    fuse_epilogues,
+    version_by_size,
+    merge_siblings,
+    box_device_scalars,
+)
 
 
 def optimise(program: Program, keep_checks: bool = False) -> Program:
@@ -60,7 +70,7 @@ def stages(program: Program, keep_checks: bool = False) -> Iterator[tuple[str, P
     def apply(rewrites: tuple[Rewrite, ...]) -> Iterator[tuple[str, Program]]:
         nonlocal program
         for rewrite in rewrites:
-            if keep_checks and rewrite is remove_proved_checks:
+            if keep_checks and rewrite in (remove_proved_checks, recognise_maps):
                 continue
             program = rewrite(program)
             yield rewrite.__name__, program

@@ -7,6 +7,7 @@
 
 #include "emulator_api.h"
 #include "emulator_device.h"
+#include "emulator_graph.h"
 
 #define __global__
 #define __device__

@@ -75,7 +75,8 @@ inline pthread_mutex_t device_lock = PTHREAD_MUTEX_INITIALIZER;
 inline thread_local cudaError_t last_error = cudaSuccess;
 inline thread_local int selected_device = 0;  // of two, which share their memory
 inline constexpr size_t usual_shared_bytes = 48 * 1024;
-inline thread_local size_t claimed_shared_bytes = 0;  // for the next launch
+template <class Kernel>
+inline size_t most_shared_bytes = usual_shared_bytes;  // kernels of one type share their claims
 
 // One call of the API. Host threads take turns at the device.
 class Call {
@@ -122,15 +123,15 @@ inline bool fits(dim3 shape, dim3 most) {
          shape.z <= most.z;
 }
 
-inline cudaError_t launch(Task task, dim3 blocks, dim3 threads, size_t shared_bytes) {
+inline cudaError_t launch(Task task, dim3 blocks, dim3 threads, size_t shared_bytes,
+                          size_t most_bytes) {
   const Call call("cudaLaunchKernel");
   if (call.sabotaged) return call.fail();
   if (!fits(blocks, dim3(0x7fffffff, 65535, 65535)) || !fits(threads, dim3(1024, 1024, 64)) ||
       threads.x * threads.y * threads.z > max_block_threads) {
     return call.fail(cudaErrorInvalidConfiguration);
   }
-  const size_t claimed = std::exchange(claimed_shared_bytes, 0);
-  if (shared_bytes > (claimed ? claimed : usual_shared_bytes)) {
+  if (shared_bytes > most_bytes) {
     return call.fail(cudaErrorInvalidValue);
   }
   ++statistics.launches;
@@ -164,14 +165,46 @@ struct Caller<std::index_sequence<at...>, Parameters...> {
   }
 };
 
+// A launch in a graph, with copies of its arguments. The first one counts the graph's owners.
+struct KeptLaunch {
+  Task task;
+  dim3 blocks, threads;
+  size_t shared_bytes, most_bytes;
+  KeptLaunch* next = nullptr;
+  int owners = 1;
+
+  cudaError_t run() const { return launch(task, blocks, threads, shared_bytes, most_bytes); }
+  ~KeptLaunch() {
+    for (void** argument = task.arguments; *argument; ++argument) std::free(*argument);
+    delete[] task.arguments;
+  }
+};
+
+struct Capture {
+  cudaStream_t stream;
+  KeptLaunch *first, *last;
+
+  bool holds(cudaStream_t other) const { return stream && stream == other; }
+  void add(KeptLaunch* kept) { last = (last ? last->next : first) = kept; }
+};
+
+inline thread_local Capture capture{};
+
 }  // namespace cuda_emulator
 
 template <class... Parameters>
 cudaError_t cudaLaunchKernel(void (*kernel)(Parameters...), dim3 blocks, dim3 threads,
-                             void** arguments, size_t shared_bytes = 0, cudaStream_t = nullptr) {
-  using Caller = cuda_emulator::Caller<std::index_sequence_for<Parameters...>, Parameters...>;
-  return cuda_emulator::launch({Caller::call, reinterpret_cast<void (*)()>(kernel), arguments},
-                               blocks, threads, shared_bytes);
+                             void** arguments, size_t shared_bytes = 0,
+                             cudaStream_t stream = nullptr) {
+  using namespace cuda_emulator;
+  Task task{Caller<std::index_sequence_for<Parameters...>, Parameters...>::call,
+            reinterpret_cast<void (*)()>(kernel), arguments};
+  const size_t most_bytes = most_shared_bytes<void(Parameters...)>;
+  if (!capture.holds(stream)) return launch(task, blocks, threads, shared_bytes, most_bytes);
+  task.arguments = new void*[sizeof...(Parameters) + 1]{
+      std::memcpy(std::malloc(sizeof(Parameters)), *arguments++, sizeof(Parameters))..., nullptr};
+  capture.add(new KeptLaunch{task, blocks, threads, shared_bytes, most_bytes});
+  return cudaSuccess;
 }
 
 inline cudaError_t cudaMalloc(void** pointer, size_t bytes) {
@@ -262,7 +295,8 @@ cudaError_t cudaFuncSetAttribute(Kernel*, cudaFuncAttribute, int bytes) {
   const cuda_emulator::Call call("cudaFuncSetAttribute");
   if (call.sabotaged) return call.fail();
   if (bytes > cudaDevAttrMaxSharedMemoryPerBlockOptin) return call.fail(cudaErrorInvalidValue);
-  cuda_emulator::claimed_shared_bytes = size_t(bytes);
+  size_t& most = cuda_emulator::most_shared_bytes<Kernel>;
+  if (most < size_t(bytes)) most = size_t(bytes);
   return cudaSuccess;
 }
 

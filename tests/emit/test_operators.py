@@ -20,7 +20,8 @@ pub fn kept<M, N>(xs: [f32; M], a: [[i32; N]; M]) -> ([(f32, [i32; N]); M], i32)
     zip(xs, a) -> filter { (x, _) -> x > 0.0 }
 }
 pub fn sifted<N>(xs: [f32; N], ys: [u8; N]) -> ([(f32, i64); N], [u8; N], i32, i32) {
-    zip(xs, ys) -> map { (x, y) -> (x * x, y as i64) } -> filter { (x, y) -> x > 0.1 || y < 9 } -> p;
+    zip(xs, ys) -> map { (x, y) -> (x * x, y as i64) } -> both;
+    both -> filter { (x, y) -> x > 0.1 || y < 9 } -> p;
     ys -> filter { y -> y > 3 } -> (bytes, count);
     ys -> filter { y -> 999 / (y as i32 - 251) < -9 } -> (_, only);
     (p.0, bytes, count - p.1, only)

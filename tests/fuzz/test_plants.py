@@ -55,12 +55,12 @@ def test_the_sweep_catches(name, tmp_path, monkeypatch):
 
 def test_a_failure_shrinks_to_a_file_that_reproduces_it(tmp_path):
     mapalc = planted("multiply-and-add-fused", tmp_path)
-    done = mapalc("fuzz", "--seed", "0", "--jobs", "1", "--backend", "oracle")
+    done = mapalc("fuzz", "--seed", "1", "--jobs", "1", "--backend", "oracle")
     assert done.returncode == 1
-    (source,) = tmp_path.glob("fuzz-0-*.mapal")
+    (source,) = tmp_path.glob("fuzz-1-*.mapal")
     *shrunk, comment = source.read_text().splitlines()
-    batch, place = divmod(int(source.stem.removeprefix("fuzz-0-")), BATCH_PROGRAMS)
-    as_generated = next(islice(draw_cases(f"0/{batch * BATCH_PROGRAMS}"), place, None))
+    batch, place = divmod(int(source.stem.removeprefix("fuzz-1-")), BATCH_PROGRAMS)
+    as_generated = next(islice(draw_cases(f"1/{batch * BATCH_PROGRAMS}"), place, None))
     assert len("\n".join(shrunk)) < len(as_generated.text())
     assert done.stderr.endswith(f"reproduce it with: {comment.removeprefix('// ')}\n")
     again = mapalc(*comment.split()[2:])

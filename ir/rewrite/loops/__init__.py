@@ -22,9 +22,12 @@ from mapal.ir.rewrite.loops.nesting import nest_loops, split_folds
 from mapal.ir.rewrite.simplify import simplify
 
 
-def recognise_loops(program: Program) -> Program:
-    if program.holds(Loop):
-        program = _exhaust(_loops_to_folds, program)
+def recognise_folds(program: Program) -> Program:
+    return _exhaust(_loops_to_folds, program) if program.holds(Loop) else program
+
+
+def recognise_maps(program: Program) -> Program:
+    """Checks go first, since those that stay fix the order of the cells."""
     functions = program.functions.values()
     if any(_updates_cells(node) for function in functions for node in function.body.walk()):
         program = _exhaust(_folds_to_maps, remove_proved_checks(program))

@@ -41,7 +41,6 @@ class Operators:
         return f"{self._scope.declare(Record((type_, Scalar.I32)), *lines)}.0"
 
     def _scattered(self, type_: Array) -> str:
-        """Most blocks are exact, since the others need a sort, which is slow to compile."""
         scope, element = self._scope, type_.element
         sent = Array(element, scope.long_extent(self._draft.cells(element)))
         first = self._values.operand(type_) if self._choose.chance(0.3) else None
@@ -53,7 +52,7 @@ class Operators:
         head = f"({', '.join(operands)}) -> scatter"
         if self._choose.chance(0.25):
             return scope.declare(type_, head)
-        return scope.declare(type_, *combined(scope, head, element, sent.extent, exact=0.7))
+        return scope.declare(type_, *combined(scope, head, element, sent.extent, exact=0.5))
 
     def _indices(self, count: Poly, slots: Poly) -> str:
         scope = self._scope

@@ -10,6 +10,7 @@ from mapal.fuzz.case import SIZES, Case, K, L, M, N, Setting, Step, words
 from mapal.fuzz.generate.cells import cell_loops
 from mapal.fuzz.generate.choices import Choices
 from mapal.fuzz.generate.gathers import gather
+from mapal.fuzz.generate.iterations import iteration, siblings
 from mapal.fuzz.generate.products import product
 from mapal.fuzz.generate.scope import COLUMNS, ROWS, Draft, Scope
 from mapal.fuzz.generate.spellings import DEFINITIONS
@@ -81,6 +82,8 @@ def _step(scope: Scope) -> Step:
         (4, _construct),
         (4, _imperative),
         (2.5, cell_loops),
+        (2, siblings),
+        (1.5, iteration),
     ]
     scope.choose.weighted(themes)(scope)
     if scope.choose.chance(0.08):

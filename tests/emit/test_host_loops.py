@@ -1,0 +1,86 @@
+"""Loops of launches: graphs, scalars that stay on the device, and arrays that are not copied."""
+
+import numpy as np
+import pytest
+
+from mapal.oracle import Trapped
+from tests.emit.test_schedules import random
+from tests.emit.test_traffic import counted
+from tests.runtime import building
+
+LOOPS = """
+fn apply<N>(p: [f64; N]) -> [f64; N] {
+    [0..N] -> map { i -> 4.0 * p[i] - p[max(i - 1, 0)] - p[min(i + 1, N - 1)] }
+}
+fn plus<N>(xs: [f64; N], scale: f64, ys: [f64; N]) -> [f64; N] {
+    zip(xs, ys) -> map { (x, y) -> x + scale * y }
+}
+pub fn solve<N>(b: [f64; N], steps: i32) -> ([f64; N], f64) {
+    (([0.0; N], b, b, dot(b, b)), [0..steps]) -> fold { (x, r, p, old), _ ->
+        apply(p) -> q;
+        old / dot(p, q) -> alpha;
+        plus(r, -alpha, q) -> rest;
+        dot(rest, rest) -> new;
+        (plus(x, alpha, p), rest, plus(rest, new / old, p), new)
+    } -> (solution, _, _, residual);
+    (solution, residual)
+}
+pub fn smooth<N>(first: [f64; N], steps: i32) -> [f64; N] {
+    (first, [0..steps]) -> fold { u, _ -> apply(u) }
+}
+pub fn walk<N>(first: [i32; N], steps: i32) -> [i32; N] {
+    (first, [0..steps]) -> fold { at, _ ->
+        at -> map { i -> i + 1 + first[i] / 9999 } -> scan { a, b -> max(a, b) }
+    }
+}
+"""
+
+
+@pytest.mark.parametrize("optimised", [True])
+@pytest.mark.parametrize("steps", [0, 1, 2, 151])
+def test_results(build, steps):
+    build(LOOPS).check("solve", random("f8", 30), steps)
+    build(LOOPS).check("smooth", random("f8", 30), steps)
+
+
+@pytest.mark.parametrize("optimised", [True])
+@pytest.mark.parametrize("n", [9, 60, 90])
+def test_a_trap_in_a_graph_is_still_the_first(build, n):
+    run = build(LOOPS).check("walk", np.arange(n, dtype="i4") % 3, 70)
+    assert isinstance(run.outcome, Trapped) == (n < 72)
+
+
+@pytest.fixture(scope="module")
+def executable(tmp_path_factory):
+    return building.build(tmp_path_factory.mktemp("loops"), building.emitted(LOOPS, "loops"))
+
+
+@pytest.fixture
+def counts(executable):
+    return lambda entry, steps: counted(executable, "--entry", entry, "[1, 0, 1]", str(steps))[1]
+
+
+def test_carried_scalars_stay_on_the_device(counts):
+    few, many = counts("solve", 2), counts("solve", 102)
+    assert many["launches"] - few["launches"] <= 100 * 7
+    for kind in ("uploads", "downloads", "syncs", "device_copies", "allocations"):
+        assert many[kind] == few[kind]
+
+
+@pytest.mark.parametrize("steps", [1, 2, 500, 501])
+def test_the_first_array_is_read_where_it_lies_and_the_last_is_built_in_place(counts, steps):
+    found = counts("smooth", steps)
+    assert (found["launches"], found["device_copies"]) == (steps, 0)
+
+
+@pytest.mark.parametrize(
+    "call", ["cudaStreamEndCapture", "cudaGraphInstantiateWithFlags", "cudaGraphLaunch"]
+)
+@pytest.mark.parametrize("entry", ["solve", "smooth", "walk"])
+def test_a_long_loop_runs_as_graphs_and_a_short_one_does_not(executable, entry, call):
+    short, long = (
+        building.run(executable, "--entry", entry, "[0, 0]", steps, MAPAL_EMU_FAIL=call)
+        for steps in ("1", "200")
+    )
+    assert (short.returncode, long.returncode) == (0, 102)
+    assert call in long.stderr
