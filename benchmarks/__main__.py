@@ -45,7 +45,12 @@ def positive(text: str) -> float:
 def parse_options() -> Namespace:
     parser = ArgumentParser(prog="python -m benchmarks", description=__doc__)
     add = parser.add_argument
-    add("--only", type=matching, default="*", help="cases, patterns, `suite` or `related`: a,b*")
+    add(
+        "--only",
+        type=matching,
+        default="*",
+        help="cases, patterns, or groups such as `suite`: a,b*",
+    )
     add("--skip", type=matching, default=[], help="the same, to leave out")
     add("--no-peers", action="store_true", help="time only our programs")
     build = parser.add_mutually_exclusive_group().add_argument

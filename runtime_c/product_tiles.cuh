@@ -161,12 +161,14 @@ struct SumPatch {
   static constexpr int runs = is_turned ? 4 : 8;  // in a row
   Run<Total, 4> cells[128 / runs][runs + runs / 4];  // the spare runs spread writes over banks
 
-  // For each of the first `count` patches, calls `store(patch, row, column, sums)` in every lane.
+  // Every lane calls `store(patch, row, column, sums)` for `count` patches, a power of two.
   template <int most, class Store>
   __device__ __forceinline__ void hand_out(const Total (&sums)[most], int count, Store store) {
     const int lane = threadIdx.x % 32;
 #pragma unroll 1
-    for (int patch = 0; patch < count; ++patch) {
+    for (int turn = 0; turn < count; ++turn) {
+      // Warps start apart, so that each finds most of a row of biases cached by the others.
+      const int patch = (turn + threadIdx.x / 32) & (count - 1);
 #pragma unroll
       for (int p = 0; p < most / 16; ++p) {  // only a constant can index registers
         if (p == patch) put(sums + 16 * p, lane);

@@ -11,7 +11,8 @@ from pathlib import Path
 PINNED, RUN_TIME = "pinned", "run-time"
 # Targets are set against ordinary calls, so this peer is shown but is never the fastest.
 REPLAYED = "torch.compile in a CUDA graph"
-TITLES = {"suite": "The suite", "related": "Related programs"}  # of the groups of cases
+# Of the groups of cases.
+TITLES = {"suite": "The suite", "related": "Related programs", "tensor": "Tensor cores"}
 
 
 @dataclass

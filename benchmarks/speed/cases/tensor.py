@@ -11,6 +11,12 @@ from benchmarks.speed.peers import Formula, cublas, eager, in_torch
 _SIGNED = uniform(-1, 1)
 
 
+class TensorCase(Case):
+    @property
+    def group(self) -> str:
+        return "suite" if self.program.startswith("suite") and not self.variant else "tensor"
+
+
 def _wide(torch: Library, a: Array, b: Array) -> Array:
     return torch.mm(a, b, out_dtype=torch.float32)
 
@@ -29,7 +35,7 @@ def _perceptron(torch: Library, xs: Array, w1: Array, b1: Array, w2: Array, b2: 
 
 
 def _cubes(program: str, peer: Formula, are_bytes: bool = False) -> tuple[Case, Case]:
-    large = Case(
+    large = TensorCase(
         program,
         dict.fromkeys("MKN", 8192),
         (eager(peer, "torch._int_mm") if are_bytes else cublas(peer),),
@@ -51,7 +57,7 @@ TENSOR = (
     *_cubes("tensor/matmul_f16", _wide),
     *_cubes("tensor/matmul_i8", lambda torch, a, b: torch._int_mm(a, b), are_bytes=True),
     *_cubes("tensor/matmul_i8_nt", lambda torch, a, b: torch._int_mm(a, b.T), are_bytes=True),
-    Case(
+    TensorCase(
         "../examples/attention",
         {"H": 64, "S": 2048, "D": 128},
         (*in_torch(_attention), eager(_fused_attention, "torch SDPA")),
@@ -60,7 +66,7 @@ TENSOR = (
         stored_bytes=lambda H, S, D: 6 * H * S * S,
         tolerance=2e-2,
     ),
-    Case(
+    TensorCase(
         "../examples/perceptron",
         {"B": 8192, "I": 2048, "H": 8192, "O": 2048},
         in_torch(_perceptron),
