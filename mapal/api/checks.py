@@ -91,7 +91,8 @@ def _sizes(path: str, entry: Entry, *extents: Shape | bytes) -> Sizes:
     try:
         sizes = fit_sizes(path, entry, stated, shapes)
     except UsageError as error:
-        raise ValueError(str(error)) from None
+        names = ", ".join(port.name for port in entry.arguments)
+        raise ValueError(f"in `{entry.name}({names})`, {error}") from None
     results = tuple(shape_of(port, sizes) for port in entry.results)
     return Sizes(sizes, results)
 

@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 from mapal.api import exchange
 from mapal.api.views import Allocator, Kind, Misfit, View, dtype_name
 from mapal.arguments.binding import Shape
-from mapal.errors import BackendError
 from mapal.ir.types import Scalar
 
 # By type, all that decides whether an argument fits and what its call does, but for its value.
@@ -114,7 +113,8 @@ class _Torch(_Exchanged):
         """`new_empty` is quicker than `torch.empty`, which has options to read."""
         dtype = self._dtypes[dtype_name(scalar.dtype)]
         new_empty = self._torch.empty(0, dtype=dtype, device=like.value.device).new_empty
-        return lambda: (tensor := new_empty(shape), tensor.data_ptr())
+        lengths = shape or ((),)  # read more quickly one by one than as a tuple
+        return lambda: (tensor := new_empty(*lengths), tensor.data_ptr())
 
     def from_numpy(self, array: NDArray[Any], like: Any) -> Any:
         if dtype_name(array.dtype) == "bfloat16":
@@ -210,14 +210,9 @@ def view_of(value: Any) -> View | None:
         return None
     try:
         return kind.view(value)
-    except (
-        AttributeError,
-        BackendError,
-        BufferError,
-        RuntimeError,
-        TypeError,
-        ValueError,
-    ) as error:
+    except Misfit:
+        raise
+    except Exception as error:  # each library has its own ways to refuse
         raise Misfit(TypeError, f"has no memory that can be shared: {error}") from None
 
 

@@ -132,7 +132,7 @@ def _leaves(field: Port | Fields, value: Any, name: str) -> Iterator[Any]:
             )
         raise TypeError(
             f"argument `{name}` needs a tuple with a value for each of its fields "
-            f"({', '.join(field)}), not a {found}"
+            f"({', '.join(field)}), not {found}"
         )
     for (label, inner), item in zip(field.items(), value, strict=True):
         yield from _leaves(inner, item, f"{name}.{label}".lstrip("."))

@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 from mapal.backends import driver
 from mapal.errors import BackendError
 
-_PINNED_FROM = 16 << 20  # below this, the driver's own staging is as quick
+_PINNED_FROM = 64 << 20  # below this, starting the threads costs more than they save
 _BUFFERS = 4
 _CHUNK = 4 << 20  # long enough to hide the calls, and short enough to stay in the host's cache
 _KEPT = 256 << 20  # more device memory than this is given back after the call

@@ -42,7 +42,7 @@ REFUSALS = [
     (lambda m: m.echo(**ECHO | {"h": 7e4}), OverflowError, "`h` is too large for `f16`"),
     (lambda m: m.echo(**ECHO | {"b": 1e39}), OverflowError, "`b` is too large for `bf16`"),
     (lambda m: m.moved((X, X), (0, 0)), TypeError, r"`bodies.at` needs a tuple .* \(x, y\)"),
-    (lambda m: m.moved(BODIES, {"x": 0}), TypeError, "`by` needs a tuple .* not a dict of x"),
+    (lambda m: m.moved(BODIES, {"x": 0}), TypeError, "`by` needs a tuple .* not dict of x"),
     (lambda m: m.moved(((X, INTS), X), (0, 0)), TypeError, "`bodies.at.y` .* not int32"),
     (lambda m: m.centred(X, out=INTS), TypeError, "`out` .* dtype float32, not int32"),
     (lambda m: m.centred(X, out=WIDE), ValueError, r"`out` needs shape \(3,\), not \(6,\)"),

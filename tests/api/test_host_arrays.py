@@ -5,6 +5,7 @@ import gc
 import io
 import pickle
 import sys
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -12,6 +13,7 @@ import pytest
 from ml_dtypes import bfloat16
 
 import mapal
+from tests.api.conftest import CALLS
 from tests.harness.running import assert_same_bits
 
 pytestmark = pytest.mark.xdist_group("api")
@@ -150,8 +152,17 @@ def test_calls_leak_no_objects(emu):
     assert later[0] - blocks < 500 and later[1] == references
 
 
+def test_a_module_is_freed_with_its_last_function(emu):
+    module = mapal.load(CALLS, "emu")
+    total, library = module.total, weakref.ref(module.total._loaded.module._library)
+    del module
+    assert total(floats(0)) == 0
+    del total
+    assert library() is None
+
+
 @pytest.mark.gpu
-@pytest.mark.parametrize("count", [2**22 - 1, 2**22, 9 * 2**20 - 3, 2**25])
+@pytest.mark.parametrize("count", [2**24 - 1, 2**24, 17 * 2**20 - 3, 2**25])
 def test_large_arrays_are_staged(cuda, count):
     x, y = np.arange(count, dtype="f4"), np.arange(2 * count, dtype="f4")[::-2]
     assert_same_bits(cuda.saxpy(1, x, y), x + y)
