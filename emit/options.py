@@ -14,8 +14,3 @@ class Options:
     debug: bool = False  # wait for each launch, and give device code the source's line numbers
     timed_calls: int = 0  # how often `main` repeats its call, to report a timeline
     nvtx: bool = False  # name the timeline's spans for a profiler
-
-    @property
-    def watches_launches(self) -> bool:
-        """Whether the host times or awaits each launch, so that none can be replayed unseen."""
-        return self.perf or self.debug or self.timed_calls > 0

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from math import prod
 
@@ -26,7 +27,7 @@ _FUNCTIONS: Mapping[str, Callable[[list[int]], int]] = {
 _INNERMOST_CALL = re.compile(r"(\w*)(?:<(\w+)>)?\(([^()]*)\)")
 _PRODUCT = re.compile(r"\d+( \* \d+)*")
 _OPERAND = re.compile(r"\w*(\x01[^\x01]*\x03)?")  # a name, a number or a simple call
-_RUNTIME = re.compile(r"[.<{]|::|ctx")  # its objects and templates
+_RUNTIME = re.compile(r"[.{]|::|ctx")  # its objects
 _HIDE, _SHOW = str.maketrans("(,)", "\x01\x02\x03"), str.maketrans("\x01\x02\x03", "(,)")
 
 
@@ -65,14 +66,14 @@ def total(amounts: Iterable[Amount]) -> Amount:
 
 def of_flows(flows: Iterable[Flow]) -> Amount:
     """In bytes."""
-    known, undecided = Poly(), []
+    known, undecided = Poly(), Counter[str]()
     for flow in flows:
         width, (fewer, *rest) = flow.value.type.scalar.bytes, sorted(flow.at_most, key=estimate)
         if all(_are_comparable(fewer, other) for other in rest):
             known += fewer * width
         else:
-            undecided.append(f"{width} * min({', '.join(map(str, flow.at_most))})")
-    return total([of_poly(known), *undecided])
+            undecided[f"min({', '.join(map(str, flow.at_most))})"] += width
+    return total([of_poly(known), *(f"{width} * {least}" for least, width in undecided.items())])
 
 
 def _are_comparable(a: Poly, b: Poly) -> bool:

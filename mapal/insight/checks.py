@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from mapal.insight.explanation import Check
+from mapal.insight.surroundings import find_surroundings
 from mapal.ir import nodes
 from mapal.ir.analysis.bounds import Doubt, find_doubts
 from mapal.ir.nodes import Constant, Node, Value
@@ -18,13 +19,16 @@ def kept_checks(functions: Sequence[Function]) -> Iterator[Check]:
     origins = _Origins(functions)
     for function in functions:
         checks = [node for node in function.body.walk() if isinstance(node, _CHECKS)]
-        doubts = find_doubts(function) if checks else {}
+        if not checks:
+            continue
+        doubts, around = find_doubts(function), find_surroundings(function.body)
         for node in checks:
             reason = "it always passes, but this level of optimisation keeps it"
             if doubt := doubts.get(node):
                 reason = f"{_risk(node, doubt)}: {origins.cause(node.inputs[0], doubt)}"
             kind = "index_oob" if isinstance(node, nodes.CheckIndex) else "div_zero"
-            yield Check(node.span.line, node.span.column, kind, function.name, reason)
+            line, column = node.span.line, node.span.column
+            yield Check(line, column, kind, function.name, around[node].sizes, reason)
 
 
 def _risk(node: Node, doubt: Doubt) -> str:

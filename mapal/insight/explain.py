@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
-
 from mapal.emit import account
 from mapal.emit.account import Account, DeviceCopy, Launch, Transfer
 from mapal.emit.module import Module
@@ -12,9 +10,10 @@ from mapal.insight import explanation as told
 from mapal.insight.checks import kept_checks
 from mapal.insight.fusions import Fusions
 from mapal.insight.slowness import slow_in_a_kernel, slow_in_a_loop
+from mapal.insight.surroundings import Surroundings, find_surroundings
 from mapal.ir.analysis.placement import Instance, Place, Role, Step
 from mapal.ir.analysis.traffic import plan_traffic
-from mapal.ir.nodes import Call, Fold, Loop, Node, Region, Span
+from mapal.ir.nodes import Call, Region, Span
 from mapal.ir.printer import operation_text
 from mapal.ir.program import Program
 
@@ -55,7 +54,9 @@ class _AccountReader:
     ) -> None:
         self._plans, self._instance, self._function = module.plans, instance, instance.function
         self._fusions, self._callers_loops = fusions, callers_loops
-        self._loops: Mapping[Node, tuple[Span, ...]] = dict(_loops_around(self._function.body, ()))
+        is_callee = instance.role is Role.HOST
+        self._callers_loop = callers_loops.get(self._function.name) if is_callee else None
+        self._surroundings = find_surroundings(self._function.body)
         self.warnings: list[told.Slowness] = []
 
     def read(self, account: Account) -> told.Function:
@@ -72,34 +73,24 @@ class _AccountReader:
             next(entries, name),
             is_entry,
             self._function.span.line,
-            [step for step in steps if step != told.Step(step.line, step.loops)],
+            [step for step in steps if step != told.Step(step.line, step.loops, step.only_if)],
             self._arena(account),
         )
 
     def _step(self, step: Step | None, events: list[Launch | Transfer | DeviceCopy]) -> told.Step:
+        around = self._surroundings[step.nodes[0]] if step else Surroundings()
         span = step.nodes[0].span if step else self._function.span
-        loops = self._loops[step.nodes[0]] if step else ()
-        shown = told.Step(span.line if step else None, [loop.line for loop in loops])
-        is_callee = self._instance.role is Role.HOST
-        loop = (
-            loops[-1]
-            if loops
-            else self._callers_loops.get(self._function.name)
-            if is_callee
-            else None
-        )
+        arms = (f"the guard on line {guard.line} takes this arm" for guard in around.guards)
+        loops = [loop.line for loop in around.loops]
+        shown = told.Step(span.line if step else None, loops, [*around.sizes, *arms])
+        loop = around.loops[-1] if around.loops else self._callers_loop
         if step and step.is_kernel:
-            self._describe_work(step, shown)
+            self._describe_work(step, [e for e in events if isinstance(e, Launch)], shown)
         elif step and step.place is Place.HOST and isinstance(call := step.nodes[0], Call):
             shown.calls = call.callee if self._plans.work.of(call).uses_arrays else None
             if loop:
                 self._callers_loops.setdefault(call.callee, loop)
-        for event in events:
-            if isinstance(event, Launch):
-                assert step is not None
-                shown.kernels.append(_kernel(event))
-                self.warnings += slow_in_a_kernel(event, step, self._function, self._plans)
-                continue
+        for event in (event for event in events if not isinstance(event, Launch)):
             if isinstance(event, DeviceCopy):
                 shown.copies.append(amounts.of_poly(event.elements))
             else:
@@ -107,12 +98,13 @@ class _AccountReader:
                 description = _CROSSINGS[event.kind].format(subject)
                 shown.crossings.append(told.Crossing(event.kind, description))
             self.warnings += slow_in_a_loop(event, span, loop) if loop else ()
-        if step and step.is_kernel and not shown.kernels:
-            name, schedule = operation_text(step.nodes[0]), "The runtime chooses its launches."
-            shown.kernels.append(told.Kernel(name, schedule, None, None, None, 0))
         return shown
 
-    def _describe_work(self, step: Step, shown: told.Step) -> None:
+    def _describe_work(self, step: Step, launches: list[Launch], shown: told.Step) -> None:
+        name, schedule = operation_text(step.nodes[0]), "The runtime chooses its launches."
+        shown.kernels = [*map(_kernel, launches)] or [told.Kernel(name, schedule)]
+        for launch in launches:
+            self.warnings += slow_in_a_kernel(launch, step, self._function, self._plans)
         shown.lines = sorted({node.span.line for node in Region((), step.nodes, ()).walk()} - {0})
         shown.fused = self._fusions.within(step.nodes)
         flows = plan_traffic(step, self._plans.uses[self._function.name])
@@ -140,17 +132,7 @@ class _AccountReader:
 
 def _kernel(launch: Launch) -> told.Kernel:
     if not launch.threads:  # the runtime chooses
-        return told.Kernel(launch.kernel, launch.schedule, None, None, None, None)
+        return told.Kernel(launch.kernel, launch.schedule)
     blocks, shared = amounts.of_cxx(launch.blocks), amounts.of_cxx(launch.shared_bytes)
     threads = None if launch.may_have_fewer_threads else launch.threads
     return told.Kernel(launch.kernel, launch.schedule, blocks, threads, launch.threads, shared)
-
-
-def _loops_around(
-    region: Region, loops: tuple[Span, ...]
-) -> Iterator[tuple[Node, tuple[Span, ...]]]:
-    for node in region.nodes:
-        yield node, loops
-        inside = (*loops, node.span) if isinstance(node, Loop | Fold) else loops
-        for inner in node.regions:
-            yield from _loops_around(inner, inside)

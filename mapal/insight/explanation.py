@@ -13,10 +13,10 @@ Amount: TypeAlias = int | str | None
 class Kernel:
     name: str
     schedule: str
-    blocks: Amount
-    threads: Amount
-    most_threads: Amount
-    dynamic_shared_bytes: Amount
+    blocks: Amount = None
+    threads: Amount = None
+    most_threads: Amount = None
+    dynamic_shared_bytes: Amount = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,6 +46,7 @@ class Step:
 
     line: int | None  # none for what is done as the function returns
     loops: list[int]  # the lines of the host's loops around it
+    only_if: list[str]
     lines: list[int] = field(default_factory=list)  # all that its kernels were made from
     kernels: list[Kernel] = field(default_factory=list)
     fused: list[Fused] = field(default_factory=list)
@@ -79,6 +80,7 @@ class Check:
     column: int
     kind: str  # the trap that it raises
     function: str
+    only_if: tuple[str, ...]  # tests of the sizes
     reason: str
 
 

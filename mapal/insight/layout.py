@@ -19,9 +19,10 @@ _AT_RUN_TIME = "sized at run time"
 def explanation_text(explanation: Explanation, source: Sequence[str], bold: Marker) -> str:
     file = explanation.file
     sections = [list(_function(each, source, bold)) for each in explanation.functions]
-    checks = [
-        f"  {file}:{c.line}:{c.column}: in {c.function}, {c.reason}" for c in explanation.checks
-    ]
+    checks = []
+    for check in explanation.checks:
+        checks.append(f"  {file}:{check.line}:{check.column}: in {check.function}, {check.reason}")
+        checks += (f"    {'only if':<10}{test}" for test in check.only_if)
     sections.append([bold("checks kept:"), *checks] if checks else [f"{bold('checks kept:')} none"])
     for slow in explanation.warnings:
         warning = Diagnostic(Span(slow.line, slow.column), slow.message, slow.hint, (), "warning")
@@ -66,6 +67,7 @@ def _heading(step: Step, source: Sequence[str]) -> str:
 
 
 def _facts(step: Step, bold: Marker) -> Iterator[tuple[str, str]]:
+    yield from (("only if", condition) for condition in step.only_if)
     for kernel in step.kernels:
         yield "kernel", f"{bold(kernel.name)}: {_shape(kernel)}"
         yield "", kernel.schedule

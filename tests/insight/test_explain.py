@@ -95,6 +95,21 @@ def test_each_check_that_is_kept_has_its_reason(explain, element, reason):
     assert [check["reason"] for check in explain(source)["checks"]] == [reason] * bool(reason)
 
 
+def test_a_step_that_may_not_run_says_when_it_does(explain):
+    source = """pub fn f<N>(xs: [i32; N], up: bool) -> [i32; N] {
+        N < 9 -> {
+            -true-> xs -> map { x -> xs[x] };
+            -false-> up -> { -true-> xs -> map { x -> x + 1 }; -false-> xs -> map { x -> -x }; };
+        }
+    }"""
+    explanation, arm = explain(source), "the guard on line 4 takes this arm"
+    conditions = [
+        step["only_if"] for step in explanation["functions"][0]["steps"] if step["kernels"]
+    ]
+    assert conditions == [["N < 9"], ["not (N < 9)", arm], ["not (N < 9)", arm]]
+    assert [check["only_if"] for check in explanation["checks"]] == [["N < 9"]]
+
+
 def test_a_check_that_only_level_0_keeps_is_not_blamed_on_the_program(explain):
     (check,) = explain("pub fn f(n: i32) -> i32 { [4, 5][clamp(n, 0, 1)] }", "-O0")["checks"]
     assert "always passes" in check["reason"]
