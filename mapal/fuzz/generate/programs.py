@@ -12,9 +12,11 @@ from mapal.fuzz.generate.choices import Choices
 from mapal.fuzz.generate.gathers import gather
 from mapal.fuzz.generate.iterations import iteration, siblings
 from mapal.fuzz.generate.products import product
+from mapal.fuzz.generate.rows import rows
 from mapal.fuzz.generate.scope import COLUMNS, ROWS, Draft, Scope
 from mapal.fuzz.generate.spellings import DEFINITIONS
 from mapal.fuzz.generate.statements import Statements
+from mapal.fuzz.generate.stencils import stencil
 from mapal.fuzz.generate.tensors import tensor_product
 from mapal.fuzz.generate.values import Values
 from mapal.fuzz.types import Array, Type, Variable
@@ -78,6 +80,8 @@ def _step(scope: Scope) -> Step:
         (3, _tree),
         (10, _collective),
         (1.5, product),
+        (2.5, stencil),
+        (3, rows),
         (1, tensor_product),
         (4, _construct),
         (4, _imperative),

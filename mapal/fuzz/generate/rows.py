@@ -1,0 +1,74 @@
+"""Maps over the rows or columns of a matrix, with a few operators on each."""
+
+from __future__ import annotations
+
+from mapal.fuzz.generate.combining import combined
+from mapal.fuzz.generate.expressions import accumulate, constant, expression, some_number
+from mapal.fuzz.generate.scope import COLUMNS, LONG, ROWS, Scope
+from mapal.fuzz.types import Array, Record, Type, Variable
+from mapal.ir.poly import Poly
+from mapal.ir.types import Scalar
+
+_SHAPES = ((3, (ROWS, COLUMNS)), (3, (Poly.of(2), LONG)), (1, (LONG, Poly.of(8))))
+
+
+def rows(scope: Scope) -> None:
+    choose, scalar = scope.choose, some_number(scope)
+    cells, extent = choose.weighted(_SHAPES)
+    cell = scope.counter(cells)
+    inner = scope.block(cells, cell)
+    if choose.chance(0.7):
+        matrix = scope.add_input(Array(Array(scalar, extent), cells))
+        row = f"{matrix.name}[{cell.name}]"
+    else:
+        matrix, k = scope.add_input(Array(Array(scalar, cells), extent)), scope.draft.fresh("i")
+        row = f"[0..{extent}] -> map {{ {k} -> {matrix.name}[{k}][{cell.name}] }}"
+    arrays = [inner.declare(Array(scalar, extent), row)]
+    made: list[Variable] = []
+    for _ in range(choose.one((1, 2, 2, 3, 4))):
+        _operator(inner, scalar, extent, arrays, cell)
+        made.append(inner.variables[-1])
+        arrays += [made[-1].name] * isinstance(made[-1].type, Array)
+    results = made[-choose.weighted([(3, 1), (1, 2)]) :]
+    type_: Type = results[0].type
+    tail = results[0].name
+    if len(results) > 1:
+        type_ = Record(tuple(result.type for result in results))
+        tail = type_.construct([result.name for result in results])
+    scope.declare(
+        Array(type_, cells), *inner.braced(f"[0..{cells}] -> map {{ {cell.name} ->", tail)
+    )
+
+
+def _operator(
+    scope: Scope, scalar: Scalar, extent: Poly, arrays: list[str], cell: Variable
+) -> None:
+    choose, fresh = scope.choose, scope.draft.fresh
+    source, first = choose.recent(arrays), constant(scope, scalar)
+    may_fold = scope.fits(extent, is_serial=True) or extent == COLUMNS
+    kinds = [(4, "reduce"), (4, "map"), (1.5, "scan"), (1, "stream"), (may_fold, "fold")]
+    match choose.weighted(kinds):
+        case "reduce":
+            head = f"({first}, {source}) -> reduce"
+            scope.declare(scalar, *combined(scope, head, scalar, extent, exact=0.3))
+        case "scan":
+            lines = combined(scope, f"{source} -> scan", scalar, extent, exact=0.3)
+            scope.declare(Array(scalar, extent), *lines)
+        case "stream":
+            k, stream = fresh("i"), fresh("v")
+            bounds = f"{cell.name} % 5..{extent} - {cell.name} % 3 + {int(scope.draft.slips())}"
+            scope.lines.append(f"[{bounds}] -> map {{ {k} -> {arrays[0]}[{k}] }} -> {stream};")
+            head = f"({first}, {stream}) -> reduce"
+            scope.declare(scalar, *combined(scope, head, scalar, extent, exact=0.3))
+        case "fold":
+            state, x = fresh("s"), Variable(fresh("x"), scalar)
+            body = scope.block(extent, x, is_serial=True)
+            tail = accumulate(body, scalar, state, x.name)
+            head = f"({first}, {source}) -> fold {{ {state}, {x.name} ->"
+            scope.declare(scalar, *body.braced(head, tail))
+        case _:
+            x, y = (Variable(fresh("x"), scalar) for _ in range(2))
+            body = scope.block(extent, x, y)
+            tail = accumulate(body, scalar, x.name, expression(body, scalar, 1))
+            head = f"zip({source}, {choose.one(arrays)}) -> map {{ ({x.name}, {y.name}) ->"
+            scope.declare(Array(scalar, extent), *body.braced(head, tail))
