@@ -40,6 +40,11 @@ PATHS = (
     "Loan<",
     "RadixSort<",
     "relay_fold<",
+    "windows_filled(",
+    ".clamped(",
+    "Teams::rereads",
+    "in_order<",
+    "store_values(",
     "launch_product(",
     "MmaSum<",
 )
