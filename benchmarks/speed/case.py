@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from benchmarks.speed.inputs import Array, Library, Recipe, Sizes, Slot, uniform
+from benchmarks.speed.results import Machine
 from mapal import pipeline
 from mapal.arguments.binding import Invocation, bind
 from mapal.ir.program import Entry, Port, Program
@@ -107,6 +108,10 @@ class Case:
 
     def least_traffic(self, sizes: Sizes) -> int:
         return sum(slot.bytes for slot in self.argument_slots(sizes) + self.result_slots(sizes))
+
+    def floor_ms(self, sizes: Sizes, machine: Machine) -> float:
+        moving = self.least_traffic(sizes) / machine.bytes_per_ms
+        return max(moving, self.operations(**sizes) / machine.operations_per_ms)
 
     def _slots(self, ports: Sequence[Port], sizes: Sizes) -> list[Slot]:
         given = {symbol: sizes[symbol.name] for symbol in self.entry(sizes).sizes}

@@ -95,9 +95,8 @@ class Run:
 
     def _measure(self, order: _Order, results: Results) -> Row:
         case, sizes, machine, turns = order.case, order.sizes, results.machine, self._settings.turns
-        traffic, operations = case.least_traffic(sizes), case.operations(**sizes)
-        floor_ms = max(traffic / machine.bytes_per_ms, operations / machine.operations_per_ms)
-        needed = traffic + case.stored_bytes(**sizes)
+        floor_ms = case.floor_ms(sizes, machine)
+        needed = case.least_traffic(sizes) + case.stored_bytes(**sizes)
         row = Row(
             case.name, case.group, {**sizes}, {**order.checked_sizes}, case.target, floor_ms, needed
         )

@@ -5,8 +5,9 @@ from __future__ import annotations
 from dataclasses import replace
 
 from benchmarks.speed.case import Case, evenly
-from benchmarks.speed.inputs import Array, Library, below, uniform
+from benchmarks.speed.inputs import Array, Library, Sizes, below, uniform
 from benchmarks.speed.peers import Formula, cublas, eager, in_torch
+from benchmarks.speed.results import Machine
 
 _SIGNED = uniform(-1, 1)
 
@@ -15,6 +16,10 @@ class TensorCase(Case):
     @property
     def group(self) -> str:
         return "suite" if self.program.startswith("suite") and not self.variant else "tensor"
+
+    def floor_ms(self, sizes: Sizes, machine: Machine) -> float:
+        """The tensor cores' own ceiling is not measured."""
+        return self.least_traffic(sizes) / machine.bytes_per_ms
 
 
 def _wide(torch: Library, a: Array, b: Array) -> Array:
@@ -43,6 +48,7 @@ def _cubes(program: str, peer: Formula, are_bytes: bool = False) -> tuple[Case, 
         inputs=dict.fromkeys("ab", below(256) if are_bytes else _SIGNED),
         checked={"M": 384, "K": 512, "N": 640},
         growth=evenly("M", "K", "N"),
+        operations=lambda M, K, N: M * K * N,
     )
     return large, replace(large, variant="4096", sizes=dict.fromkeys("MKN", 4096))
 
@@ -63,6 +69,8 @@ TENSOR = (
         (*in_torch(_attention), eager(_fused_attention, "torch SDPA")),
         inputs=dict.fromkeys("qkv", _SIGNED),
         checked={"H": 2, "S": 384},
+        growth={"S": 1 / 2},
+        operations=lambda H, S, D: 2 * H * S * S * D,
         stored_bytes=lambda H, S, D: 6 * H * S * S,
         tolerance=2e-2,
     ),
@@ -72,6 +80,7 @@ TENSOR = (
         in_torch(_perceptron),
         inputs=dict.fromkeys(("xs", "w1", "w2"), _SIGNED),
         checked={"B": 256, "I": 256, "H": 512, "O": 256},
+        operations=lambda **n: n["B"] * n["H"] * (n["I"] + n["O"]),
         stored_bytes=lambda B, H, **_: 2 * B * H,
         tolerance=2e-2,
     ),
