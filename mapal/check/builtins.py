@@ -15,6 +15,14 @@ from mapal.ir.poly import Poly
 from mapal.ir.scalar_ops import FLOATS, HALVES, INTS, NUMBERS, lookup
 from mapal.ir.types import Scalar
 
+# What is meant by giving one array to a function of two values.
+_FOR_ONE_ARRAY = {
+    "min": "the least element of an array is `minimum(xs)`",
+    "max": "the greatest element of an array is `maximum(xs)`",
+    "fold": "write `(seed, xs) -> fold { acc, x -> ... }`",
+    "reduce": "write `(init, xs) -> reduce { a, b -> ... }`",
+}
+
 
 @dataclass(frozen=True, slots=True)
 class Application:
@@ -50,7 +58,8 @@ class Application:
             hint = f"write `{self.name}()` or `() -> {self.name}`"
             raise SourceError(self.span, f"{self.user} takes no value, but gets {given}", hint)
         message = f"{self.user} takes {len(names)} values, ({', '.join(names)}), but gets {given}"
-        raise SourceError(self.span, message)
+        is_array = isinstance(self.argument.type, types.Array | types.Stream)
+        raise SourceError(self.span, message, _FOR_ONE_ARRAY.get(self.name, "") * is_array)
 
     def array(self, term: Term) -> types.Array:
         return terms.require_array(term.type, self.span, self.user)

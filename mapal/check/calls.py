@@ -14,6 +14,7 @@ from mapal.ir.poly import Poly, Symbol
 from mapal.ir.scalar_ops import FLOATS
 from mapal.ir.types import Scalar
 from mapal.library import EXPORTS
+from mapal.syntax import habits
 
 if TYPE_CHECKING:
     from mapal.check.module import Module
@@ -43,7 +44,9 @@ def apply(it: Application) -> Term | None:
         return builtin(it)
     if context.module.file and name in builtins.PRIVATE:
         return builtins.PRIVATE[name](it)
-    hint = did_you_mean(name, callable_names(context))
+    hint = habits.FUNCTIONS.get(name) or did_you_mean(name, callable_names(context))
+    if name in map(str, Scalar):
+        hint = f"convert with `x as {name}`"
     if context.scopes.find(name):
         hint = f"`{name}` is a variable, and only a function can be called"
     raise SourceError(it.span, f"there is no function `{name}`", hint)

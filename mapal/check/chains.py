@@ -38,7 +38,7 @@ def _statements(
             case tree.Chain():
                 _chain(context, node, wire, used=False)
             case tree.Binding(_, declaration, value):
-                variables.declare(context, declaration, expressions.expression(context, value))
+                variables.bind(context, declaration, expressions.expression(context, value))
             case tree.Update():
                 variables.update(context, node)
             case tree.Loop():

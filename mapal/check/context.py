@@ -59,6 +59,7 @@ class Context:
         self.dimensions: dict[Poly, Span] = {}
         self.counted_variables: list[tuple[typed.Variable, Span]] = []
         self.passing_names: list[Binding] = []  # declared by a bare stage in mid-chain
+        self.hiding_names: list[tuple[Binding, Binding]] = []  # each, and the outer `mut` it hides
         self.dependent_widths: list[Callable[[], None]] = []  # decided last, from other widths
         self.final_checks: list[Callable[[], None]] = []  # run once every width is known
         self._literals: dict[typed.Literal, Callable[[Scalar], Constant]] = {}

@@ -180,12 +180,23 @@ def resolve_type(context: Context, node: tree.Type) -> types.Type:
         case tree.TupleType(_, slots):
             type_ = types.Tuple(tuple(resolve_type(context, slot) for slot in slots))
         case tree.ArrayType(_, element, length):
+            _require_declared_size(context, length)
             with context.branch():  # a type's length is never computed at run time
                 term = replace(expression(context, length), span=length.span)
             size = context.dimension(length.span, context.size(term, "the length of an array"))
             type_ = types.Array(resolve_type(context, element), size)
     limits.require_modest_type(node.span, type_)
     return type_
+
+
+def _require_declared_size(context: Context, length: tree.Expression) -> None:
+    if not isinstance(length, tree.Name):
+        return
+    name = length.text
+    if not context.scopes.was_declared(name) and name not in context.module.constants:
+        near = did_you_mean(name, [*context.scopes.names, *context.module.constants])
+        hint = f"declare it after the function's name, as in `fn f<{name}>(...)`, or as a `const`"
+        raise SourceError(length.span, f"there is no size `{name}`", near or hint)
 
 
 def _named_type(context: Context, node: tree.Name) -> types.Type:

@@ -13,7 +13,7 @@ from mapal.diagnostics import SourceError
 from mapal.ir.nodes import Span
 from mapal.ir.scalar_ops import ANY, BOOLS, FLOATS, HALVES, INTS, NUMBERS
 from mapal.ir.types import Scalar
-from mapal.syntax import tree
+from mapal.syntax import habits, tree
 from mapal.syntax.precedence import infix
 
 _FAMILIES = {
@@ -55,9 +55,16 @@ def require_family(span: Span, user: str, family: frozenset[Scalar], term: Term)
     if (scalar := types.scalar_of(term.type)) not in family:
         if scalar in HALVES and family >= FLOATS:
             raise SourceError(span, f"`{user}` does not take `{scalar}`", HALF_HINT)
-        hint = "work on an array's elements with `map`" * isinstance(term.type, types.Array)
         message = f"`{user}` needs {_FAMILIES[family]}, not {describe(term.type)}"
-        raise SourceError(span, message, hint)
+        raise SourceError(span, message, _family_hint(user, family, term.type))
+
+
+def _family_hint(user: str, family: frozenset[Scalar], found: types.Type) -> str:
+    if isinstance(found, types.Array):
+        return "work on an array's elements with `map`"
+    if found is Scalar.BOOL and family == NUMBERS:
+        return "`b as i32` is 1 or 0"
+    return habits.POWER * (user == "^" and types.scalar_of(found) in FLOATS)
 
 
 def require_elements(span: Span, user: str, family: frozenset[Scalar], type_: types.Type) -> None:

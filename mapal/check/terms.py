@@ -137,12 +137,18 @@ def conversion_hint(term: Term, wanted: types.Type) -> str:
         return HALF_HINT
     if isinstance(term.operand, typed.Literal) and have.is_integer and want.is_float:
         return "a float literal has a point, as in `1.0`"
-    return f"nothing converts implicitly; write `as {want}`"
+    is_any_float = want.is_float and isinstance(types.resolved(wanted), types.Width)
+    casts = "`as f32` or `as f64`" if is_any_float else f"`as {want}`"
+    if want.is_float and have.is_integer and isinstance(types.resolved(term.type), types.Width):
+        casts += ", or give the literal a point, as in `1.0`"
+    return f"nothing converts implicitly; write {casts}"
 
 
 def require_array(type_: types.Type, span: Span, user: str) -> types.Array:
     if not isinstance(type_, types.Array):
         hint = STREAM_HINT * isinstance(type_, types.Stream)
+        if isinstance(type_, types.Tuple) and all(isinstance(s, types.Array) for s in type_.slots):
+            hint = "`zip` makes one array of tuples from a tuple of arrays"
         raise SourceError(span, f"{user} needs an array, not {describe(type_)}", hint)
     return type_
 

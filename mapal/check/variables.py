@@ -26,6 +26,14 @@ def declare(context: Context, node: tree.Declaration, term: Term) -> Binding:
     return context.scopes.declare(node.name, node.span, variable, term.known.held_by(variable))
 
 
+def bind(context: Context, node: tree.Declaration, term: Term) -> None:
+    """`x <- e`, which looks like an assignment and never is one."""
+    hidden = context.scopes.find_own(node.name)
+    new = declare(context, node, term)
+    if hidden and hidden.mutable and hidden.depth < new.depth and not (node.mutable or node.type):
+        context.hiding_names.append((new, hidden))
+
+
 def assign_or_declare(context: Context, name: tree.Name, term: Term) -> Binding:
     """A name in a stage, where it is not a call."""
     scopes = context.scopes

@@ -8,7 +8,7 @@ from typing import Any
 from lark import Token, Transformer, v_args
 
 from mapal.diagnostics import SourceError, did_you_mean
-from mapal.syntax import literals, precedence, tree
+from mapal.syntax import habits, literals, precedence, tree
 from mapal.syntax.lexer import span_of
 from mapal.syntax.tree import Expression
 
@@ -87,6 +87,8 @@ class TreeBuilder(Transformer[Token, Any]):
     def chain_statement(self, chain: tree.Chain) -> _Terminated:
         if not chain.stages and not isinstance(chain.head, tree.Call):
             hint = "send it on with `->`, or drop the `;` to make it the block's value"
+            if isinstance(chain.head, tree.Name):
+                hint = habits.WORDS.get(chain.head.text, hint)
             raise SourceError(chain.span, "this value goes nowhere", hint)
         return _Terminated(chain)
 
@@ -100,7 +102,8 @@ class TreeBuilder(Transformer[Token, Any]):
             place = place.whole
         if not isinstance(place, tree.Name):
             message = "the left side of `<-` must be a name, or an element or field of one"
-            raise SourceError(place.span, message)
+            hint = "take a tuple apart with `value -> (a, b);`" * isinstance(place, tree.Tuple)
+            raise SourceError(place.span, message, hint)
         if not accesses:
             return self.binding(tree.Declaration(place.span, place.text), value)
         return tree.Update(place.span, place.text, tuple(reversed(accesses)), value)

@@ -15,6 +15,7 @@ from lark import Token
 
 from mapal.diagnostics import SourceError
 from mapal.ir.nodes import Span
+from mapal.syntax import habits
 
 MAX_NESTING = 200
 
@@ -49,6 +50,7 @@ _CHARACTER_HINTS = {
     "\u2190": "write `<-`",
     "'": 'a string stands in double quotes, `"like this"`',
     "#": "a comment starts with `//`",
+    "?": habits.GUARD,
     "~": "`!` flips the bits of an integer",
 }
 

@@ -8,22 +8,9 @@ from lark import Token
 
 from mapal.diagnostics import Note, SourceError
 from mapal.ir.nodes import Span
+from mapal.syntax import habits
 from mapal.syntax.lexer import BRACKETS, KEYWORDS, span_of
 
-_GUARD = "choose with a guard: `test -> { -true-> a; -false-> b; }`"
-_LOOP = "repeat with `loop { ... }`, `map` or `fold`"
-# Words of other languages, which lex as names here and so fail a token or two later.
-_FOREIGN_WORDS = {
-    "let": "declare a variable with `x <- value;` or `value -> x;`",
-    "var": "declare a variable with `mut x <- value;`",
-    "return": "return with `value -> ret;`",
-    "if": _GUARD,
-    "else": _GUARD,
-    "match": _GUARD,
-    "for": _LOOP,
-    "while": _LOOP,
-    "const": "a `const` stands outside every function",
-}
 _TOKEN_HINTS = {
     "=": "declare with `x <- value;`, assign with `value -> x;` and compare with `==`",
     "<-": "`<-` is one token; to compare with a negative number, write `a < -1`",
@@ -42,10 +29,11 @@ def syntax_error(before: Sequence[Token], found: Token, expected: Collection[str
     what = "the end of the file" if found.type == "$END" else f"`{found[:40]}`"
     if "fn" in expected and "const" in expected and "NAME" not in expected:
         hint = "statements stand inside a function, such as `fn main() { ... }`"
+        hint = habits.WORDS.get(found, hint)
         return SourceError(span, f"expected `fn`, `type` or `const`, found {what}", hint)
     if "NAME" in expected and found.type in KEYWORDS and previous.type not in ("{", "}", ";"):
         return SourceError(span, f"`{found}` is a keyword", "it cannot be used as a name")
-    hint = _foreign_hint(before) or _hint(previous, found)
+    hint = _foreign_hint(before) or habits.phrase_hint([*before, found]) or _hint(previous, found)
     if wanted := _wanted(expected, previous):
         return SourceError(span, f"expected {wanted}, found {what}", hint)
     if unclosed and closer in (")", "]") and closer in expected:
@@ -90,7 +78,7 @@ def _foreign_hint(before: Sequence[Token]) -> str:
     start = len(before) - 1
     while start > 0 and before[start - 1] not in ("{", "}", ";"):
         start -= 1
-    return _FOREIGN_WORDS.get(before[start], "") if before else ""
+    return habits.WORDS.get(before[start], "") if before else ""
 
 
 def _unclosed(tokens: Sequence[Token]) -> Token | None:

@@ -43,6 +43,30 @@ IN_MAIN = [
     ("return «1;", "`value -> ret;`"),
     ("x <- 1 «-> println;", "a chain cannot stand"),
     ("(1 «-> f) -> println;", "a chain cannot stand"),
+    ("x +«= 1;", "`x + 1 -> x;`"),
+    ("x *«* 2 -> y;", "`pow(x, y)`"),
+    ("2.0 «^ 2.0 -> y;", "`pow(x, y)`"),
+    ("xs.sum«() -> y;", "no methods"),
+    ("a «and b -> c;", "`&&`"),
+    ("a «? 1 : 2 -> c;", "choose with a guard"),
+    ("m[i«, j] -> x;", "`m[i][j]`"),
+    ("m[0][1«..3] -> x;", "no slices"),
+    ("0«..3 -> xs;", "a range stands in brackets"),
+    ("[0..«=3] -> xs;", "stops below its end"),
+    ("xs -> map { x «=> x };", "a block names its parameters"),
+    ("xs -> map { «|x| x };", "a block names its parameters"),
+    ("xs -> map «sqrt;", "a block names its parameters"),
+    ("c -> { -true-> 1«, -false-> 2 };", "an arm ends with `;`"),
+    ("loop { «break; }", "leaves the loop"),
+    ("«(a, b) <- (1, 2);", "`value -> (a, b);`"),
+    ("«f32(1) -> x;", "`x as f32`"),
+    ("«ln(1.0) -> x;", "logarithm is `log`"),
+    ("«max([1, 2]) -> x;", "`maximum(xs)`"),
+    ("[1] -> «fold { a, x -> a };", "`(seed, xs) -> fold"),
+    ("([1], [2]) -> «map { (a, b) -> a };", "`zip` makes one array"),
+    ("«(0, [1.0f32]) -> reduce { a, b -> a };", "give the literal a point"),
+    ("b <- 1u8; b «* 0.5 -> x;", "`as f32` or `as f64`"),
+    ("true «+ true -> x;", "`b as i32`"),
     ("«-3-> println;", "needs a space"),
     ("[«] -> xs;", "`[0.0; 0]`"),
     ("1 < 2 «< 3 -> b;", "do not chain"),
@@ -124,6 +148,11 @@ IN_FILE = [
     ("fn main() «{ 1 -> x;", "never closed"),
     ("fn «main(n: i32) {}", "no parameters and no result"),
     ("@«inline fn main() {}", "unknown attribute"),
+    ("«struct P { x: f32 }", "`type Point {"),
+    ("«import math", "needs no import"),
+    ("fn f(xs: [f32«]) {}", "`fn f<N>(xs: [f32; N])`"),
+    ("fn f(xs: [f32; «N]) {}", "as in `fn f<N>(...)`"),
+    ("fn f<M, N>(xs: [f32; M«, N]) {}", "`[[f32; N]; M]`"),
     ("fn «zip() {}", "built-in function"),
     ("fn f(a: i32, «a: i32) {}", "two parameters named `a`"),
     ("fn f(mut «n: size) {}", "cannot be `mut`"),
@@ -171,3 +200,24 @@ def test_a_name_declared_in_mid_chain_and_never_read_draws_a_warning():
     assert warning.startswith("test.mapal:3:6: warning: `-> duoble` calls nothing")
     assert warning.endswith("did you mean `double`?")
     assert output(text) == ["1"]
+
+
+@pytest.mark.parametrize(
+    ("body", "warns"),
+    [
+        ("loop { s <- s + 1; s -> println; }", True),
+        ("2 -> s; true -> { -true-> { s <- 3; } -false-> {} }", True),
+        ("2 -> s; loop { s <- s + 1; s -> println; }", False),
+        ("loop { mut s <- s; s -> println; }", False),
+        ("s <- s + 1;", False),
+    ],
+)
+def test_a_declaration_that_was_meant_to_assign_draws_a_warning(body, warns):
+    warnings = translation(main(f"mut s <- 1; {body} s -> println;")).warnings
+    assert ["assign with `value -> s;`" in warning for warning in warnings] == [True] * warns
+
+
+def test_an_entry_point_that_drops_its_value_draws_a_warning():
+    (warning,) = translation("pub fn square(x: f32) { x * x }").warnings
+    assert "`square` has no result type, so it drops `f32`" in warning
+    assert translation("pub fn show(x: f32) { x -> println }").warnings == ()
