@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from mapal.check import limits, typed, types
 from mapal.check.scopes import Binding, Place, Scopes
@@ -42,6 +42,14 @@ class Site:
     in_library: bool  # whose text is known to be total
 
 
+class Hiding(NamedTuple):
+    """An `x <- e` that hides a `mut x` of an outer scope."""
+
+    new: Binding
+    hidden: Binding
+    in_loop: bool
+
+
 class Context:
     def __init__(self, module: Module, function_name: str = "", fuses: bool = False) -> None:
         self.module = module
@@ -59,7 +67,7 @@ class Context:
         self.dimensions: dict[Poly, Span] = {}
         self.counted_variables: list[tuple[typed.Variable, Span]] = []
         self.passing_names: list[Binding] = []  # declared by a bare stage in mid-chain
-        self.hiding_names: list[tuple[Binding, Binding]] = []  # each, and the outer `mut` it hides
+        self.hiding_names: list[Hiding] = []
         self.dependent_widths: list[Callable[[], None]] = []  # decided last, from other widths
         self.final_checks: list[Callable[[], None]] = []  # run once every width is known
         self._literals: dict[typed.Literal, Callable[[Scalar], Constant]] = {}

@@ -22,10 +22,10 @@ def misspelt_calls(context: Context) -> Iterator[Diagnostic]:
 
 
 def missed_assignments(context: Context) -> Iterator[Diagnostic]:
-    """`x <- e` in an arm or a loop, where the new `x` is never read or the `mut x` never changes."""
-    for new, hidden in context.hiding_names:
+    """An inner `x <- e` that nothing reads, or that is in a loop while `mut x` never changes."""
+    for new, hidden, in_loop in context.hiding_names:
         assert isinstance(hidden.operand, typed.Variable)
-        if not new.read_at or len(context.writes.get(hidden.operand, ())) == 1:
+        if not new.read_at or (in_loop and len(context.writes.get(hidden.operand, ())) == 1):
             message = f"this declares a new `{new.name}`, and leaves the `mut {new.name}` as it is"
             hint = f"assign with `value -> {new.name};`"
             note = Note(hidden.span, "the `mut` is declared here")

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
 from mapal.check import expressions, terms, typed, types
-from mapal.check.context import Context
+from mapal.check.context import Context, Hiding
 from mapal.check.scopes import Binding
 from mapal.check.terms import NOTHING, Term, describe
 from mapal.diagnostics import Note, SourceError
@@ -31,7 +31,7 @@ def bind(context: Context, node: tree.Declaration, term: Term) -> None:
     hidden = context.scopes.find_own(node.name)
     new = declare(context, node, term)
     if hidden and hidden.mutable and hidden.depth < new.depth and not (node.mutable or node.type):
-        context.hiding_names.append((new, hidden))
+        context.hiding_names.append(Hiding(new, hidden, context.place.in_loop))
 
 
 def assign_or_declare(context: Context, name: tree.Name, term: Term) -> Binding:
