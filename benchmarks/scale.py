@@ -46,16 +46,8 @@ def measure(text: str, flags: Sequence[str]) -> Cost:
         return Cost(seconds, cpu_seconds, usage.ru_maxrss * 1024e-6, output.stat().st_size / 1000)
 
 
-def short_program() -> str:
-    """All the examples in one file, without their blank lines and opening comments."""
-    texts = (path.read_text(encoding="utf-8") for path in sorted(ROOT.glob("examples/*.mapal")))
-    renamed = (text.replace("fn main(", f"pub fn main{k}(") for k, text in enumerate(texts))
-    lines = (line for text in renamed for line in text.splitlines())
-    return "\n".join(line for line in lines if line and not line.startswith("//"))
-
-
 def report_short(flags: Sequence[str]) -> bool:
-    text = short_program()
+    text = (ROOT / "benchmarks" / "short.mapal").read_text(encoding="utf-8")
     costs = sorted((measure(text, flags) for _ in range(SHORT_RUNS)), key=lambda c: c.seconds)
     median = costs[SHORT_RUNS // 2]
     times = f"{median.seconds:.2f} s, {median.cpu_seconds:.2f} s of CPU"

@@ -1,5 +1,6 @@
 """Each example is right, and gives the oracle's bits on every backend."""
 
+import re
 import runpy
 from pathlib import Path
 
@@ -17,8 +18,13 @@ def normal(dtype, *shape):
 
 
 def test_every_example_has_a_test():
-    untested = [path.stem for path in EXAMPLES.iterdir() if f"test_{path.stem}" not in globals()]
-    assert untested == ["cmake"]  # which tests/c builds
+    tested = {
+        *globals(),
+        *re.findall(r"\w+", Path(__file__).with_name("test_drivers.py").read_text()),
+    }
+    names = (path.relative_to(EXAMPLES).parts[0] for path in EXAMPLES.rglob("*.mapal"))
+    untested = {name for name in names if f"test_{name.removesuffix('.mapal')}" not in tested}
+    assert untested == {"cmake"}  # which tests/c builds
 
 
 def test_saxpy(build):
@@ -43,28 +49,6 @@ def test_line_fit(build):
     x, noise = normal(np.float64, 2, 5001)
     y = 3 * x + noise
     assert np.array(example.check("fit", x, y).results) == pytest.approx(np.polyfit(x, y, 1))
-
-
-def test_heat(build):
-    example = build(EXAMPLES / "heat.mapal")
-    assert example.check().output == "[0, 6, 15, 20, 15, 6, 0]\n"
-    (settled,) = example.check("diffuse", [0, 9, 9, 9, 4], 200).results
-    assert settled == pytest.approx([0, 1, 2, 3, 4], abs=1e-5)
-
-
-def escape_time(point):
-    z, steps = 0, 0
-    while steps < 100 and abs(z) <= 2:
-        z, steps = z * z + point, steps + 1
-    return steps
-
-
-def test_mandelbrot(build):
-    example = build(EXAMPLES / "mandelbrot.mapal")
-    assert example.check().output.count("\n") == 15
-    (times,) = example.check("escape_times", 3, 5).results
-    points = np.linspace(-1.75, 0.25, 5) + 2.2j / 3 * np.array([[-1], [0], [1]])
-    assert times.tolist() == np.vectorize(escape_time)(points).tolist()
 
 
 def test_sieve(build):
