@@ -28,59 +28,74 @@ __device__ __forceinline__ void await_copy_groups() {
 }
 
 // piece: Staged Panel
-// An operand for each step and each `x`, which is a row (`axis` 0) or a column of the tile. The
-// spare elements spread the steps over the banks.
+// A ring of slots, each with an operand for each step of a pass and each `x`, which is a row
+// (`axis` 0) or a column of the tile. The spare elements spread the steps over the banks.
 template <class T, class Shape, int axis>
 struct alignas(16) Staged {
-  static constexpr int side = Shape::template side<axis>, run = Shape::template run<axis>;
-  Run<T, run> runs[Shape::stages][Shape::depth][(side + 4) / run];
+  static constexpr int pitch = Shape::template side<axis> + 4, slot = Shape::depth * pitch;
+  T at[Shape::stages * slot];
 };
 
 // What both kinds of panel do. Neighbouring lanes fill it `along_k`, or else along `x`.
+//
+// Columns change places in pairs. A result and its column's operand then lie in different banks of
+// registers, though both move in aligned runs.
 template <bool along_k, class T, class Shape, int axis>
 struct Panel {
-  static constexpr int side = Shape::template side<axis>, run = Shape::template run<axis>;
-  static constexpr int length = along_k ? Shape::depth : side, lines = along_k ? side : Shape::depth;
-  static constexpr int widest = along_k ? 8 : 32, lanes = length < widest ? length : widest;
-  static constexpr int lines_at_once = Shape::threads / lanes;
-  static_assert(lines % lines_at_once == 0);
+  using Ring = Staged<T, Shape, axis>;
+  static constexpr int side = Shape::template side<axis>, cells = Shape::template cells<axis>;
+  static constexpr int run = Shape::template run<axis>;
+  static constexpr int length = along_k ? Shape::depth : side;
+  static constexpr int lines = along_k ? side : Shape::depth;
+  static constexpr int lanes = along_k ? 8 : side < 32 ? side : 32;  // for a line, without conflict
+  static_assert(length % lanes == 0 && lines % (Shape::threads / lanes) == 0);
 
   const Shape& tile;
-  Staged<T, Shape, axis>& staged;
-  Run<T, run> operands[2][Shape::template cells<axis> / run] = {};
+  T *reading, *writing;  // the thread's first places in the slots of two passes
+  Run<T, run> operands[2][cells / run] = {};
 
-  // The thread fills the places `(x() + dx, d() + dd)`, for each `visit(dx, dd)`.
+  __device__ Panel(const Shape& shape, Ring& ring)
+      : tile(shape),
+        reading(ring.at + (Shape::stages - 1) * Ring::slot + shape.place[axis] * run),
+        writing(ring.at + d() * Ring::pitch + (x() ^ axis)) {}
+
+  // How far it is to the slot of `pass` from that of the pass before.
+  __device__ static int turn_to(uint32_t pass) {
+    return pass % Shape::stages ? Ring::slot : (1 - Shape::stages) * Ring::slot;
+  }
+
   __device__ static int x() { return along_k ? threadIdx.x / lanes : threadIdx.x % lanes; }
   __device__ static int d() { return along_k ? threadIdx.x % lanes : threadIdx.x / lanes; }
 
-  template <class Visit>
-  __device__ __forceinline__ static void each_place(Visit visit) {
+  // Calls `put(to, dx, dd)` for each of the thread's places `(x() + dx, d() + dd)` in `pass`.
+  template <class Put>
+  __device__ __forceinline__ void fill(uint32_t pass, Put put) {
 #pragma unroll
-    for (int line = 0; line < lines; line += lines_at_once) {
+    for (int line = 0; line < lines; line += Shape::threads / lanes) {
 #pragma unroll
-      for (int n = 0; n < length; n += lanes) visit(along_k ? line : n, along_k ? n : line);
+      for (int n = 0; n < length; n += lanes) {
+        const int dx = along_k ? line : n, dd = along_k ? n : line;
+        put(writing + dd * Ring::pitch + dx, dx, dd);
+      }
     }
+    writing += turn_to(pass + 1);
   }
 
-  // Columns change places in pairs. A result and its column's operand then lie in different banks
-  // of registers, though both are moved in aligned runs.
-  __device__ T* place(uint32_t pass, int dx, int dd) const {
-    return reinterpret_cast<T*>(staged.runs[pass % Shape::stages][d() + dd]) + (x() ^ axis) + dx;
-  }
+  __device__ void enter(uint32_t pass) { reading += turn_to(pass); }
 
-  // The operands of a step go to one of two sets of registers, by `turn`.
-  __device__ __forceinline__ void read(uint32_t pass, int step, int turn) {
+  // The operands of a step go to one of two sets of registers.
+  __device__ __forceinline__ void read(int step, int set) {
 #pragma unroll
-    for (int n = 0; n < Shape::template cells<axis>; n += run) {
-      const int at = n / run * (side / Shape::template cells<axis>) + tile.place[axis];
-      operands[turn][n / run] = staged.runs[pass % Shape::stages][step][at];
+    for (int n = 0; n < cells; n += run) {
+      const T* first = reading + step * Ring::pitch + n * (side / cells);
+      operands[set][n / run] = *reinterpret_cast<const Run<T, run>*>(first);
     }
   }
 
   template <class Cell>
-  __device__ __forceinline__ T operand(int turn, Cell cell) const {
+  __device__ __forceinline__ T operand(int set, Cell cell) const {
     const int n = axis == 0 ? cell.r : cell.c;
-    return operands[turn][n / run].at[(n % run) ^ axis];
+    return operands[set][n / run].at[(n % run) ^ axis];
   }
 };
 
@@ -95,9 +110,9 @@ struct CopiedPanel : Panel<along_k, T, Shape, axis> {
   template <bool is_full>
   __device__ __forceinline__ void request(uint32_t pass, int32_t left) {
     const int32_t beyond = this->tile.extent[axis] - this->tile.origin[axis] - this->x();
-    this->each_place([&](int dx, int dd) {
+    this->fill(pass, [&](T* to, int dx, int dd) {
       const bool exists = is_full | ((dx < beyond) & (dd < left - this->d()));
-      copy_ahead(this->place(pass, dx, dd), next + dx * x_stride + dd * k_stride, exists);
+      copy_ahead(to, next + dx * x_stride + dd * k_stride, exists);
     });
     next += Shape::depth * k_stride;
   }
@@ -124,9 +139,9 @@ struct ComputedPanel : Panel<along_k, T, Shape, axis> {
 
   __device__ __forceinline__ void complete(uint32_t pass, int32_t left) {
     const int32_t first = pass * Shape::depth;
-    this->each_place([&](int dx, int dd) {
+    this->fill(pass, [&](T* to, int dx, int dd) {
       const int32_t k = first + at_most(this->d() + dd, left - 1);
-      *this->place(pass, dx, dd) = compute(this->tile.clamped(axis, this->x() + dx), k);
+      *to = compute(this->tile.clamped(axis, this->x() + dx), k);
     });
   }
 };

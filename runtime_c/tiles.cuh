@@ -48,9 +48,9 @@ struct Cell {
   int32_t i, j, k;
 };
 
-// `height` by `width` results, of which a thread has `rows` by `columns`. Shared memory holds the
-// operands of `slots` passes of `steps` steps. Axis 0 counts rows, and axis 1 columns.
-template <int height, int width, int rows, int columns, int steps, int slots>
+// `height` by `width` results, of which a thread has `rows` by `columns`, in runs of `neighbours`.
+// Shared memory holds `slots` passes of `steps` steps. Axis 0 counts rows, and axis 1 columns.
+template <int height, int width, int rows, int columns, int neighbours, int steps, int slots>
 struct Tile {
   static constexpr int depth = steps, stages = slots, threads = height / rows * (width / columns);
   template <int axis>
@@ -58,7 +58,7 @@ struct Tile {
   template <int axis>
   static constexpr int cells = axis ? columns : rows;
   template <int axis>
-  static constexpr int run = cells<axis> < 4 ? cells<axis> : 4;  // of neighbours in a thread
+  static constexpr int run = cells<axis> < neighbours ? cells<axis> : neighbours;
 
   template <class T>
   struct Cells {
@@ -111,7 +111,9 @@ struct Tile {
   template <class... Panels>
   __device__ __forceinline__ void request([[maybe_unused]] uint32_t pass, int32_t left,
                                           Panels&... panels) const {
-    if (is_inside && left >= depth) (panels.template request<true>(pass, left), ...);
+    // With few cells, tests that the compiler can spread among the steps cost less than a branch.
+    const bool is_full = rows * columns >= 64 && is_inside && left >= depth;
+    if (is_full) (panels.template request<true>(pass, left), ...);
     else (panels.template request<false>(pass, left), ...);
     end_copy_group();
   }
@@ -119,7 +121,10 @@ struct Tile {
   template <class... Panels>
   __device__ __forceinline__ void open(int32_t count, Panels&... panels) const {
 #pragma unroll 1
-    for (int pass = 0; pass < stages - 1; ++pass) request(pass, count - pass * depth, panels...);
+    for (int pass = 0; pass < stages - 1; ++pass) {
+      if (pass * depth < count) request(pass, count - pass * depth, panels...);
+      else end_copy_group();  // no later request copies anything either
+    }
   }
 
   // Waits for the operands of `pass`, and sends for more to fill the slot of the pass before it.
@@ -128,6 +133,7 @@ struct Tile {
     (panels.complete(pass, left), ...);
     await_copy_groups<stages - 2>();
     __syncthreads();
+    (panels.enter(pass), ...);
     request(pass + stages - 1, left - (stages - 1) * depth, panels...);
   }
 
@@ -138,20 +144,20 @@ struct Tile {
     if (count == 0) return;
     open(count, panels...);
     enter(0, count, panels...);
-    (panels.read(0, 0, 0), ...);
+    (panels.read(0, 0), ...);
     int32_t pass = 0, left = count;
     while (left >= depth) {
       const int32_t first = count - left;
 #pragma unroll
       for (int d = 0; d < depth; ++d) {
         if (d == depth - 1) enter(++pass, left -= depth, panels...);
-        (panels.read(pass, (d + 1) % depth, (d + 1) % 2), ...);
+        (panels.read((d + 1) % depth, (d + 1) % 2), ...);
         each_cell([&](Cell cell) { step(cell, panels.operand(d % 2, cell)...); }, first + d);
       }
     }
 #pragma unroll 1
     for (int d = 0; d < count % depth; ++d) {
-      (panels.read(pass, d, 0), ...);
+      (panels.read(d, 0), ...);
       each_cell([&](Cell cell) { step(cell, panels.operand(0, cell)...); }, count - left + d);
     }
   }
@@ -168,10 +174,10 @@ struct Tile {
       for (int c = 0; c < columns; c += run<1>) {
         const int64_t i = int64_t(origin[0]) + offset<0>(r), j = int64_t(origin[1]) + offset<1>(c);
         if (i >= extent[0] || j >= extent[1]) continue;
-        Run<T, run<1>> neighbours;
+        Run<T, run<1>> some;
 #pragma unroll
-        for (int n = 0; n < run<1>; ++n) neighbours.at[n] = results.at[r][c + n];
-        store_run(matrices + position(batch, i, j), neighbours, at_most(extent[1] - j, run<1>));
+        for (int n = 0; n < run<1>; ++n) some.at[n] = results.at[r][c + n];
+        store_run(matrices + position(batch, i, j), some, at_most(extent[1] - j, run<1>));
       }
     }
   }
@@ -185,7 +191,7 @@ __device__ __forceinline__ Cells trees_in_pass(const Shape& tile, int32_t pass, 
                                                Panels&... panels) {
   Cells left;
   if constexpr (span == 1) {
-    (panels.read(pass, d, 0), ...);
+    (panels.read(d, 0), ...);
     tile.each_cell([&](Cell cell) { left[cell] = element(cell, panels.operand(0, cell)...); },
                    pass * Shape::depth + d);
   } else {

@@ -30,6 +30,7 @@ class Shape:
     width: int
     rows: int  # in each thread
     columns: int
+    run: int  # of neighbours, whose operands it reads at once
     depth: int  # steps in a pass
     stages: int  # passes in shared memory
     resident: int  # blocks on a multiprocessor
@@ -97,7 +98,9 @@ def _fitted(tile: tuning.Tile, demands: Sequence[Demand]) -> Shape | None:
     resident = _REGISTERS // (threads * (tuning.TILE_REGISTERS if is_roomy else _THREAD_REGISTERS))
     more_work = sum(demand.steps for demand in demands) - 1
     cycles = tile.cycles + more_work * tile.height * tile.width // _LANES
-    return Shape(*sides, tile.rows, tile.columns, depth, stages, resident, cycles, tile.idle)
+    widest = max([4, *(size for demand in demands for _, size in demand.operands)])
+    run = tuning.WIDEST_ACCESS // widest
+    return Shape(*sides, tile.rows, tile.columns, run, depth, stages, resident, cycles, tile.idle)
 
 
 def _pipelines(tile: tuning.Tile, has_tree: bool) -> Iterator[tuple[int, int]]:

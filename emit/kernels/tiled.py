@@ -82,7 +82,8 @@ class _TileWriter:
             scratch = f"reinterpret_cast<{type_}*>(arena.next)"
             self._parts = kernel.parameter("Parts", "parts", parts)
             self._subtrees = kernel.parameter(f"{type_}*", "subtrees", scratch)
-        numbers = (shape.height, shape.width, shape.rows, shape.columns, shape.depth, shape.stages)
+        numbers = [shape.height, shape.width, shape.rows, shape.columns]
+        numbers += [shape.run, shape.depth, shape.stages]
         extents = map(kernel.size, schedule.plane.extents)
         kernel.out.do(f"using {self._type} = Tile<{', '.join(map(str, numbers))}>")
         kernel.out.do(f"const {self._type} {call(self._tile, *extents)}")

@@ -43,7 +43,7 @@ PLANTS = {
         "runtime_c/tree.cuh", "= own;\n    __syncthreads();", "= own;"
     ),
     "barrier-missing-in-a-tile": Plant(
-        "runtime_c/tiles.cuh", "<stages - 2>();\n    __syncthreads();", "<stages - 2>();"
+        "runtime_c/tiles.cuh", "__syncthreads();\n    (panels.enter", "(panels.enter"
     ),
     "tile-skips-a-remainder-of-one": Plant(
         "runtime_c/tiles.cuh", "d < count % depth;", "d < count % depth && count % depth > 1;"
