@@ -16,6 +16,7 @@ from mapal.ir.analysis.traffic import plan_traffic
 from mapal.ir.nodes import Call, Region, Span
 from mapal.ir.printer import operation_text
 from mapal.ir.program import Program
+from mapal.ir.types import Type
 
 _CROSSINGS = {
     account.Crossing.READ_BACK: "the host waits, and reads {} back",
@@ -38,11 +39,12 @@ def explain(raw: Program, module: Module) -> told.Explanation:
         warnings += reader.warnings
     emitted = dict.fromkeys(instance.function for instance in module.plans.placement.instances)
     checks = dict.fromkeys(kept_checks(list(emitted)))
+    distinct = {(w.line, w.column, w.kind): w for w in warnings}  # of two waits, the read-back
     return told.Explanation(
         raw.path,
         sorted(functions, key=lambda function: (not function.is_entry, function.line)),
         sorted(checks, key=lambda check: (check.line, check.column)),
-        sorted(dict.fromkeys(warnings), key=lambda warning: (warning.line, warning.column)),
+        [distinct[key] for key in sorted(distinct)],
     )
 
 
@@ -116,7 +118,7 @@ class _AccountReader:
     def _arena(self, account: Account) -> list[told.Slot]:
         storage = self._plans.storage[self._function.name]
         parts = [
-            (slot.bytes, [f"{storage.name(b) or 'unnamed'}: {b.type}" for b in slot.buffers])
+            (slot.bytes, [_buffer(storage.name(b), b.type) for b in slot.buffers])
             for slot in account.slots
         ]
         if lent := list(dict.fromkeys(account.lent)):
@@ -128,6 +130,10 @@ class _AccountReader:
             purpose = "the record of traps" if "TrapRecord" in bytes_ else "the runtime's own data"
             slots.append(told.Slot(offset, amounts.of_cxx(bytes_), holds or [purpose]))
         return slots
+
+
+def _buffer(name: str, type_: Type) -> str:
+    return f"{name}: {type_}" if name else f"a temporary {type_}"
 
 
 def _kernel(launch: Launch) -> told.Kernel:

@@ -25,7 +25,7 @@ class Fusions:
         """The maps whose work is among these nodes, though they themselves are not."""
         present = list(Region((), tuple(run), ()).walk())
         standing = {node.span for node in present if node.regions}
-        owners = (self._owners.get(node.span, ()) for node in present)
+        owners = (self._owners.get(node.span, ()) for node in present if node.span.line)
         fused = {span for found in owners if len(found) == 1 for span in found} - standing
         return [Fused(self._names[span], span.line) for span in sorted(fused)]
 
