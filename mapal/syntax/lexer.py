@@ -46,6 +46,7 @@ _CHARACTER_HINTS = {
     **dict.fromkeys("\u201c\u201d\u201e", 'this is a curly quote; write a straight `"`'),
     **dict.fromkeys("\u2018\u2019", 'this is a curly quote; a string stands in straight `"`'),
     **dict.fromkeys("\u2010\u2011\u2013\u2014\u2212", "write a plain `-`"),
+    "\x1b": "it starts a terminal's colour code; copy the program as plain text",
     "\u2192": "write `->`",
     "\u2190": "write `<-`",
     "'": 'a string stands in double quotes, `"like this"`',

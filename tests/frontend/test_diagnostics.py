@@ -33,6 +33,7 @@ def test_an_error_can_cross_processes():
 IN_MAIN = [
     ("«\u201chi\u201d -> println;", "curly quote"),
     ("1«\u00a0-> println;", "no-break space"),
+    ("«\x1b[32m1 -> println;", "colour code"),
     ('"a«\\q" -> println;', "not an escape"),
     ("«/* open", "comment does not end"),
     ("«1__0 -> x;", "not a number"),
