@@ -79,7 +79,7 @@ class Runtime:
 def _pieces() -> dict[tuple[str, ...], str]:
     """The text of each piece, by the names that it defines."""
     pieces: dict[tuple[str, ...], str] = {
-        (name,): f"constexpr int {name} = {value};"
+        (name,): f"[[maybe_unused]] constexpr int {name} = {value};"
         for name, value in vars(tuning).items()
         if isinstance(value, int)
     }

@@ -29,6 +29,8 @@ MODERATE_SIZE: Final = (1 << 30) - (1 << 20)
 STAGE_LEAST_BYTES: Final = 256
 # What stages may store beyond arrays of the sizes that the program has anyway: some GiB.
 STAGE_MOST_ELEMENTS: Final = 1 << 30
+# Folds that run as one: their shared reads then cost little, and their own still fit in registers.
+JAMMED_FOLDS: Final = 8
 # Each round of rewrites fuses one more level of a nest of maps.
 REWRITE_ROUNDS: Final = 6
 # A loop of updates becomes a map over its whole array only if it touches one cell in this many.
@@ -56,15 +58,21 @@ LOCAL_ARRAY_BYTES: Final = 1024
 BLOCK_THREADS: Final = 256
 # Small blocks spread a few long threads evenly over the multiprocessors.
 HEAVY_BLOCK_THREADS: Final = 64
+# Told that so few are resident, ptxas spends up to 128 registers to overlap a thread's own steps.
+HEAVY_RESIDENT_BLOCKS: Final = 8
 # A loop of up to this many steps is written out, so that its indices are constants.
 UNROLLED_STEPS: Final = 32
 # What a thread loads ahead for a fold of its own: one cache line, which is 32 registers.
 LOOKAHEAD_BYTES: Final = 128
+# Its cache lines are asked for this far ahead, which covers the latency of memory.
+PREFETCH_BYTES: Final = 512
 
 # A shorter operator within a map is not worth sharing among threads.
 TEAM_LEAST_EXTENT: Final = 8
 # Teams grow until there are this many threads in all: two waves on the largest GPUs.
 TEAM_FILL_THREADS: Final = 1 << 19
+# A team that reads a row once: short-lived blocks keep the last wave short.
+TEAM_ROW_THREADS: Final = 128
 # A team that goes over a row twice is a whole block, so that few rows compete for the cache.
 TEAM_MOST_THREADS: Final = 1024
 # Each later block joins all of a cell's parts again, so they must be few.
@@ -76,7 +84,7 @@ TEAM_THREAD_BYTES: Final = 128
 # Four wide loads in flight from each thread keep the memory bus full.
 TEAM_MOST_SLOTS: Final = 4
 # A stream's length is only guessed, so small tiles waste the least.
-TEAM_STREAM_SLOTS: Final = 1
+TEAM_STREAM_SHARE: Final = 4
 # A block joins each operator's results in shared memory, and this much of them fits in 48 KiB.
 TEAM_JOINED_BYTES: Final = 40
 
@@ -96,6 +104,8 @@ PATCH_SHARED_BYTES: Final = 45056
 PATCH_UNROLLED_STEPS: Final = 1000
 # A thread's run of elements stays within the instruction cache.
 STRIP_STEPS: Final = 2048
+# Heavy elements are bound by instructions, so a thread's set-up is shared among this many runs.
+HEAVY_STRIP_RUNS: Final = 2
 
 # The most that a thread can load or store in one instruction, in bytes.
 WIDEST_ACCESS: Final = 16

@@ -1,6 +1,17 @@
 // Sequences that are computed where they are used. A *source* is a function from a thread's share
 // of a sequence to the values in it, so all of a share's loads are in flight before the first use.
 
+// piece: opaque
+// The compiler would rather work each address out from the start, in 64 bits, than keep this one.
+template <class T>
+__device__ __forceinline__ T* opaque(T* pointer) {
+#ifdef __CUDA_ARCH__
+  asm("" : "+l"(pointer));
+  __builtin_assume(__isGlobal(pointer));
+#endif
+  return pointer;
+}
+
 // piece: Share Values
 // `slots` runs of `length` elements, which start at `first` and then `gap` elements apart. Unless
 // it `is_whole`, only `count` elements from `first` on exist, and the others must not trap.
@@ -53,6 +64,7 @@ struct Strided {
 
   template <class Share>
   __device__ bool fits(Share) const { return true; }
+  __device__ void prefetch(int32_t, int, int32_t) const {}
 
   template <class Share>
   __device__ __forceinline__ Values<T, Share> operator()(Share share, bool = false) const {
@@ -78,6 +90,19 @@ struct Contiguous {
 
   template <class Share>
   __device__ bool fits(Share share) const { return share.fits(start); }
+
+  // Asks the cache for `count` elements well after `first`, if they come before `end`.
+  __device__ __forceinline__ void prefetch([[maybe_unused]] int32_t first, [[maybe_unused]] int count,
+                                           [[maybe_unused]] int32_t end) const {
+#ifdef __CUDA_ARCH__
+    constexpr int ahead = PREFETCH_BYTES / sizeof(T);
+    if (first >= end - ahead - count) return;
+#pragma unroll
+    for (int n = 0; n < count; n += 32 / sizeof(T)) {
+      asm volatile("prefetch.global.L2 [%0];" :: "l"(start + first + ahead + n));
+    }
+#endif
+  }
 
   template <class Share>
   __device__ __forceinline__ Values<T, Share> operator()(Share share) const {
@@ -163,6 +188,7 @@ __device__ __forceinline__ void chunks_in_order(int32_t extent, Step step, Looka
   const auto chunk = [](int32_t first) { return Chunk{first, Chunk::length, Chunk::size}; };
   ((ahead.halves[0] = ahead.source(chunk(0), is_wide)), ...);
   for (int32_t k = 0; k < extent;) {
+    (ahead.source.prefetch(k, 2 * Chunk::size, extent), ...);
 #pragma unroll
     for (int half = 0; half < 2; ++half) {
       const Chunk next = chunk(half == 0 || k + Chunk::size < extent ? k + Chunk::size : k);
@@ -179,22 +205,28 @@ __device__ __forceinline__ void run_in_order(int32_t first, Step step, Operands.
   for (int n = 0; n < length; ++n) step(first + n, operands[n]...);
 }
 
-// One thread calls `step(k, sources[k]...)` for rising `k`, and loads a chunk ahead.
+// One thread calls `step(k, sources[k]...)` for rising `k`, and loads `slots` runs ahead.
 template <int slots, int length, class Step, class... Sources>
 __device__ __forceinline__ void in_order(int64_t extent, Step step, Sources... sources) {
-  using Chunk = Share<slots, length, true>;
-  bool is_wide = (sources.fits(Chunk{}) && ...);
+  ((sources.start = opaque(sources.start)), ...);
+  using OneRun = Share<1, length, true>;
+  bool is_wide = (sources.fits(OneRun{}) && ...);
 #ifdef __CUDA_ARCH__
   is_wide = __all_sync(__activemask(), is_wide);  // or the warp would run both loops in turn
 #endif
-  int32_t k = int32_t(extent) & -2 * Chunk::size;
-  if (k > 0 && is_wide) {
-    chunks_in_order<Chunk, true>(k, step, Lookahead<Chunk, Sources>{sources, {}}...);
-  } else if (k > 0) {
-    chunks_in_order<Chunk, false>(k, step, Lookahead<Chunk, Sources>{sources, {}}...);
+  int32_t k = 0;
+  if constexpr (slots > 0) {
+    using Chunk = Share<slots, length, true>;
+    k = int32_t(extent) & -2 * Chunk::size;
+    if (k > 0 && is_wide) {
+      chunks_in_order<Chunk, true>(k, step, Lookahead<Chunk, Sources>{sources, {}}...);
+    } else if (k > 0) {
+      chunks_in_order<Chunk, false>(k, step, Lookahead<Chunk, Sources>{sources, {}}...);
+    }
   }
+#pragma unroll 1
   for (; is_wide && k <= int32_t(extent) - length; k += length) {
-    run_in_order<length>(k, step, sources(Share<1, length, true>{k, length, length}, true)...);
+    run_in_order<length>(k, step, sources(OneRun{k, length, length}, true)...);
   }
 #pragma unroll 1
   for (; k < int32_t(extent); ++k) step(k, sources(Share<1, 1, true>{k, 1, 1})[0]...);

@@ -35,24 +35,29 @@ struct Teams {
     holds = 128,    // each member has at most a tile, which stays in its registers
     whole = 256,    // no tile is ragged
     warps = 512,    // each member is a warp
+    brief = 1024,   // there is one member, and each lane takes a single run
   };
 
   int64_t cells;
   int traits, lanes = 1, members = 1, parts = 1, per_block = 1, phases = 1;
 
-  // Each lane takes `share` of a cell's `extent` elements at a time. A team would like to have
-  // `least` threads, if they all have work, and it cannot use more than `most`.
-  __host__ __device__ constexpr Teams(int64_t cell_count, int64_t extent, int share, int least,
-                                      int most, int operators, int program)
+  // Each lane takes `slots` runs of `length` of a cell's `extent` elements at a time. A team would
+  // like to have `least` threads, if they all have work, and it cannot use more than `most`.
+  __host__ __device__ constexpr Teams(int64_t cell_count, int64_t extent, int slots, int length,
+                                      int least, int most, int operators, int program)
       : cells(cell_count), traits(program) {
     const auto lesser = [](int64_t a, int64_t b) { return int(a < b ? a : b); };
+    if (has(rereads) && !has(streams) && slots > 1 && extent <= length * TEAM_FEW_LANES) {
+      traits |= brief;
+    }
+    const int share = has(brief) ? length : slots * length;
     const int cover = lesser(power_of_two_above(ceil_div(extent, share)), most);
     const int64_t to_fill = power_of_two_above(ceil_div(TEAM_FILL_THREADS, at_least_one(cells)));
     if (has(rereads) && !has(streams) && extent <= share * lesser(most, TEAM_MOST_THREADS)) {
       traits |= holds;
     }
     int size = has(holds) ? cover : lesser(cover, longest(to_fill, least));
-    if (has(stores) && size == 1 && extent > share / 4) size = 2;  // to write whole sectors
+    if (has(stores) && size == 1 && extent > length) size = 2;  // to write whole sectors
     lanes = has(columns) ? 1 : lesser(size, 32);
     const int abreast = has(columns) ? lesser(power_of_two_above(cells), 32) : 1;
     const int block = has(rereads) || has(scans) ? TEAM_MOST_THREADS : BLOCK_THREADS;
@@ -88,8 +93,8 @@ struct Teams {
 template <int traits, int slots, int length>
 struct Team {
   static constexpr bool holds = traits & Teams::holds, may_trap = traits & Teams::may_trap;
-  static constexpr bool is_across = traits & Teams::columns;
-  using Part = Share<slots, length, bool(traits & Teams::whole), may_trap>;
+  static constexpr bool is_across = traits & Teams::columns, is_brief = traits & Teams::brief;
+  using Part = Share<is_brief ? 1 : slots, length, bool(traits & Teams::whole), may_trap>;
   using Count = std::conditional_t<holds, int, int64_t>;
 
   // A member's own elements.
@@ -97,7 +102,7 @@ struct Team {
     Count first, count, room;
   };
 
-  const Teams shape;
+  Teams shape;
   const int phase;
   Arena arena;
   Lanes<Part, !holds> group;
@@ -108,6 +113,7 @@ struct Team {
 
   __device__ Team(Teams teams, int launch = 0, Arena scratch = {})
       : shape(teams), phase(launch), arena(scratch) {
+    if (is_brief) shape.members = 1;  // it is so already, but now the compiler knows
     const int lanes = is_across ? 1 : traits & Teams::warps ? 32 : shape.lanes;
     const bool may_drift = traits & (Teams::may_trap | Teams::streams) && lanes < 32;
     group = {lanes, may_drift ? ((1u << lanes) - 1) << (threadIdx.x % 32 & -lanes) : ~0u};
@@ -191,7 +197,7 @@ struct Team {
     count = at_most(count, shape.members);
     if (shape.members == 1 || count <= 0) return is_across ? trees.own : group.from(trees.own, 0);
     if constexpr (is_across) {
-      const Lanes<Share<1, 1>, true> alone{1, 0};
+      const Lanes<Share<4, 4>, true> alone{1, 0};
       return alone.template tree<false>(0, count, strided(trees.all, shape.per_block), combine);
     } else {
       const int lane = threadIdx.x % 32;
@@ -230,7 +236,7 @@ struct Team {
     const Span own = own_span(extent);
     T root;
     if (is_split() && phase >= operators) {
-      const Lanes<Share<4, 1>, true> lanes{group.lanes, group.mask};
+      const Lanes<Share<4, is_across ? 4 : 1>, true> lanes{group.lanes, group.mask};
       const int count = int(ceil_div(busy_members(extent, own, 0), shape.members));
       const Span span = span_of(count, member, shape.members, lanes.tile_size());
       const auto trees = post_tree<false>(lanes, span, strided(subtrees, shape.cells), combine);

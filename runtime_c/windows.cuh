@@ -1,17 +1,6 @@
 // Stencils and transposes. A block takes a box of results, its *patch*, and first copies the box of
 // each array that those results read, a *window*, to shared memory, in the array's own order.
 
-// piece: opaque
-// The compiler would rather work each address out from the start, in 64 bits, than keep this one.
-template <class T>
-__device__ __forceinline__ T* opaque(T* pointer) {
-#ifdef __CUDA_ARCH__
-  asm("" : "+l"(pointer));
-  __builtin_assume(__isGlobal(pointer));
-#endif
-  return pointer;
-}
-
 // piece: Patch Spot Reach
 // One result: where it is in the patch, and in the whole.
 struct Spot {
@@ -107,12 +96,16 @@ struct Patch {
 #pragma unroll
       for (int n = 0; n < cells; ++n) turned[own[1]][own[2] + n] = result(n);
       __syncthreads();
+      const auto write = [&](bool is_whole) {
 #pragma unroll
-      for (int n = 0; n < cells; ++n) {
-        const int at = threadIdx.x + n * BLOCK_THREADS, y = rows > 1 ? at / columns : 0;
-        const int x = at - y * columns;
-        if (y < count(1) && x < count(2)) array[y * pitch[1] + x] = turned[y][x];
-      }
+        for (int n = 0; n < cells; ++n) {
+          const int at = threadIdx.x + n * BLOCK_THREADS, y = rows > 1 ? at / columns : 0;
+          const int x = at - y * columns;
+          if (is_whole || (y < count(1) && x < count(2))) array[y * pitch[1] + x] = turned[y][x];
+        }
+      };
+      if (count(1) == rows && count(2) == columns) write(true);
+      else write(false);
     }
     if constexpr (sizeof...(rest) > 0) store_fields<k + 1>(results, rest...);
   }
@@ -145,14 +138,21 @@ struct Window {
       return fill_with_care(array, count, base, z, y, x);
     }
     const T* const from = opaque(array + corner);
-    const auto step = [&](int axis, int at) {
+    const bool is_whole = span[0] == depth - 1 && span[1] == height - 1 && span[2] == width - 1;
+    if (is_whole) return copy_box(from, z, y, [](int, int at) { return at; });
+    copy_box(from, z, y, [&](int axis, int at) {
       at = at > before[axis] ? at - before[axis] : 0;
       return at < span[axis] ? at : span[axis];
-    };
-    const auto copy = [&](unsigned line, int column) {
-      const int layer = depth > 1 ? line / height : 0, row = line - layer * height;
+    });
+  }
+
+  // `step(axis, at)` is how far from the corner position `at` lies in the array.
+  template <class Step>
+  __device__ __forceinline__ void copy_box(const T* corner, Reach z, Reach y, Step step) {
+    const auto copy = [&](int line, int column) {
+      const int layer = depth > 1 ? unsigned(line) / height : 0, row = line - layer * height;
       const int offset = step(0, layer) * int(z.stride) + step(1, row) * int(y.stride);
-      start_copy(&at[layer][row][column], from + (offset + step(2, column)));
+      start_copy(&at[layer][row][column], corner + (offset + step(2, column)));
     };
     // Each thread takes a column, and then some of the columns that are left over.
     constexpr int lines = depth * height;
@@ -160,14 +160,14 @@ struct Window {
     if constexpr (columns > 0) {
 #pragma unroll
       for (int line = 0; line < lines; line += BLOCK_THREADS / columns) {
-        const unsigned own = line + threadIdx.x / columns;
+        const int own = line + int(threadIdx.x / columns);
         if (line + BLOCK_THREADS / columns <= lines || own < lines) copy(own, threadIdx.x % columns);
       }
     }
     if constexpr (constexpr int rest = width - columns; rest > 0) {
 #pragma unroll
       for (int first = 0; first < lines * rest; first += BLOCK_THREADS) {
-        const unsigned own = first + threadIdx.x, line = lines > 1 ? own / rest : 0;
+        const int own = first + int(threadIdx.x), line = lines > 1 ? unsigned(own) / rest : 0;
         if (first + BLOCK_THREADS <= lines * rest || own < lines * rest) {
           copy(line, columns + own - line * rest);
         }

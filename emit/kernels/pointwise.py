@@ -19,7 +19,11 @@ def launch_pointwise(host: Body, step: Step, nest: Nest) -> None:
     threads = _PointwiseWriter(kernel, nest).write()
     is_heavy = kernel.plans.work.of(*nest.axes[-1].nodes).steps > tuning.LAUNCH_STEPS
     block = tuning.HEAVY_BLOCK_THREADS if is_heavy else tuning.BLOCK_THREADS
-    kernel.launch(call("ceil_div", threads, str(block)), block, note="A thread for each element.")
+    blocks, resident = (
+        call("ceil_div", threads, str(block)),
+        tuning.HEAVY_RESIDENT_BLOCKS * is_heavy,
+    )
+    kernel.launch(blocks, block, resident, note="A thread for each element.")
 
 
 class _PointwiseWriter:

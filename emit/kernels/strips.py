@@ -36,14 +36,15 @@ def find_strips(nest: Nest, addresses: Addresses, plans: Plans) -> Strips | None
         return None
     length = tuning.WIDEST_ACCESS // max(value.type.scalar.bytes for value in moved)
     steps = plans.work.of(*inner.nodes).steps
-    # Heavier elements still gain from having their loads in flight together, if they are many.
-    cells = estimate(nest.arrays[0].type.count)
-    is_straight = not any(isinstance(node, Loop) for node in Region((), inner.nodes, ()).walk())
-    is_plentiful = bool(sweeps) and is_straight and cells >= tuning.UNKNOWN_EXTENT
-    is_light = steps <= tuning.LIGHT_STEPS or (
-        is_plentiful and steps * length <= tuning.STRIP_STEPS
-    )
-    return Strips(nest, length, sweeps) if is_light and estimate(inner.extent) >= length else None
+    if (
+        steps > tuning.LIGHT_STEPS
+    ):  # it gains too, if it is bound by its loads and can spare threads
+        length *= tuning.HEAVY_STRIP_RUNS
+        loops = any(isinstance(node, Loop) for node in Region((), inner.nodes, ()).walk())
+        is_few = estimate(nest.arrays[0].type.count) < tuning.UNKNOWN_EXTENT
+        if not sweeps or loops or is_few or steps * length > tuning.STRIP_STEPS:
+            return None
+    return Strips(nest, length, sweeps) if estimate(inner.extent) >= length else None
 
 
 def launch_strips(host: Body, step: Step, schedule: Strips) -> None:
@@ -78,4 +79,8 @@ def launch_strips(host: Body, step: Step, schedule: Strips) -> None:
     arrays = (expressions.shifted(kernel.text(array), row) for array in nest.arrays)
     kernel.out.do(call("store_values", share, f"{elements}({share})", *arrays))
     blocks = call("ceil_div", threads, str(tuning.BLOCK_THREADS))
-    kernel.launch(blocks, tuning.BLOCK_THREADS, note=f"A thread for every {length} elements.")
+    kernel.launch(
+        blocks,
+        tuning.BLOCK_THREADS,
+        note=f"A thread for every {length} elements.",
+    )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -14,7 +14,7 @@ from mapal.ir.analysis.effects import Effect
 from mapal.ir.analysis.plans import Plans
 from mapal.ir.analysis.rows import is_spread, own_reads, suits_a_team
 from mapal.ir.analysis.work import estimate
-from mapal.ir.nodes import Index, Loop, Node, Region, Scan, StreamCall, Value
+from mapal.ir.nodes import Index, Node, Region, Scan, StreamCall, Value
 from mapal.ir.poly import Poly, Symbol
 
 # What an element reads at its own index: memory, or an array that the cell has made.
@@ -59,6 +59,9 @@ def find_teams(nest: Nest, addresses: Addresses, plans: Plans) -> Teams | None:
 
     cell = addresses.symbol(nest.axes[-1].index)
     private = [sweep for sweep in passes if addresses.moves_with(sweep.start, cell)]
+    is_short = all(estimate(node.sizes[0]) <= tuning.UNROLLED_STEPS for node in operators)
+    if is_short and not (stored or made or any(sweep.is_contiguous for sweep in private)):
+        return None  # one thread does it as well, and with less code
     is_across = not stored and _are_columns(private, cell, addresses)
     rereads = bool(reread or made) and not is_across
     traits = {
@@ -82,9 +85,9 @@ def find_teams(nest: Nest, addresses: Addresses, plans: Plans) -> Teams | None:
     elif rereads:
         least = tuning.TEAM_MOST_THREADS
     elif stored or private or traits["streams"]:
-        least = 32
+        least = 32 if traits["streams"] else tuning.TEAM_ROW_THREADS
     else:
-        least = tuning.TEAM_FEW_LANES if _rereads_its_row(elements, cell, addresses) else 1
+        least = 1  # all cells read the same, which a warp can broadcast
     is_mostly_serial = plans.work.of(*(n for n in body.nodes if n not in operands)).steps > (
         tuning.LAUNCH_STEPS
     )
@@ -110,26 +113,9 @@ def _share(
     moved: Sequence[Value], kept: int, operators: Sequence[Node], elements: Sequence[Region]
 ) -> tuple[int, int]:
     """Runs as long as one access allows, and as many of them as registers do."""
-    length = tuning.WIDEST_ACCESS // max((v.type.scalar.bytes for v in moved), default=4)
     if any(isinstance(node, StreamCall) for node in operators):
-        return tuning.TEAM_STREAM_SLOTS, length
+        return 1, tuning.TEAM_STREAM_SHARE
+    length = tuning.WIDEST_ACCESS // max((v.type.scalar.bytes for v in moved), default=4)
     widest = max(sum(v.type.scalar.bytes for v in region.results) for region in elements)
     room = tuning.TEAM_THREAD_BYTES // (max(kept, widest, 1) * length)
     return min(1 << max(room, 1).bit_length() - 1, tuning.TEAM_MOST_SLOTS), length
-
-
-def _rereads_its_row(elements: Sequence[Region], cell: Symbol, addresses: Addresses) -> bool:
-    """Whether each element loops over more of the cell's own data than a thread could keep."""
-
-    def long_loops(region: Region) -> Iterator[Node]:
-        for node in region.walk():
-            is_long = node.regions and node.sizes and estimate(node.extent) > tuning.UNROLLED_STEPS
-            if is_long or isinstance(node, Loop):
-                yield node
-
-    return any(
-        addresses.moves_with(access.offset, cell)
-        for region in elements
-        for loop in long_loops(region)
-        for access in addresses.of(loop.regions[0].walk())
-    )

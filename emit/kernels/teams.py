@@ -66,8 +66,10 @@ def _layouts(schedule: Teams) -> Iterator[str]:
     if "streams" in schedule.traits:
         return
     holds = ["holds"] * ("rereads" in schedule.traits)
-    if {"mixed", "columns"}.isdisjoint(schedule.traits):
+    if {"mixed", "columns"}.isdisjoint(schedule.traits) and schedule.length > 1:
         yield _traits(*holds, "whole", "warps")
+    if holds and schedule.slots > 1:
+        yield _traits(*holds, "brief")
     if holds:
         yield _traits(*holds)
 
@@ -94,7 +96,7 @@ def _plan(host: Body, schedule: Teams) -> str:
             extents.append(str(tuning.UNKNOWN_EXTENT))
     extent, *others = dict.fromkeys(extents)
     joins = sum(not isinstance(node, Map) for node in schedule.operands)
-    numbers = (schedule.slots * schedule.length, schedule.least, schedule.most, joins)
+    numbers = (schedule.slots, schedule.length, schedule.least, schedule.most, joins)
     longest = call("longest", extent, *others) if others else extent
     return call("Teams", cells, longest, *map(str, numbers), _traits(*schedule.traits))
 

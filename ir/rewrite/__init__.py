@@ -16,6 +16,7 @@ from mapal.ir.rewrite.exits import move_exits_out_of_loops
 from mapal.ir.rewrite.fuse import fuse_maps
 from mapal.ir.rewrite.inline import inline_calls
 from mapal.ir.rewrite.interchange import interchange_lifted_operators
+from mapal.ir.rewrite.jam import jam_folds
 from mapal.ir.rewrite.loops import recognise_folds, recognise_maps
 from mapal.ir.rewrite.operators import spell_out_operators
 from mapal.ir.rewrite.ownership import insert_copies
@@ -48,6 +49,7 @@ LAST: tuple[Rewrite, ...] = (
     fuse_factors,
     distribute_maps,
     fuse_epilogues,
+    jam_folds,
     version_by_size,
     merge_siblings,
     box_device_scalars,

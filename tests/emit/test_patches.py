@@ -78,6 +78,6 @@ def test_lines_and_volumes(build, d, h, w):
     built.check("reversed", random("i4", d, h, w))
 
 
-@pytest.mark.parametrize(("source", "count"), [(PLANES, 6), (OTHERS, 3)], ids=["planes", "others"])
+@pytest.mark.parametrize(("source", "count"), [(PLANES, 7), (OTHERS, 3)], ids=["planes", "others"])
 def test_reads_share_windows(source, count):
     assert kernels(source).count("__shared__ Window<") == count

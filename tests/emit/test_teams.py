@@ -29,6 +29,11 @@ pub fn columns<M, N>(rows: [[f32; N]; M]) -> [f32; N] {
 pub fn in_order<M, N>(rows: [[f32; N]; M], xs: [f32; N]) -> [f32; M] {
     rows -> map { row -> (0.0, zip(row, xs)) -> fold { acc, (a, x) -> acc * 0.5 + a * x } }
 }
+pub fn nearest<M, N>(rows: [[f32; N]; M]) -> [f32; M] {
+    rows -> map { p ->
+        rows -> map { q -> (0.0, zip(p, q)) -> fold { acc, (a, b) -> acc * 0.5 + a * b } } -> mix
+    }
+}
 pub fn picked<M, N, T>(rows: [[i32; N]; M], table: [f32; T]) -> [f32; M] {
     rows -> map { row ->
         row -> map { k -> table[k] } -> mix -> first;
@@ -37,7 +42,18 @@ pub fn picked<M, N, T>(rows: [[i32; N]; M], table: [f32; T]) -> [f32; M] {
 }
 """
 
-SHAPES = [(0, 5), (3, 0), (300, 1), (70, 8), (37, 50), (3, 512), (2, 1029), (2, 16384), (2, 40001)]
+SHAPES = [
+    (0, 5),
+    (3, 0),
+    (300, 1),
+    (70, 8),
+    (9, 21),
+    (37, 50),
+    (3, 512),
+    (2, 1029),
+    (2, 16384),
+    (2, 40001),
+]
 
 
 @pytest.mark.parametrize("optimised", [True])
@@ -49,6 +65,7 @@ def test_rows_of_every_length(build, m, n):
     built.check("running", random("u4", m, n))
     built.check("columns", random("f4", n, m))
     built.check("in_order", rows[:, :3000], random("f4", n)[:3000])
+    built.check("nearest", rows[:37, :50])
     built.check("picked", random("i4", m, n), random("f4", 250))
 
 
@@ -76,4 +93,4 @@ def test_streams_of_different_lengths(build, longest):
 
 def test_teams_and_lookahead_are_chosen():
     text = kernels(ROWS)
-    assert (text.count("Team<"), text.count("Teams::columns"), text.count("in_order<")) == (5, 1, 1)
+    assert (text.count("Team<"), text.count("Teams::columns"), text.count("in_order<")) == (6, 1, 2)

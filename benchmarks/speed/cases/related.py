@@ -50,6 +50,11 @@ def product(name: str, *peers: Peer, **changes: Any) -> Case:
 
 ROW_SUMS = Case("related/row_sums", ROWS, everywhere(lambda xp, rows: rows.sum(1)))
 ROW_SCANS = Case("related/row_scans", ROWS, everywhere(lambda xp, rows: xp.cumsum(rows, 1)))
+MATVEC = Case(
+    "related/matvec",
+    ROWS,
+    (cublas(lambda torch, a, x: torch.mv(a, x)), *compilers(lambda xp, a, x: (a * x).sum(1))),
+)
 COLUMN_SUMS = Case("related/column_sums", ROWS, everywhere(lambda xp, rows: rows.sum(0)))
 
 RELATED = (
@@ -96,11 +101,8 @@ RELATED = (
         checked={"M": 385, "K": 513, "N": 641},
     ),
     replace(MATMUL_CORE, program="related/matmul_loops", checked={"n": 24}),
-    Case(
-        "related/matvec",
-        ROWS,
-        (cublas(lambda torch, a, x: torch.mv(a, x)), *compilers(lambda xp, a, x: (a * x).sum(1))),
-    ),
+    MATVEC,
+    replace(MATVEC, program="related/matvec_fold"),
     Case(
         "related/conv7x7",
         {"H": 8198, "W": 8198},
@@ -146,6 +148,7 @@ RELATED = (
     *tall_and_wide(ROW_SCANS),
     *tall_and_wide(SOFTMAX),
     variant(SOFTMAX, "odd", sizes={"M": 16383, "N": 4097}, checked={"M": 2047}),
+    variant(SOFTMAX, "long", sizes={"M": 1024, "N": 50257}, checked={"M": 128}),
     Case("related/row_argmax", ROWS, everywhere(lambda xp, rows: rows.argmax(1))),
     Case(
         "related/rmsnorm_bf16",
