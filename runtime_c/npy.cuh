@@ -28,7 +28,11 @@ class NpyReader {
     take(version == 1 ? 2 : 4).copy(reinterpret_cast<char*>(&header_bytes), 4);
     if (header_bytes > 65535) refuse("has a damaged header");
     const size_t rank = array_.shape.size();
-    parse_header(TextCursor(take(header_bytes)));
+    const std::string header = take(header_bytes);
+    if (!header.empty() && header.back() == '\r') {
+      refuse("had its line endings converted; copy it again, as binary");
+    }
+    parse_header(TextCursor(header));
     check_dtype();
     if (array_.shape.size() != rank) {
       refuse("has the shape " + array_.shape_text() + ", but must have rank " +

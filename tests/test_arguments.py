@@ -153,6 +153,7 @@ def test_every_layout_of_a_file_reads_alike(tmp_path, version, dtype, order):
         (npy_bytes(MATRIX)[:40], "damaged or truncated header"),
         (npy_bytes(MATRIX).replace(b"(2, 3)", b"(2,-3)"), "impossible shape"),
         (npy_bytes(MATRIX).replace(b"NUMPY\x01", b"NUMPY\x09"), "unknown .npy version 9.0"),
+        (npy_bytes(MATRIX).replace(b"\n", b"\r\n"), "had its line endings converted"),
         (b"1,2,3\n4,5,6\n", "not a .npy file"),
         (b"", "not a .npy file"),
     ],
@@ -163,6 +164,11 @@ def test_files_that_do_not_fit(tmp_path, content, cause):
     with pytest.raises(UsageError, match=r"`grid`|`M`") as caught:
         bound("a.npy", "[1, 2]", "2")
     assert cause in str(caught.value)
+
+
+def test_a_file_whose_name_looks_like_a_named_argument():
+    with pytest.raises(UsageError, match=r"no argument `rate`.* write `\./rate=1\.npy`"):
+        bound("rate=1.npy", "[1, 2]", "2")
 
 
 def test_any_damaged_byte_gives_an_array_or_a_message(tmp_path):

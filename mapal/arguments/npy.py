@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import math
 import warnings
 import zipfile
@@ -22,6 +23,7 @@ _HEADER_READERS = {
     (2, 0): npy_format.read_array_header_2_0,
     (3, 0): npy_format.read_array_header_2_0,
 }
+_MOST_HEADER_BYTES = 65535
 
 
 def read_npy(path: Path) -> NDArray[Any]:
@@ -55,9 +57,13 @@ def _read_header(path: Path, file: IO[bytes]) -> tuple[tuple[int, ...], bool, np
         raise UsageError(f"{path} is not a .npy file; write one with `numpy.save`") from None
     if (major, minor) not in _HEADER_READERS:
         raise UsageError(f"{path} has the unknown .npy version {major}.{minor}")
+    length = file.read(2 if major == 1 else 4)
+    text = file.read(min(int.from_bytes(length, "little"), _MOST_HEADER_BYTES))
+    if text.endswith(b"\r"):  # NumPy would accept it, and read every number from the wrong bytes
+        raise UsageError(f"{path} had its line endings converted; copy it again, as binary")
     try:
         with warnings.catch_warnings(action="ignore"):
-            header = _HEADER_READERS[major, minor](file)
+            header = _HEADER_READERS[major, minor](io.BytesIO(length + text))
     except Exception:  # NumPy parses the header as Python, which can fail in many ways
         raise UsageError(f"{path} has a damaged or truncated header") from None
     if min(header[0], default=0) < 0:

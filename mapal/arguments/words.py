@@ -24,7 +24,8 @@ def read_arguments(entry: Entry, words: Sequence[str]) -> list[Argument]:
         if (match := _NAMED.fullmatch(word)) is None:
             positional.append(word)
         elif match[1] not in names:
-            raise UsageError(f"`{signature(entry)}` has no argument `{match[1]}`")
+            hint = f"; if that is part of a file's name, write `./{word}`" * word.endswith(".npy")
+            raise UsageError(f"`{signature(entry)}` has no argument `{match[1]}`{hint}")
         elif match[1] in named:
             raise UsageError(f"argument `{match[1]}` is given twice")
         else:

@@ -184,6 +184,7 @@ GOOD = npy(np.float32([1, 2]))
         (GOOD.replace(b"(2,), }" + b" " * 17, b"(999999999999999999,), }"), "is truncated"),
         (GOOD.replace(b"(2,), ", b"(-2,),"), "has a damaged header"),
         (GOOD.replace(b"NUMPY\1", b"NUMPY\4"), "has an unknown version"),
+        (GOOD.replace(b"\n", b"\r\n"), "had its line endings converted"),
         (b"1.0,2.0\n", "is not a .npy file"),
         (b"", "is not a .npy file"),
     ],
