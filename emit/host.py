@@ -7,9 +7,11 @@ from collections.abc import Sequence
 from mapal.emit import expressions
 from mapal.emit.account import Crossing, DeviceCopy
 from mapal.emit.body import Body
-from mapal.emit.code import Declare, Let, call
-from mapal.emit.host_loops import HostLoops
+from mapal.emit.code import Declare, Let, bare, call
+from mapal.emit.host_loops import HostLoops, distance
 from mapal.emit.kernels import launch_step
+from mapal.emit.kernels.bursting import Burst, find_burst
+from mapal.emit.kernels.bursts import burst_call, launch_burst
 from mapal.emit.mirror import run_mirrored
 from mapal.emit.module import Routine
 from mapal.emit.size_guards import guards_of_arms, guards_of_buffers
@@ -74,11 +76,43 @@ class HostBody(Body):
             self._literals[node.result] = data, offsets
         elif isinstance(node, nodes.Time):
             self.account.crosses(Crossing.WAIT)
-        if isinstance(node, nodes.Loop | nodes.Fold):
+        if not isinstance(node, nodes.Loop | nodes.Fold):
+            if node not in self._loops.spared:
+                super().node(node)
+        elif burst := self._burst_of(node):
+            self._in_bursts(node, burst)
+        else:
             with self._loops.around(node):
                 super().node(node)
-        elif node not in self._loops.spared:
-            super().node(node)
+
+    def _burst_of(self, loop: nodes.Node) -> Burst | None:
+        """It must have one kernel, whose scalars the host has or a kernel before the loop gives."""
+        is_wide = self.plans.work.of(loop).is_wide
+        burst = find_burst(loop, self.routine.function, self.plans) if is_wide else None
+        steps = self._steps.get(burst.repetition.region, ()) if burst else ()
+        return burst if sum(step.is_kernel for step in steps) == 1 else None
+
+    def _in_bursts(self, loop: nodes.Node, burst: Burst) -> None:
+        repetition, (left, each) = burst.repetition, map(self.names.fresh, ("left", "each"))
+        (step,) = (step for step in self._steps[repetition.region] if step.is_kernel)
+        total = distance(self, repetition.counter) if repetition.counter else self.size(loop.extent)
+        self.out.add(Let("int", each, burst_call(self, burst, "passes")))
+        head = f"for (int64_t {left} = {bare(total)}; {left} > 0; {left} -= {each})"
+        with self._loops.around(loop, call("ceil_div", total, each)), self.out.block(head):
+            self._open_pass(loop.body)
+            self.sequence(repetition.sums)
+            self._enter(step)
+            self.begin(repetition.stencil)
+            with self.out.block(f"if ({each} > 1)"):
+                launch_burst(self, step, burst, f"int({left} < {each} ? {left} : {each})")
+            with self.out.block("else"):
+                launch_step(self, step)
+            for region in dict.fromkeys((repetition.region, loop.body)):
+                self._moves(region)
+
+    def _open_pass(self, region: Region) -> None:
+        if region in self._loops.openings:
+            self.out.do(self._loops.openings[region])
 
     def run(self, outputs: Sequence[str]) -> None:
         """The whole function. Results are built in the caller's buffers wherever they can be."""
@@ -134,8 +168,7 @@ class HostBody(Body):
     def region(self, region: Region, but_last: bool = False) -> None:
         steps, guard = self._steps[region], self._guards.get(region, self.frame.guard)
         outer, self.frame.guard = self.frame.guard, guard
-        if region in self._loops.openings:
-            self.out.do(self._loops.openings[region])
+        self._open_pass(region)
         for step in steps:
             self._enter(step)
             if step in self.plans.traps.settle_before:

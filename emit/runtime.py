@@ -49,6 +49,7 @@ FILES = (
     "teams.cuh",
     "team_scan.cuh",
     "windows.cuh",
+    "bursts.cuh",
     "mma.cuh",
     "product.cuh",
     "product_tiles.cuh",

@@ -102,6 +102,15 @@ PATCH_LONG_HALO: Final = 8
 PATCH_SHARED_BYTES: Final = 45056
 # A lighter result is written out for all of a thread's cells, which then share what they read.
 PATCH_UNROLLED_STEPS: Final = 1000
+
+# The rim that a launch of several stencil passes spoils: a third of its work, and worth it.
+BURST_HALO: Final = 8
+# A stencil that reaches further would make too few passes within that rim.
+BURST_MOST_REACH: Final = 2
+# By the bytes of a cell: a window's columns and a thread's rows, which fill 32 KiB.
+BURST_SHAPES: Final = {4: (128, 8), 8: (64, 4)}
+# Empty cells of windows cost nothing while there is at most one window for each multiprocessor.
+BURST_SPARE_CELLS: Final = 1 << 19
 # A thread's run of elements stays within the instruction cache.
 STRIP_STEPS: Final = 2048
 # Heavy elements are bound by instructions, so a thread's set-up is shared among this many runs.
@@ -111,12 +120,16 @@ HEAVY_STRIP_RUNS: Final = 2
 WIDEST_ACCESS: Final = 16
 # The runs that each thread of a reduction has in flight, which keep the memory bus full.
 TREE_ROWS: Final = 8
-# It takes fewer if their subtrees would need more registers than this.
-TREE_HELD_BYTES: Final = 256
+# It takes fewer and longer ones if their subtrees would need more registers and shuffles than this.
+TREE_HELD_BYTES: Final = 128
 # The one block that ends a reduction is as large as can be, to finish in one pass.
 TREE_ROOT_THREADS: Final = 1024
 # A tile of a scan or a filter waits in shared memory. With this much, six share a multiprocessor.
-SCAN_BYTES_PER_THREAD: Final = 128
+SCAN_BYTES_PER_THREAD: Final = 256
+# Few threads with many rows each: the six tiles then have registers enough, and fewer shuffles.
+SCAN_THREADS: Final = 128
+# A scan takes fewer rows if their code would be longer than this, and slow to fetch.
+SCAN_UNROLLED_STEPS: Final = 2048
 # Few large blocks of a scatter have few private slots to clear and to merge.
 SCATTER_THREADS: Final = 1024
 # The slots that such a block keeps when not all fit: more than are likely to be crowded.

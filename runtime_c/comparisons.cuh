@@ -75,10 +75,12 @@ __host__ __device__ inline bool greater_equal(T a, T b) {
 template <class T>
 __host__ __device__ inline T minimum(T a, T b) {
   if constexpr (std::is_floating_point_v<T>) {
-    if (equal(a, b)) return from_bits<T>(raw_bits(a) | raw_bits(b));
-    if (is_nan(a)) return a;
+    const bool is_less = less(a, b), is_void = is_nan(a);
+    const auto sign = decltype(raw_bits(a))(1) << (8 * sizeof(T) - 1);
+    return from_bits<T>(raw_bits(is_less | is_void ? a : b) | (raw_bits(a) & sign));
+  } else {
+    return less(a, b) ? a : b;
   }
-  return less(a, b) ? a : b;
 }
 
 #if __CUDA_ARCH__ >= 800
@@ -94,10 +96,12 @@ __host__ __device__ inline float minimum(float a, float b) {
 template <class T>
 __host__ __device__ inline T maximum(T a, T b) {
   if constexpr (std::is_floating_point_v<T>) {
-    if (equal(a, b)) return from_bits<T>(raw_bits(a) & raw_bits(b));
-    if (is_nan(a)) return a;
+    const bool is_greater = less(b, a), is_void = is_nan(a);
+    const auto sign = decltype(raw_bits(a))(1) << (8 * sizeof(T) - 1);
+    return from_bits<T>(raw_bits(is_greater | is_void ? a : b) & (raw_bits(a) | ~sign));
+  } else {
+    return less(b, a) ? a : b;
   }
-  return less(b, a) ? a : b;
 }
 
 #if __CUDA_ARCH__ >= 800

@@ -17,7 +17,7 @@ __device__ __forceinline__ uint32_t lanes_before(uint32_t count, uint32_t& total
 
 // piece: filter_tile
 // `load(first, count, run, kept)` gives `count` elements, and sets bit `n` of `kept` for each that
-// passes. `store(position, element)` writes one. Gives how many pass up to the warp's end.
+// passes. `store(first, count, run)` writes some. Gives how many pass up to the warp's end.
 template <class T, int warps, int rows, int length, class Load, class Store>
 __device__ __forceinline__ int filter_tile(ScanBoard<int> board, int tile, int64_t extent,
                                            Load load, Store store) {
@@ -58,14 +58,23 @@ __device__ __forceinline__ int filter_tile(ScanBoard<int> board, int tile, int64
   }
   Prefix<int> before = {};
   const int last = board.join_warps<warps>(tile, passed, before, [](int a, int b) { return a + b; });
-  // Each store of the warp stays within one aligned group of 32 elements.
   const auto write = [&](int first, int how_many, auto element) {
-    const int skew = first % 32;
-    for (int k = lane < skew ? lane - skew + 32 : lane - skew; k < how_many; k += 32) {
-      store(first + k, element(k));
-    }
+    const auto write_run = [&](int k, int some) {
+      Run<T, length> run = {};
+#pragma unroll
+      for (int n = 0; n < length; ++n) {
+        if (n < some) run.at[n] = element(k + n);
+      }
+      store(first + k, some, run);
+    };
+    const int head = at_most(-first & 31, how_many);  // after these, the runs are aligned
+    if (lane < head) write_run(lane, 1);
+    int k = head + lane * length;
+    for (; k + length <= how_many; k += 32 * length) write_run(k, length);
+    if (k < how_many) write_run(k, how_many - k);
   };
   write(last - passed, passed, [&](int k) { return packed[warp][k]; });
-  if (count > passed) write(int(extent - start - count) + last, count - passed, [](int) { return T{}; });
+  if (count == passed) return last;
+  write(int(extent - start - count) + last, count - passed, [](int) { return T{}; });
   return last;
 }

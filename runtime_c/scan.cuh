@@ -77,9 +77,11 @@ __device__ __forceinline__ void prefetch_tile([[maybe_unused]] const T* array,
                                               [[maybe_unused]] int64_t extent) {
 #ifdef __CUDA_ARCH__
   constexpr int line = 128 / sizeof(T);
-  const int64_t at = int64_t(blockIdx.x) * size + threadIdx.x * line;
-  if (threadIdx.x * line >= size || at >= extent) return;
-  asm volatile("prefetch.L2 [%0];" ::"l"(array + at));
+  const int64_t first = int64_t(blockIdx.x) * size;
+#pragma unroll 1
+  for (int k = threadIdx.x * line; k < size && first + k < extent; k += blockDim.x * line) {
+    asm volatile("prefetch.L2 [%0];" ::"l"(array + first + k));
+  }
 #endif
 }
 

@@ -56,10 +56,7 @@ __device__ __forceinline__ void store_aligned(T* first, const Run<T, length>& ru
 // piece: store_run
 template <int length, class T>
 __device__ __forceinline__ void store_run(T* first, const Run<T, length>& run, int count) {
-  if (is_whole_run<length>(first, count)) {
-    *reinterpret_cast<Run<T, length>*>(first) = run;
-    return;
-  }
+  if (is_whole_run<length>(first, count)) return store_aligned(first, run);
 #pragma unroll
   for (int k = 0; k < length; ++k) {
     if (k < count) first[k] = run.at[k];

@@ -19,6 +19,9 @@ ODD_SIZES = {1: [20011], 2: [37, 301], 3: [131, 37, 133], 4: [3, 37, 19, 35]}
 OWN_SIZES = {
     "histogram": [150001],
     "serial_sum": [5003],
+    "tally": [5003, 301],
+    "group_sums": [5003, 301],
+    "gradients": [301],
     "heat": [37, 53],
     "nbody": [301],
     "mandelbrot": [67],

@@ -23,6 +23,8 @@ def launch_step(host: Body, step: Step) -> None:
         _launch_one_thread(host, step)
         return
     node, function, plans = step.nodes[0], host.routine.function, host.plans
+    if step.nodes[1:] and isinstance(step.nodes[1], Reduce):
+        node = step.nodes[1]  # it computes the map before it as it goes
     match node:
         case Reduce():
             launch_tree(host, step, node, schedule_line(node, function, plans))

@@ -8,10 +8,10 @@ from contextlib import contextmanager
 from mapal.emit.code import Assign, bare, call
 from mapal.emit.kernels.kernel import Kernel
 from mapal.emit.kernels.line import Line
-from mapal.emit.kernels.runs import each_in_run
+from mapal.emit.kernels.runs import each_in_run, map_on_run, store_runs
 from mapal.ir.analysis.cellwise import cell_operator
 from mapal.ir.analysis.slices import values_read
-from mapal.ir.nodes import Region, Value
+from mapal.ir.nodes import Map, Region, Value
 
 
 def element_type(values: Sequence[Value]) -> str:
@@ -33,15 +33,19 @@ def fields(element: str, count: int) -> list[str]:
 
 @contextmanager
 def run_lambda(kernel: Kernel, line: Line, name: str, *more: str) -> Iterator[str]:
-    """`name(first, count, ...)`, at the point where an element is computed. Gives its lane."""
+    """`name(first, count, ...)`, at the point where an element is computed. Gives its lane.
+
+    A map that leads the step is computed and stored first.
+    """
     first, count = kernel.names.fresh("first"), kernel.names.fresh("count")
     parameters = ", ".join([f"[[maybe_unused]] int64_t {first}", f"int {count}", *more])
     kernel.give_up = "return"
-    with (
-        kernel.out.block(f"const auto {name} = [&]({parameters})", ";"),
-        each_in_run(kernel, line.axis, line.runs, first, count, first) as lane,
-    ):
-        yield lane
+    with kernel.out.block(f"const auto {name} = [&]({parameters})", ";"):
+        leader = kernel.step.nodes[0]
+        held = map_on_run(kernel, line, leader, first, count, {}) if isinstance(leader, Map) else {}
+        store_runs(kernel, held, first, count)
+        with each_in_run(kernel, line, first, count, held) as lane:
+            yield lane
 
 
 def load_lambda(kernel: Kernel, line: Line, values: Sequence[Value]) -> str:
@@ -50,6 +54,19 @@ def load_lambda(kernel: Kernel, line: Line, values: Sequence[Value]) -> str:
     with run_lambda(kernel, line, load, f"auto& {run}") as lane:
         kernel.out.add(Assign(f"{run}.at[{lane}]", packed(kernel, values)))
     return load
+
+
+def store_lambda(kernel: Kernel, line: Line, arrays: Sequence[Value]) -> str:
+    """`store(first, count, run)` writes the arrays, or else those of the map that ends the step."""
+    store, first, count, run = map(kernel.names.fresh, ("store", "first", "count", "run"))
+    head = f"const auto {store} = [&](int64_t {first}, int {count}, const auto& {run})"
+    with kernel.out.block(head, ";"):
+        runs = [f"run_of_field<{k}>({run})" for k in range(len(arrays))]
+        held = dict(zip(arrays, runs if len(runs) > 1 else [run], strict=True))
+        for sequel in kernel.step.nodes[1:]:
+            held = map_on_run(kernel, line, sequel, first, count, held)
+        store_runs(kernel, held, first, count)
+    return store
 
 
 def combine_lambda(kernel: Kernel, region: Region) -> str:

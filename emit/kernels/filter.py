@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from mapal.emit.body import Body
 from mapal.emit.code import Assign, Declare, bare, call
-from mapal.emit.kernels.elements import element_type, fields, packed, run_lambda
+from mapal.emit.kernels.elements import element_type, packed, run_lambda, store_lambda
 from mapal.emit.kernels.kernel import Kernel
 from mapal.emit.kernels.line import Line
 from mapal.emit.kernels.scan import open_board
-from mapal.ir import tuning
 from mapal.ir.analysis.placement import Step
 from mapal.ir.nodes import Filter
 
@@ -23,16 +22,13 @@ def launch_filter(host: Body, step: Step, node: Filter, line: Line) -> None:
     with run_lambda(kernel, line, load, f"auto& {run}", f"uint32_t& {kept}") as lane:
         kernel.out.add(Assign(f"{run}.at[{lane}]", packed(kernel, values)))
         kernel.out.do(f"{kept} |= {call('uint32_t', kernel.text(test))} << {lane}")
-    store, at, element = map(kernel.names.fresh, ("store", "at", "element"))
-    with kernel.out.block(f"const auto {store} = [&](int {at}, {type_} {element})", ";"):
-        for array, field in zip(arrays, fields(element, len(arrays)), strict=True):
-            kernel.store(kernel.text(array), at, field)
+    store = store_lambda(kernel, line, arrays)
     tile, passed = kernel.names.fresh("tile"), kernel.names.fresh("passed")
-    pack = f"filter_tile<{type_}, {tuning.BLOCK_THREADS // 32}, {line.rows}, {line.runs.length}>"
+    pack = f"filter_tile<{type_}, {line.threads // 32}, {line.rows}, {line.runs.length}>"
     kernel.out.add(
         Declare("const int", tile, f"{board}.take_tile()"),
         Declare("const int", passed, call(pack, board, tile, extent, load, store)),
     )
     with kernel.out.block(f"if ({tile} + 1u == gridDim.x && threadIdx.x + 1 == blockDim.x)"):
         kernel.store(kernel.cells[total], "0", passed)
-    kernel.launch(tiles, tuning.BLOCK_THREADS, note="A block packs each tile, in one pass.")
+    kernel.launch(tiles, line.threads, note="A block packs each tile, in one pass.")

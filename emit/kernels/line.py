@@ -31,10 +31,11 @@ class Line:
     axis: Axis
     runs: Runs
     rows: int
+    threads: int = tuning.BLOCK_THREADS
 
     @property
     def tile(self) -> int:
-        return tuning.BLOCK_THREADS * self.rows * self.runs.length
+        return self.threads * self.rows * self.runs.length
 
 
 def schedule_line(node: Combining | Fold, function: Function, plans: Plans) -> Line:
@@ -44,8 +45,9 @@ def schedule_line(node: Combining | Fold, function: Function, plans: Plans) -> L
         plan = plan_fold(node, plans.uses[function.name])
         work, values = plan.ahead, plan.handed
     axis = Axis(element.params[0], node.extent, work)
+    threads = tuning.SCAN_THREADS if isinstance(node, Scan | Filter) else tuning.BLOCK_THREADS
     if plans.work.of(*work).steps > tuning.LIGHT_STEPS or any(value.is_array for value in values):
-        return Line(axis, Runs(), rows=1)
+        return Line(axis, Runs(), 1, threads)
     # A scatter's values go one by one, so only what it loads limits a run.
     held = () if isinstance(node, Scatter) else values
     runs = _runs(axis, held, Addresses(node, function, plans), plans)
@@ -58,21 +60,29 @@ def schedule_line(node: Combining | Fold, function: Function, plans: Plans) -> L
         case Scan() | Filter():
             room = tuning.SCAN_BYTES_PER_THREAD
         case _:  # a run shrinks to one value as soon as it is loaded
-            rows = min(tuning.TREE_ROWS, tuning.TREE_HELD_BYTES // size)
-            return Line(axis, runs, _power_of_two_within(rows))
+            rows = _power_of_two_within(min(tuning.TREE_ROWS, tuning.TREE_HELD_BYTES // size))
+            longer = min(tuning.TREE_ROWS // rows, tuning.WIDEST_ACCESS // runs.length)
+            return Line(axis, replace(runs, length=runs.length * longer), rows)
     runs = replace(runs, length=min(runs.length, _power_of_two_within(room // size)))
     rows = room // max(runs.length * size, tuning.WIDEST_ACCESS)
-    return Line(axis, runs, _power_of_two_within(rows))
+    if isinstance(node, Scan):  # each row is written out, with two sweeps of the operator
+        steps = plans.work.of(*work, *node.combine.nodes, *node.combine.nodes).steps
+        rows = min(rows, tuning.SCAN_UNROLLED_STEPS // max(runs.length * steps, 1))
+    return Line(axis, runs, _power_of_two_within(rows), threads)
 
 
-def schedule_sequel(
-    node: Node, line: Line, scanned: Sequence[Value], function: Function, plans: Plans
-) -> Line:
-    """For a map that follows a scan in its kernel, and so has runs of the same length."""
+def schedule_root(node: Node, line: Line) -> Line:
+    """For the one block that joins the subtrees of a reduction's tiles."""
+    size = padded_bytes(node.results)
+    runs = Runs(_power_of_two_within(tuning.WIDEST_ACCESS // size))
+    return replace(line, runs=runs, threads=tuning.TREE_ROOT_THREADS)
+
+
+def schedule_along(node: Node, line: Line, function: Function, plans: Plans) -> Line:
+    """For a map that shares an operator's kernel, and so has runs of the same length."""
     axis = Axis(node.body.params[0], node.extent, node.body.nodes)
     loads = _runs(axis, (), Addresses(node, function, plans), plans).loads
-    others = tuple(load for load in loads if load.array not in scanned)
-    return Line(axis, Runs(line.runs.length, others), line.rows)
+    return replace(line, axis=axis, runs=Runs(line.runs.length, loads))
 
 
 def _runs(inner: Axis, results: Sequence[Value], addresses: Addresses, plans: Plans) -> Runs:

@@ -6,7 +6,7 @@ from mapal.emit.body import Body
 from mapal.emit.code import Declare, bare, call
 from mapal.emit.kernels.elements import combine_lambda, element_type, fields, load_lambda, packed
 from mapal.emit.kernels.kernel import Kernel
-from mapal.emit.kernels.line import Line
+from mapal.emit.kernels.line import Line, schedule_root
 from mapal.ir import tuning
 from mapal.ir.analysis.placement import Step
 from mapal.ir.nodes import Reduce, Region
@@ -17,27 +17,28 @@ def launch_tree(host: Body, step: Step, node: Reduce, line: Line) -> None:
     host.frame.lend(call(f"bytes_of<{type_}>", tiles := call("ceil_div", extent, str(line.tile))))
     scratch = f"reinterpret_cast<{type_}*>(arena.next)"
 
-    def tile_type(threads: int) -> str:
-        return f"TreeTile<{type_}, {threads // 32}, {line.rows}, {line.runs.length}>"
+    def tile_type(shape: Line) -> str:
+        return f"TreeTile<{type_}, {shape.threads // 32}, {shape.rows}, {shape.runs.length}>"
 
     kernel = Kernel(host, step, "reduce")
     subtrees = kernel.parameter(f"{type_}*", "subtrees", scratch)
     lambdas = load_lambda(kernel, line, node.element.results), combine_lambda(kernel, node.combine)
-    tree = call(f"{tile_type(tuning.BLOCK_THREADS)}::reduce", "blockIdx.x", extent, *lambdas)
+    tree = call(f"{tile_type(line)}::reduce", "blockIdx.x", extent, *lambdas)
     kernel.out.add(Declare("const auto", root := kernel.names.fresh("root"), tree))
     kernel.out.do(f"if (threadIdx.x == 0) {subtrees}[blockIdx.x] = {root}")
     kernel.launch(tiles, tuning.BLOCK_THREADS, note="A block for each tile of the tree.")
 
     kernel = Kernel(host, step, "reduce", suffix="root", follows_trap=kernel.has_traps)
     subtrees = kernel.parameter(f"{type_}*", "subtrees", scratch)
-    finish = f"finish_tree<{tile_type(tuning.TREE_ROOT_THREADS)}>"
+    finish = f"finish_tree<{tile_type(schedule_root(node, line))}>"
     combine = combine_lambda(kernel, node.combine)
     tree = call(finish, packed(kernel, node.inputs), subtrees, tiles, combine)
     kernel.out.add(Declare("const auto", root := kernel.names.fresh("root"), tree))
     kernel.texts |= zip(node.results, fields(root, len(node.results)), strict=True)
     with kernel.out.block("if (threadIdx.x == 0)"):
-        kernel.allocate(Region((), step.nodes[1:], ()))
-        kernel.sequence(step.nodes[1:])
+        sequel = step.nodes[step.nodes.index(node) + 1 :]
+        kernel.allocate(Region((), sequel, ()))
+        kernel.sequence(sequel)
         for value, cell in kernel.cells.items():
             kernel.store(cell, "0", kernel.text(value))
     if kernel.frame.bytes:

@@ -15,7 +15,7 @@ from mapal.ir import nodes, tuning
 from mapal.ir.analysis.effects import Effect, EffectPlan
 from mapal.ir.analysis.folds import can_relay
 from mapal.ir.analysis.last_use import LastUsePlan
-from mapal.ir.analysis.sequels import can_follow
+from mapal.ir.analysis.sequels import Sequels
 from mapal.ir.analysis.work import WorkPlan, is_view
 from mapal.ir.nodes import Node, Region, Value
 from mapal.ir.program import Function, Program
@@ -25,7 +25,7 @@ class Place(Enum):
     HOST = auto()  # one node on the host; its bodies have steps of their own
     SERIAL = auto()  # one node and all inside it on the host, with its arrays mirrored
     THREAD = auto()  # a kernel of one thread
-    GRID = auto()  # a parallel kernel: one node, and perhaps a sequel to it
+    GRID = auto()  # a parallel kernel: one node, and perhaps sequels to it
 
 
 class Role(Enum):
@@ -197,15 +197,12 @@ class _Placer:
         self, steps: list[Step], region: Region, positions: Mapping[Node, int]
     ) -> Iterator[Step]:
         """Joins each kernel to the one before, if it can follow. The host's sums go first."""
-        first: Step | None = None
+        sequels, first = Sequels(self._effects, self._work, self._uses), None
         for step in steps:
-            if first and step.is_kernel:
-                (node,), plans = first.nodes, (self._effects, self._work, self._uses)
-                if can_follow(node, step.nodes, region, *plans):
-                    run = [node, *step.nodes]
-                    yield self._kernel(Place.GRID, run, region, positions[run[-1]])
-                    first = None
-                    continue
+            if first and step.is_kernel and sequels.can_follow(first.nodes, step.nodes, region):
+                run = [*first.nodes, *step.nodes]
+                first = self._kernel(Place.GRID, run, region, positions[run[-1]])
+                continue
             is_sum = not step.is_kernel and isinstance(step.nodes[0], nodes.Prim | nodes.Size)
             if first and not (is_sum and set(first.outputs).isdisjoint(step.nodes[0].inputs)):
                 yield first
@@ -240,7 +237,8 @@ class _Placer:
             value
             for node in run
             for value in node.results
-            if (place is Place.GRID and len(run) == 1) or last_read.get(value, -1) > end
+            if last_read.get(value, -1) > end
+            or (place is Place.GRID and (len(run) == 1 or isinstance(node, nodes.Map)))
         )
         fetched = tuple(v for v in outputs if not v.is_array and v in self._host_needs)
         return Step(place, tuple(run), outputs, fetched)

@@ -1,4 +1,4 @@
-"""What a kernel can go on to do with its results, so that they need not be stored first."""
+"""What a kernel can go on to do with its results, so that they need not be read from memory."""
 
 from __future__ import annotations
 
@@ -11,34 +11,45 @@ from mapal.ir.analysis.work import WorkPlan
 from mapal.ir.nodes import Call, Index, Map, Node, Pack, Prim, Reduce, Region, Scan, Size, Switch
 
 
-def can_follow(
-    node: Node,
-    sequel: Sequence[Node],
-    region: Region,
-    effects: EffectPlan,
-    work: WorkPlan,
-    uses: LastUsePlan,
-) -> bool:
-    """The thread that ends a reduction can do sums; a scan's can map the prefixes that it holds."""
-    if isinstance(node, Reduce):
-        return not effects.of(*sequel) and all(
-            isinstance(step, Prim | Size | Index | Pack)
-            or (isinstance(step, Call | Switch) and not work.of(step).uses_arrays)
-            for step in sequel
+class Sequels:
+    def __init__(self, effects: EffectPlan, work: WorkPlan, uses: LastUsePlan) -> None:
+        self._effects, self._work, self._uses = effects, work, uses
+
+    def can_follow(self, kernel: Sequence[Node], sequel: Sequence[Node], region: Region) -> bool:
+        match kernel, sequel:
+            case [*_, Reduce()], _:
+                return all(map(self._suits_one_thread, sequel))
+            case [Map() as made], [Reduce() as reader]:
+                return self._is_plain(made) and self._reads_in_step(reader, made)
+            case [Scan() as made], [Map() as reader]:
+                ends = (self._uses.last_read[region].get(value) for value in made.results)
+                is_last = all(at is None or region.nodes[at : at + 1] == (reader,) for at in ends)
+                return is_last and self._is_plain(reader) and self._reads_in_step(reader, made)
+        return False
+
+    def _suits_one_thread(self, node: Node) -> bool:
+        return not self._effects.of(node) and (
+            isinstance(node, Prim | Size | Index | Pack)
+            or (isinstance(node, Call | Switch) and not self._work.of(node).uses_arrays)
         )
-    if not (isinstance(node, Scan) and len(sequel) == 1 and isinstance(sequel[0], Map)):
-        return False
-    (follower,) = sequel
-    body, inside = follower.body, work.of(*follower.body.nodes)
-    if follower.extent != node.extent or (effects.of(node) and effects.of(follower)):
-        return False
-    if inside.makes_arrays or inside.steps > tuning.LIGHT_STEPS:
-        return False
-    readers = [inner for inner in body.walk() if set(inner.inputs).intersection(node.results)]
-    ends = [at for at in map(uses.last_read[region].get, node.results) if at is not None]
-    return (
-        bool(readers and body.results)
-        and not any(value.is_array for value in body.results)
-        and all(isinstance(read, Index) and read.indices == body.params for read in readers)
-        and all(region.nodes[at : at + 1] == (follower,) for at in ends)
-    )
+
+    def _is_plain(self, node: Map) -> bool:
+        """Whether the map has no schedule of its own to lose."""
+        inside = self._work.of(*node.body.nodes)
+        return (
+            bool(node.results)
+            and not any(value.is_array for value in node.body.results)
+            and not (inside.makes_arrays or inside.steps > tuning.LIGHT_STEPS)
+            and all(isinstance(inner, Switch) or not inner.regions for inner in node.body.walk())
+        )
+
+    def _reads_in_step(self, reader: Node, maker: Node) -> bool:
+        """Whether each element reads only its own of those made, and the first trap stays first."""
+        inside = Region((), (reader,), ()).walk()
+        reads = [node for node in inside if not set(maker.results).isdisjoint(node.inputs)]
+        return (
+            bool(reads)
+            and reader.extent == maker.extent
+            and all(isinstance(n, Index) and n.indices == reader.regions[0].params for n in reads)
+            and not (self._effects.of(maker) and self._effects.of(reader))
+        )

@@ -1,4 +1,4 @@
-"""A `filter` of elements too large for registers: filter their positions, and then gather."""
+"""The filters that one kernel cannot do well, in terms of those that it can."""
 
 from __future__ import annotations
 
@@ -12,11 +12,24 @@ from mapal.ir.types import I32, Scalar
 
 
 class FilterSpeller(Speller):
-    def filter_by_position(self, node: Filter, effects: EffectPlan) -> Values:
-        element, extent = node.element, node.extent
-        test, *values = element.results
-        (passes,) = self.out.map(extent, self.region(sliced(element, [test], effects.nodes)))
+    def _passes(self, node: Filter, effects: EffectPlan) -> Value:
+        tests = sliced(node.element, node.element.results[:1], effects.nodes)
+        (passes,) = self.out.map(node.extent, self.region(tests))
         passes.name = "passes"
+        return passes
+
+    def filter_by_flags(self, node: Filter, effects: EffectPlan) -> Values:
+        """A heavy test is a map, with a schedule of its own."""
+        passes, values = self._passes(node, effects), sliced(node.element, node.element.results[1:])
+        element = self.body(
+            [Value(I32)], lambda i: [*self.at([passes], i), *self.splice(values, [i])]
+        )
+        return self.out.filter(node.extent, element)
+
+    def filter_by_position(self, node: Filter, effects: EffectPlan) -> Values:
+        """For elements too large for registers: it filters their positions, and then gathers."""
+        element, extent, passes = node.element, node.extent, self._passes(node, effects)
+        values = element.results[1:]
         numbered = self.body([Value(I32)], lambda i: [self.out.index(passes, i), i])
         count, positions = self.out.filter(extent, numbered)
 

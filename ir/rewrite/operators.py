@@ -27,6 +27,7 @@ from mapal.ir.nodes import (
     Value,
 )
 from mapal.ir.program import Function, Program
+from mapal.ir.rewrite.fields import split_scatters
 from mapal.ir.rewrite.filters import FilterSpeller
 from mapal.ir.rewrite.rebuild import each_function
 from mapal.ir.rewrite.scatters import ScatterSpeller
@@ -37,6 +38,7 @@ from mapal.ir.types import I32
 def spell_out_operators(program: Program) -> Program:
     if not program.holds(Combining):
         return program
+    program = split_scatters(program)
     effects, work, launched = plan_effects(program), plan_work(program), _launched(program)
 
     def spelt(function: Function) -> Function:
@@ -86,6 +88,8 @@ class _OperatorSpeller(ScatterSpeller, FilterSpeller):
                 return partial(self.filter_by_position, node, self._effects)
             case Filter(results=(_,)):
                 return partial(self.count_only, node)
+            case Filter() if self._work.of(*node.element.nodes).steps > tuning.LIGHT_STEPS:
+                return partial(self.filter_by_flags, node, self._effects)
         return None
 
     def _way_to_scatter(self, node: Scatter) -> Callable[[], Values] | None:

@@ -14,7 +14,7 @@ from mapal.ir.analysis.operators import padded_bytes
 from mapal.ir.analysis.slices import values_read
 from mapal.ir.analysis.work import WorkPlan, plan_work
 from mapal.ir.builder import like
-from mapal.ir.nodes import Fold, Loop, Map, Node, Reduce, Region, Switch, Value
+from mapal.ir.nodes import Combining, Fold, Loop, Map, Node, Prim, Reduce, Region, Switch, Value
 from mapal.ir.program import Function, Program
 from mapal.ir.rewrite.rebuild import each_function
 from mapal.ir.rewrite.spelling import Speller, Values
@@ -54,12 +54,28 @@ class _Planner:
         groups: list[Group] = []
         for node in region.nodes:
             if not (self._is_light(node) and self._join(groups, node)):
-                groups.append((node,))
+                groups.insert(self._place_of(node, groups), (node,))
             if isinstance(node, Loop | Fold | Switch) and self._work.of(node).is_wide:
                 for inner in node.regions:
                     self.region(inner)
-        if len(groups) < len(region.nodes):
+        if groups != [(node,) for node in region.nodes]:
             self.orders[region] = groups
+
+    def _place_of(self, node: Node, groups: list[Group]) -> int:
+        """Arithmetic on a reduction's result goes before other kernels, to be that one's sequel."""
+        end = place = len(groups)
+        if not isinstance(node, Prim):
+            return end
+        if node.op in ("div", "rem") and node.result.type.scalar.is_integer:
+            return end  # a guard or a check may be what makes a division safe
+        for at in reversed(range(max(end - tuning.SIBLING_DISTANCE, 0), end)):
+            first = groups[at][0]
+            if Effect.CLOCK in self._effects.of(first):
+                break
+            if any(value in node.inputs for member in groups[at] for value in member.results):
+                return place if isinstance(first, Reduce | Prim) else end
+            place = at if isinstance(first, Map | Combining) else place
+        return end
 
     def _is_light(self, node: Node) -> bool:
         """A parallel operator whose elements are scalars, and take no loop to compute."""

@@ -99,7 +99,8 @@ class _AccountReader:
                 subject = f"`{event.subject}`" if event.subject else "a number"
                 description = _CROSSINGS[event.kind].format(subject)
                 shown.crossings.append(told.Crossing(event.kind, description))
-            self.warnings += slow_in_a_loop(event, span, loop) if loop else ()
+            ending = step.nodes[-1].span if step else span
+            self.warnings += slow_in_a_loop(event, ending, loop) if loop else ()
         return shown
 
     def _describe_work(self, step: Step, launches: list[Launch], shown: told.Step) -> None:

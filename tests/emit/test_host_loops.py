@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from mapal.oracle import Trapped
-from tests.emit.test_schedules import random
+from tests.emit.test_schedules import kernels, random
 from tests.emit.test_traffic import counted
 from tests.runtime import building
 
@@ -62,7 +62,7 @@ def counts(executable):
 
 def test_carried_scalars_stay_on_the_device(counts):
     few, many = counts("solve", 2), counts("solve", 102)
-    assert many["launches"] - few["launches"] <= 100 * 7
+    assert many["launches"] - few["launches"] == 100 * 5
     for kind in ("uploads", "downloads", "syncs", "device_copies", "allocations"):
         assert many[kind] == few[kind]
 
@@ -84,3 +84,42 @@ def test_a_long_loop_runs_as_graphs_and_a_short_one_does_not(executable, entry, 
     )
     assert (short.returncode, long.returncode) == (0, 102)
     assert call in long.stderr
+
+
+STENCILS = """
+pub fn clamped<H, W>(first: [[f32; W]; H], source: [[f32; W]; H], steps: i32) -> [[f32; W]; H] {
+    (first, [1..steps]) -> fold { u, _ ->
+        steps as f32 * 0.01 -> rate;
+        [0..H] -> map { i -> [0..W] -> map { j ->
+            u[max(i - 1, 0)][j] - u[min(i + 1, H - 1)][max(j - 1, 0)] -> slope;
+            u[i][min(j + 1, W - 1)] + rate * slope + source[i][j]
+        } }
+    }
+}
+pub fn wrapped<H, W>(first: [[(u8, i32); W]; H]) -> [[(u8, i32); W]; H] {
+    (first, [0..7]) -> fold { u, _ ->
+        [0..H] -> map { i -> [0..W] -> map { j ->
+            j > 1 -> { -true-> u[i][j - 2].1; -false-> i; } -> left;
+            (u[(i + 1) % H][j].1 as u8, left * 3 + u[i][j].0 as i32)
+        } }
+    }
+}
+pub fn mixed<H, W>(first: [[i32; W]; H]) -> [[i32; W]; H] {
+    (first, [0..7]) -> fold { u, _ ->
+        [0..H] -> map { i -> [0..W] -> map { j -> u[(i + 1) % H][j] - 3 * u[max(i - 1, 0)][j] } }
+    }
+}
+"""
+
+
+def test_a_loop_of_stencils_makes_several_passes_in_a_launch():
+    assert kernels(STENCILS).count("Burst<") == 2
+
+
+@pytest.mark.parametrize("optimised", [True])
+@pytest.mark.parametrize("shape", [(0, 3), (1, 1), (2, 5), (48, 112), (50, 131), (5000, 1)])
+def test_stencils(build, shape):
+    for steps in (-5, 20):
+        build(STENCILS).check("clamped", random("f4", *shape), random("f4", *shape) * 2, steps)
+    build(STENCILS).check("wrapped", random("u1", *shape), random("i4", *shape))
+    build(STENCILS).check("mixed", random("i4", *shape))

@@ -26,6 +26,9 @@ pub fn sifted<N>(xs: [f32; N], ys: [u8; N]) -> ([(f32, i64); N], [u8; N], i32, i
     ys -> filter { y -> 999 / (y as i32 - 251) < -9 } -> (_, only);
     (p.0, bytes, count - p.1, only)
 }
+pub fn heavy<N>(xs: [u32; N]) -> ([u32; N], i32) {
+    xs -> filter { x -> (x, [0..50]) -> fold { h, _ -> h * 31 + 7 } -> % 3 == 0 }
+}
 pub fn followed<N>(xs: [f32; N], at: [i32; N]) -> [(f64, bool); N] {
     xs -> scan { a, b -> a - b } -> zs;
     [0..N] -> map { i -> (zs[i] as f64 + xs[at[i]] as f64, zs[i] > xs[i]) }
@@ -55,6 +58,12 @@ pub fn ordered<D, N>(into: [f32; D], at: [i32; N], xs: [f32; N]) -> [f32; D] {
 pub fn rows<D, N, W>(into: [[f64; W]; D], at: [i32; N], a: [[f64; W]; N]) -> [[f64; W]; D] {
     (into, at, a) -> scatter { p, q -> zip(p, q) -> map { (x, y) -> x * 0.5 - y } }
 }
+pub fn counted<N>(at: [i32; N], a: [[f64; 3]; N]) -> [(i32, [f64; 3]); 90] {
+    ([(0, [0.5; 3]); 90], at, zip([1; N], a)) -> scatter { (m, p), (n, q) ->
+        zip(p, q) -> map { (x, y) -> x + y } -> sums;
+        (m + n, sums)
+    }
+}
 pub fn numbers<N>(xs: [f32; N], ys: [i8; N]) -> ([f32; N], [i32; N], [i8; N]) {
     (sort(xs), argsort(xs), sort(ys))
 }
@@ -72,6 +81,10 @@ pub fn exact<N>(xs: [i32; N], ys: [f32; N]) -> (i32, i32, f32, bool) {
         x > top -> { -true-> x; -false-> top; } -> higher;
         (x * x + total - 3, higher, min(y, low), all && x != 17)
     }
+}
+pub fn stored<N>(xs: [f32; N], ys: [u8; N]) -> ([f64; N], f64) {
+    zip(xs, ys) -> map { (x, y) -> x as f64 / (7 / y) as f64 } -> zs;
+    (zs, sum(zs) * zs[0])
 }
 pub fn inexact<N>(xs: [f32; N], ys: [u8; N]) -> (f32, i32) {
     ((0.0, 1), enumerate(zip(xs, ys))) -> fold { (total, hash), (i, (x, y)) ->
@@ -97,10 +110,10 @@ pub fn total(lo: i32, hi: i32) -> i64 { (0, [lo..hi]) -> fold { s, i -> s + i as
     ("source", "mark", "count"),
     [
         (SCANS, "scan_tile<", 4),
-        (SCANS, "filter_tile<", 3),
-        (SORTED, ".grow(", 2),
+        (SCANS, "filter_tile<", 4),
+        (SORTED, ".grow(", 3),
         (ATOMIC, "ScatterSlots<", 7),
-        (FOLDS, ">::reduce(", 1),
+        (FOLDS, ">::reduce(", 2),
         (FOLDS, "relay_fold<", 1),
         (STREAMS, ">::reduce(", 2),
     ],
@@ -119,6 +132,7 @@ def test_scans(build, n):
     built.check("rows", random("f4", n % 50, n % 13))
     built.check("kept", random("f4", n % 9000), random("i4", n % 9000, 2))
     built.check("sifted", random("f4", n), random("u1", n))
+    built.check("heavy", random("u4", n))
     built.check("followed", random("f4", n), random("i4", n) % 37)
 
 
@@ -135,6 +149,7 @@ def test_scatters(build, slots, n):
     build(ATOMIC).check("last", random("i4", slots), at, random("i4", n))
     build(SORTED).check("ordered", random("f4", slots), at, random("f4", n))
     build(SORTED).check("rows", random("f8", slots, 3), at // 100, random("f8", n, 3))
+    build(SORTED).check("counted", at % 90, random("f8", n, 3))
 
 
 def test_a_scatter_traps_at_its_first_bad_index(build):
@@ -157,6 +172,8 @@ def test_sorts(build, n):
 @pytest.mark.parametrize("n", [0, 1, 5, 2047, 2049, 10001])
 def test_long_folds(build, n):
     build(FOLDS).check("exact", random("i4", n), random("f4", n))
+    for ys in (random("u1", n), random("u1", n) % 7 + 1):
+        build(FOLDS).check("stored", random("f4", n), ys)
     build(FOLDS).check("inexact", random("f4", n), random("u1", n))
 
 

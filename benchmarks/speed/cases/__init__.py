@@ -1,7 +1,8 @@
 """Every case, by name."""
 
+from benchmarks.speed.cases.collective import COLLECTIVE
 from benchmarks.speed.cases.related import RELATED
 from benchmarks.speed.cases.suite import SUITE
 from benchmarks.speed.cases.tensor import TENSOR
 
-CASES = {case.name: case for case in (*SUITE, *RELATED, *TENSOR)}
+CASES = {case.name: case for case in (*SUITE, *RELATED, *COLLECTIVE, *TENSOR)}
