@@ -105,6 +105,10 @@ def _reduce(operator: _Operator) -> Term:
 
 def _scan(operator: _Operator) -> Term:
     elements = operator.it.argument
+    match [slot.type for slot in elements.slots()]:
+        case [start, types.Array()] if not isinstance(start, types.Array):
+            hint = "it starts from the first element; write `xs -> scan { a, b -> ... }`"
+            raise SourceError(operator.it.span, "`scan` takes an array alone", hint)
     array = operator.it.array(elements)
     return operator.emit(typed.Scan, array, operator.combining_block(array.element), elements)
 

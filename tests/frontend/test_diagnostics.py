@@ -118,6 +118,7 @@ IN_MAIN = [
     ("«mma([[1i8, 2]], [[1i8]]) -> println;", "as rows on the right, not 2 and 1"),
     ("«mma([[1i8]], [[1.0f16]]) -> println;", "elements of one type, not `i8` and `f16`"),
     ("«mma([[1.0]], [[1.0]]) -> println;", "`mma` takes `i8`, `f16` or `bf16`, not `f64`"),
+    ("(0, [1]) -> «scan { a, b -> a };", "starts from the first element"),
     ("[1] -> «scan { a -> a };", "a `scan` block takes 2 parameters"),
     ("[1] -> scan { a, b -> a «/ b };", "a `scan` block cannot divide"),
     ("[1] -> filter { x -> «x };", "the value of a `filter` block must be `bool`"),
