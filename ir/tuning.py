@@ -16,6 +16,10 @@ LAUNCH_STEPS: Final = 1000
 
 # Recomputing this much for each element costs less than writing it to memory and reading it back.
 RECOMPUTE_STEPS: Final = 16
+# A read with a conversion or a scale. Neighbouring results share it, as they would a plain read.
+THIN_STEPS: Final = 6
+# So such a map is fused into a stencil, which reads each element up to this many times.
+THIN_READS: Final = 128
 # Work up to this hides behind a memory access; beyond it, an element is worth a thread of its own.
 LIGHT_STEPS: Final = 128
 

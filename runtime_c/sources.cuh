@@ -148,27 +148,43 @@ __device__ __forceinline__ auto each_of(Element element, Sources... sources) {
   return [=](auto share) { return elements_of(share, element, sources(share)...); };
 }
 
+// piece: nowhere
+// In place of the array for a field that is not wanted.
+template <class T>
+__device__ T* nowhere() {
+  return nullptr;
+}
+
 // piece: store_values
-// Writes each field of the values, from the `k`th on, to its own array.
-template <int k = 0, class Share, class Element, class T, class... Rest>
-__device__ __forceinline__ void store_values(Share share, const Values<Element, Share>& values,
-                                             T* array, Rest*... rest) {
-  Values<T, Share> field;
-#pragma unroll
-  for (int slot = 0; slot < Share::slots; ++slot) {
-    if constexpr (k + sizeof...(rest) == 0) field.run[slot] = values.run[slot];
-    else field.run[slot] = run_of_field<k>(values.run[slot]);
-  }
+template <class Share, class T>
+__device__ __forceinline__ void store_share(Share share, Values<T, Share> values, T* array) {
   if (share.fits(array)) {
 #pragma unroll
     for (int n = 0; n < Share::size; n += Share::length) {
-      if (share.has(n)) store_aligned(array + share.first + share.at(n), field.run[n / Share::length]);
+      T* first = array + share.first + share.at(n);
+      if (share.has(n)) store_aligned(first, values.run[n / Share::length]);
     }
   } else {
 #pragma unroll
     for (int n = 0; n < Share::size; ++n) {
-      if (share.has(n)) (array + share.first)[share.at(n)] = field[n];
+      if (share.has(n)) (array + share.first)[share.at(n)] = values[n];
     }
+  }
+}
+
+// Writes each field of the values, from the `k`th on, to its own array.
+template <int k = 0, class Share, class Element, class T, class... Rest>
+__device__ __forceinline__ void store_values(Share share, const Values<Element, Share>& values,
+                                             T* array, Rest*... rest) {
+  if constexpr (k + sizeof...(rest) == 0) {
+    store_share(share, values, array);
+  } else if (array) {
+    Values<T, Share> field;
+#pragma unroll
+    for (int slot = 0; slot < Share::slots; ++slot) {
+      field.run[slot] = run_of_field<k>(values.run[slot]);
+    }
+    store_share(share, field, array);
   }
   if constexpr (sizeof...(rest) > 0) store_values<k + 1>(share, values, rest...);
 }

@@ -22,7 +22,7 @@ from mapal.ir.analysis.placement import Step
 def launch_map(host: Body, step: Step) -> None:
     (node,), plans = step.nodes, host.plans
     nest, addresses = find_nest(node, plans), Addresses(node, host.routine.function, plans)
-    # An effect of an outer axis happens once, and only `launch_pointwise` keeps it in its place.
+    # An outer axis's effect must happen once, even where an inner axis is empty.
     is_regular = not plans.effects.of(*(n for axis in nest.axes[:-1] for n in axis.nodes))
     is_scalar = is_regular and not plans.work.of(*nest.body.nodes).makes_arrays
     is_pure = is_scalar and not plans.effects.of(node)
@@ -30,7 +30,7 @@ def launch_map(host: Body, step: Step) -> None:
         launch_tiled(host, step, tiled)
     elif is_pure and (patched := find_patches(nest, addresses, plans)):
         launch_patches(host, step, patched)
-    elif is_regular and (teams := find_teams(nest, addresses, plans)):
+    elif teams := find_teams(find_nest(node, plans, stops_at_effect=True), addresses, plans):
         launch_teams(host, step, teams)
     elif is_scalar and (strips := find_strips(nest, addresses, plans)):
         launch_strips(host, step, strips)

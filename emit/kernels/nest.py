@@ -42,9 +42,11 @@ class Access:
     offset: Poly
 
 
-def find_nest(outer: Node, plans: Plans) -> Nest:
+def find_nest(outer: Node, plans: Plans, stops_at_effect: bool = False) -> Nest:
     axes, node, arrays = [], outer, outer.results
     while (inner := _inner_map(node, plans)) is not None:
+        if stops_at_effect and plans.effects.of(*node.body.nodes[:-1]):
+            break
         axes.append(Axis(node.body.params[0], node.extent, node.body.nodes[:-1]))
         collects = dict(zip(node.body.results, arrays, strict=True))
         node, arrays = inner, tuple(collects[row] for row in inner.results)

@@ -165,23 +165,18 @@ class _TeamWriter:
         """A map that later operators read is held, and one that is a result is stored."""
         kernel, width = self._kernel, len(node.results)
         read = {operand for reads in self._schedule.operands.values() for operand in reads.values()}
-        stored = [value for value in node.results if value in self._outputs]
         if read.intersection(node.results):
             elements = self._held(node.results[0].name, extent, elements)
         patterns = dict(zip(node.results, fields("{}", width), strict=True))
         self._sources |= {value: (elements, pattern) for value, pattern in patterns.items()}
-        if len(stored) == width:
-            kernel.out.do(
-                call(f"{self._team}.store", extent, elements.text, *map(self._row, stored))
-            )
-            return
-        for value in stored:
-            field = f"[](int32_t, auto all) {{ return {patterns[value].format('all')}; }}"
-            one = call("each_of", field, elements.text)
-            kernel.out.do(call(f"{self._team}.store", extent, one, self._row(value)))
+        if not self._outputs.keys().isdisjoint(node.results):
+            rows = map(self._row, node.results)
+            kernel.out.do(call(f"{self._team}.store", extent, elements.text, *rows))
 
     def _row(self, value: Value) -> str:
         kernel = self._kernel
+        if value not in self._outputs:
+            return call(f"nowhere<{value.type.scalar.cxx}>")
         offset = f"{self._team}.cell * {kernel.size(value.type.count)}"
         return expressions.shifted(kernel.text(self._outputs[value]), offset)
 

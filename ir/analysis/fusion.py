@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 from mapal.ir import tuning
 from mapal.ir.analysis.effects import Effect, EffectPlan
-from mapal.ir.analysis.work import WorkPlan, is_view
+from mapal.ir.analysis.work import WorkPlan, estimate, is_view
 from mapal.ir.nodes import (
     Combining,
     Fold,
@@ -108,9 +108,12 @@ class _Planner:
         if is_free(producer):
             self.fused.add(producer)
             return
-        reads = self._reads(producer)
         steps = self._steps_per_cell(producer)
-        if not reads or steps is None or not self._pays(producer, reads, steps):
+        is_thin = steps is not None and self._is_thin(producer, steps)
+        reads = self._reads(producer, may_repeat=is_thin)
+        if not reads or steps is None:
+            return
+        if not (self._are_few(producer, reads) if is_thin else self._pays(producer, reads, steps)):
             return
         has_effect = self._has_effect(producer)
         if all(self._may_move(producer, read, has_effect) for read in reads):
@@ -119,7 +122,22 @@ class _Planner:
                 self._gained_steps[read.node] += steps
                 self._gained_effect.update(read.around if has_effect else ())
 
-    def _reads(self, source: Node) -> list[_Read] | None:
+    def _is_thin(self, producer: Map, steps: int) -> bool:
+        """Whether an element is one read and hardly more, so that it costs what reading it would."""
+        reads = [n for n in producer.body.walk() if isinstance(n, Index) and not is_view(n)]
+        is_light = steps <= tuning.THIN_STEPS and not self._has_effect(producer)
+        return is_light and len(reads) == len(producer.results) == 1
+
+    def _are_few(self, producer: Map, reads: list[_Read]) -> bool:
+        """Whether they take each element no more often than a stencil does."""
+        total = 0
+        for read in reads:
+            if any(isinstance(node, Loop) for node in read.around):
+                return False
+            total += estimate(Poly.product(n.extent for n in read.around if n.sizes))
+        return total <= tuning.THIN_READS * estimate(producer.result.type.count)
+
+    def _reads(self, source: Node, may_repeat: bool) -> list[_Read] | None:
         """All reads of `source`'s arrays, unless any reads more elements than there are."""
         reads = []
         for array in source.results:
@@ -127,8 +145,9 @@ class _Planner:
                 if not isinstance(user, Index) or len(user.indices) != 1:
                     return None
                 around = self._around(user, self._positions[source].region)
-                deeper = self._reads(user) if is_view(user) else [_Read(user, (), (), True)]
-                if deeper is None or not _at_most(around, array.type.shape[0]):
+                itself = [_Read(user, (), (), True)]
+                deeper = self._reads(user, may_repeat) if is_view(user) else itself
+                if deeper is None or not (may_repeat or _at_most(around, array.type.shape[0])):
                     return None
                 in_order = _visits_all(around, user)
                 reads += [

@@ -62,7 +62,7 @@ def stray_arrays(row: Region, program: Program, effects: EffectPlan) -> set[Valu
     reread = {read.array for read in allowed}
     for node in operators:
         # An effect happens once, and a scan goes straight to memory.
-        is_final = set(node.results) <= set(row.results) and reread.isdisjoint(node.results)
+        is_final = reread.isdisjoint(node.results) and not set(row.results).isdisjoint(node.results)
         if not is_final and (isinstance(node, Scan) or effects.of(node)):
             stray.update(arrays.intersection(node.results))
     return stray

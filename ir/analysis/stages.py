@@ -10,7 +10,20 @@ from mapal.ir.analysis.effects import EffectPlan
 from mapal.ir.analysis.products import is_large_product, levels_of
 from mapal.ir.analysis.rows import is_spread, own_reads, suits_a_team
 from mapal.ir.analysis.work import WorkPlan, estimate
-from mapal.ir.nodes import STREAM_LENGTH, Index, Map, Node, Prim, Region, Size, Table, Value
+from mapal.ir.nodes import (
+    STREAM_LENGTH,
+    Fold,
+    Index,
+    Loop,
+    Map,
+    Node,
+    Prim,
+    Region,
+    Size,
+    Switch,
+    Table,
+    Value,
+)
 from mapal.ir.poly import Poly
 from mapal.ir.program import Program
 
@@ -31,23 +44,35 @@ def plan_stages(outer: Node, program: Program, effects: EffectPlan, work: WorkPl
 
 def extra_elements(outer: Node, stages: Stages) -> Poly:
     """How much the stages store, in arrays larger than any that the map reads or gives."""
-    made = {value for node in outer.body.walk() for value in node.results}
-    given = {value for node in outer.body.walk() for value in node.inputs} - made
-    existing = [value.type.count for value in (*given, *outer.results)]
 
     def counts(node: Node, above: Poly) -> Iterator[Poly]:
         for inner in (inner for stage in stages.get(node, ()) for inner in stage):
             yield from (above * node.extent * value.type.count for value in inner.results)
             yield from counts(inner, above * node.extent)
 
-    larger = (c for c in counts(outer, Poly.of(1)) if not any(_covers(e, c) for e in existing))
-    return sum(larger, Poly())
+    return sum((c for c in counts(outer, Poly.of(1)) if not covers(outer, c)), Poly())
 
 
-def _covers(existing: Poly, count: Poly) -> bool:
-    if existing.constant is not None and count.constant is not None:
-        return count.constant <= existing.constant
-    return count == Poly() or existing.divided_by(count) is not None
+def covers(outer: Node, count: Poly) -> bool:
+    """Whether the map reads or gives an array of at least `count` elements."""
+    made = {value for node in outer.body.walk() for value in node.results}
+    given = {value for node in outer.body.walk() for value in node.inputs} - made
+    return count == Poly() or any(
+        existing.divided_by(count) is not None or ((existing - count).constant or -1) >= 0
+        for existing in {value.type.count for value in (*given, *outer.results)}
+    )
+
+
+def is_mostly_parallel(region: Region, work: WorkPlan) -> bool:
+    """Whether the host could run it without leaving one thread much to do."""
+
+    def is_fit(node: Node) -> bool:
+        if not work.of(node).is_wide:
+            return work.of(node).steps <= tuning.LAUNCH_STEPS
+        is_control = isinstance(node, Fold | Loop | Switch)
+        return not is_control or all(is_mostly_parallel(inner, work) for inner in node.regions)
+
+    return all(map(is_fit, region.nodes))
 
 
 class _Planner:

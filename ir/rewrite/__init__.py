@@ -21,8 +21,10 @@ from mapal.ir.rewrite.loops import recognise_folds, recognise_maps
 from mapal.ir.rewrite.operators import spell_out_operators
 from mapal.ir.rewrite.ownership import insert_copies
 from mapal.ir.rewrite.products import fuse_epilogues, fuse_factors, spell_out_products
+from mapal.ir.rewrite.sequence import sequence_large_elements
 from mapal.ir.rewrite.siblings import merge_siblings
 from mapal.ir.rewrite.simplify import simplify
+from mapal.ir.rewrite.time_loops import exchange_time_loops
 from mapal.ir.rewrite.trees import regroup_exact_folds
 from mapal.ir.rewrite.versions import version_by_size
 
@@ -47,8 +49,10 @@ TIDY: tuple[Rewrite, ...] = (simplify, remove_dead_code)
 # These shape launches, and would stand in fusion's way if they came earlier.
 LAST: tuple[Rewrite, ...] = (
     fuse_factors,
+    exchange_time_loops,
     distribute_maps,
     fuse_epilogues,
+    sequence_large_elements,
     jam_folds,
     version_by_size,
     merge_siblings,

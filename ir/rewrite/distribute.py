@@ -14,12 +14,11 @@ from mapal.ir.analysis.effects import EffectPlan, plan_effects
 from mapal.ir.analysis.products import is_large_product
 from mapal.ir.analysis.stages import Stages, extra_elements, is_repeated, plan_stages
 from mapal.ir.analysis.work import plan_work
-from mapal.ir.nodes import Call, Constant, Map, Node, Prim, Region, Size, Table, Value
+from mapal.ir.nodes import Call, Map, Node, Prim, Region, Size, Table, Value
 from mapal.ir.poly import Poly
 from mapal.ir.program import Function, Program
 from mapal.ir.rewrite.rebuild import each_function, outermost_maps
 from mapal.ir.rewrite.spelling import Speller, Values
-from mapal.ir.types import Scalar
 
 
 def distribute_maps(program: Program) -> Program:
@@ -56,21 +55,7 @@ class _Distributor(Speller):
         # Tensor cores are worth any memory. Other stages fall back on the whole for lack of it.
         if any(map(is_large_product, node.body.walk())):
             return split()
-        if extra.constant is not None:
-            return split() if extra.constant <= tuning.STAGE_MOST_ELEMENTS else whole()
-        most = Constant(Scalar.F64, tuning.STAGE_MOST_ELEMENTS)
-        return self.choose(self.op("less_equal", self._roughly(extra), most), split, whole)
-
-    def _roughly(self, count: Poly) -> Value:
-        """As a float, which cannot wrap."""
-        terms = []
-        for monomial, coefficient in count.terms:
-            sizes = (self.out.size(Poly.of(atom)) for atom in monomial)
-            factors = [self.out.prim("cast", size, to=Scalar.F64) for size in sizes]
-            terms.append(
-                reduce(partial(self.op, "mul"), factors, Constant(Scalar.F64, coefficient))
-            )
-        return reduce(partial(self.op, "add"), terms)
+        return self.by_sizes(extra, Poly.of(tuning.STAGE_MOST_ELEMENTS), split, whole)
 
     def _split(self, stages: Stages, levels: list[Node]) -> Values:
         """The results of the last of `levels`, for all elements of the others."""

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from mapal.ir.builder import Builder
-from mapal.ir.nodes import Combining, Constant, Index, Map, Node, Prim, Region, Update, Value
+from mapal.ir.nodes import Constant, Index, Map, Node, Prim, Region, Update, Value
 from mapal.ir.poly import Poly, Symbol
 from mapal.ir.program import Function, Program
 
@@ -20,12 +20,7 @@ def each_function(program: Program, rewrite: Callable[[Function], Function]) -> 
 
 def outermost_maps(region: Region) -> Iterator[Node]:
     """The maps that no parallel operator encloses, which are those that the host launches."""
-    for node in region.nodes:
-        if isinstance(node, Map):
-            yield node
-        elif not isinstance(node, Combining):
-            for inner in node.regions:
-                yield from outermost_maps(inner)
+    return (node for node in region.outside_maps() if isinstance(node, Map))
 
 
 class Rebuilder:

@@ -166,6 +166,8 @@ class _Simplifier(Rebuilder):
         if isinstance(node, _SHAREABLE):
             return (self._shared(node),)
         self._add(node, len(self._scopes) - 1)
+        if isinstance(node, nodes.Map):
+            return _uncopied_results(node)
         return _agreed_results(node) if isinstance(node, nodes.Switch) else node.results
 
     def _add(self, node: Node, depth: int) -> None:
@@ -216,6 +218,21 @@ class _Simplifier(Rebuilder):
 
 def _arm_taken(node: nodes.Switch, choice: int) -> Region:
     return node.regions[node.labels.index(choice) if choice in node.labels else -1]
+
+
+def _uncopied_results(node: nodes.Map) -> list[Value]:
+    """`map(i -> a[i])` over the whole of `a` is `a`."""
+    body = node.body
+    own = {value for inner in body.nodes for value in inner.results}
+    copied = {
+        read.result: read.array
+        for read in body.nodes
+        if isinstance(read, nodes.Index) and read.indices == body.params and read.array not in own
+    }
+    return [
+        copied[element] if element in copied and copied[element].type == array.type else array
+        for element, array in zip(body.results, node.results, strict=True)
+    ]
 
 
 def _agreed_results(node: nodes.Switch) -> list[Value]:

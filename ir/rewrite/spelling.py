@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial, reduce
 from typing import TypeAlias
 
 from mapal.ir.builder import like
@@ -53,6 +54,22 @@ class Speller(Rebuilder):
         """A `combine` that applies one operation to each field."""
         lefts, rights = like(fields), like(fields)
         return self.body([*lefts, *rights], lambda *_: list(map(self.op, ops, lefts, rights)))
+
+    def by_sizes(self, low: Poly, high: Poly, *arms: Callable[[], Values]) -> Values:
+        """The first arm if `low <= high`, or else the second. Near the line, either will do."""
+        if (gap := (high - low).constant) is not None:
+            return arms[gap < 0]()
+        return self.choose(self.op("less_equal", self._roughly(low), self._roughly(high)), *arms)
+
+    def _roughly(self, count: Poly) -> Value:
+        """As a float, which cannot wrap."""
+        terms: list[Value] = []
+        for monomial, coefficient in count.terms:
+            terms.append(Constant(Scalar.F64, coefficient))
+            for size in monomial:
+                factor = self.out.prim("cast", self.out.size(Poly.of(size)), to=Scalar.F64)
+                terms[-1] = self.op("mul", terms[-1], factor)
+        return reduce(partial(self.op, "add"), terms) if terms else Constant(Scalar.F64, 0)
 
     def choose(self, test: Value, *arms: Callable[[], Values]) -> Values:
         return self.out.switch(test, (1,), [self.body((), arm) for arm in arms])

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from mapal.ir.analysis.effects import Effect, plan_effects
@@ -13,7 +13,7 @@ from mapal.ir.analysis.work import plan_work
 from mapal.ir.builder import Builder, like
 from mapal.ir.nodes import Fold, Node, Prim, Region, Value
 from mapal.ir.program import Function, Program
-from mapal.ir.rewrite.rebuild import Rebuilder, each_function
+from mapal.ir.rewrite.rebuild import Rebuilder, each_function, outermost_maps
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,8 +30,7 @@ def regroup_exact_folds(program: Program) -> Program:
     effects, work = plan_effects(program), plan_work(program)
 
     def regrouped(function: Function) -> Function:
-        # Inside a map there is parallel work enough, and a fold may suit a tiled schedule.
-        outer = function.body.outside_maps()
+        outer = [*function.body.outside_maps(), *_in_rows(function.body)]
         folds = [f for f in outer if isinstance(f, Fold) and is_long_and_scalar(f, work)]
         uses = plan_last_use(function.body) if folds else None
         exact: dict[Node, tuple[FoldPlan, list[_Field]]] = {}
@@ -45,6 +44,15 @@ def regroup_exact_folds(program: Program) -> Program:
         return _Regrouper(exact).function(function) if exact else function
 
     return each_function(program, regrouped)
+
+
+def _in_rows(body: Region) -> Iterator[Node]:
+    """The nodes of maps with one axis. With two, a fold is better left for tiles."""
+    for outer in outermost_maps(body):
+        indices = outer.body.params
+        divisions = (n for n in outer.body.walk() if isinstance(n, Prim) and n.op in ("div", "rem"))
+        if not any(node.inputs[:1] == indices for node in divisions):
+            yield from outer.body.nodes
 
 
 def _fields(fold: Fold, plan: FoldPlan) -> list[_Field] | None:

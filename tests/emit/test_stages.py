@@ -19,7 +19,9 @@ pub fn attention<B, S, D>(q: [[[f32; D]; S]; B], v: [[[f32; D]; S]; B]) -> [[[f3
         maximum(scores) -> top;
         scores -> map { score -> exp(score - top) } -> weights;
         sum(weights) -> total;
-        [0..D] -> map { d -> (0.0, [0..S]) -> fold { acc, s -> acc + weights[s] * v[s][d] } -> / total }
+        [0..D] -> map { d ->
+            (0.0, [0..S]) -> fold { acc, s -> acc + weights[s] * v[s][d] } -> / total
+        }
     } }
 }
 pub fn shares<M, N>(table: [[f32; N + 1]; M], picks: [i32; M]) -> [[f32; N + 1]; M] {
@@ -41,6 +43,30 @@ pub fn folded<M, N>(rows: [[f32; N]; M]) -> [f32; N] {
 pub fn scanned<M, N>(rows: [[f32; N]; M]) -> [[f32; N]; M] { rows -> scan { a, b -> mix(a, b) } }
 """
 
+BATCHES = """
+fn shifted<N>(u: [f32; N], k: i32) -> [f32; N] {
+    [0..N] -> map { i -> u[max(i - 1, 0)] * 0.5 + u[i] + k as f32 }
+}
+pub fn stepped<B, N>(rods: [[f32; N]; B], steps: i32) -> [[f32; N]; B] {
+    rods -> map { rod -> (rod, [1..steps]) -> fold { u, k -> shifted(u, k) } }
+}
+pub fn thrice<B, N>(rods: [[f32; N]; B]) -> [f32; B] {
+    rods -> map { rod -> (rod, [0..3]) -> fold { u, k -> shifted(u, k) } -> sum }
+}
+pub fn counted<B, N>(rows: [[i32; N]; B]) -> [([i32; 250], i32); B] {
+    rows -> map { row ->
+        ([0; 250], row, row) -> scatter { a, b -> a + b } -> totals;
+        (totals, totals[7])
+    }
+}
+pub fn smoothed<M, N>(rows: [[f32; N]; M]) -> [[f32; N]; M] {
+    rows -> map { row ->
+        row -> map { x -> (0.9, x) } -> scan { (a, x), (b, y) -> (a * b, x * b + y) } -> pairs;
+        pairs -> map { (_, y) -> y }
+    }
+}
+"""
+
 TORUS = """
 pub fn torus<H, W>(u: [[i32; W]; H]) -> [[i32; W]; H] {
     [0..H] -> map { i -> [0..W] -> map { j ->
@@ -60,6 +86,24 @@ def test_results(build, m, n):
     for entry in ("reduced", "folded", "scanned"):
         built.check(entry, random("f4", m, n))
     built.check("torus", random("i4", m, n))
+
+
+@pytest.mark.parametrize("optimised", [True])
+@pytest.mark.parametrize(("b", "n"), [(0, 4), (2, 0), (9, 70), (2, 2500)])
+def test_batches(build, b, n):
+    built, rows = build(BATCHES), random("i4", b, n)
+    built.check("stepped", random("f4", b, n), n % 6)
+    built.check("thrice", random("f4", b, n))
+    built.check("smoothed", random("f4", b, n))
+    built.check("counted", rows)
+    rows[b // 2 :, n // 2 :] += 200
+    built.check("counted", rows)
+
+
+def test_no_thread_takes_a_whole_simulation_or_a_long_row():
+    text = kernels(BATCHES)
+    assert "arena.take(frame" not in text
+    assert (text.count("scan_in_team"), text.count("AtomicAdd")) == (1, 1)
 
 
 def test_each_stage_has_its_own_schedule():
