@@ -62,15 +62,15 @@ def _counted(outer: Node, loop: Loop) -> _TimeLoop | None:
     """`while k < stop`, where all elements of the map have one start and one stop."""
     plan, params = plan_loop(loop), loop.body.params
     counter = next((c for c in plan.counters if c.param is params[0] and c.step == 1), None)
-    if counter is None or counter.stop is None or plan.guard is None:
+    if counter is None or counter.limit is None or plan.guard is None:
         return None
     own = {*outer.body.params, *(value for node in outer.body.walk() for value in node.results)}
     (going, leaving, *others), (test, *rest) = plan.guard.regions, loop.body.nodes
     is_plain = (
         (others, rest, loop.body.results) == ([], [plan.guard], plan.guard.results)
-        and (getattr(test, "op", ""), test.inputs) == ("less", (counter.param, counter.stop))
+        and (getattr(test, "op", ""), test.inputs) == ("less", (counter.param, counter.limit))
         and (going.results[0], leaving.results) == (_TRUE, (_FALSE, *params))
-        and own.union(params).isdisjoint([counter.start, counter.stop])
+        and own.union(params).isdisjoint([counter.start, counter.limit])
         and not any(test.result in node.inputs for node in going.walk())
         and test.result not in going.results
     )
@@ -104,8 +104,8 @@ class _Exchanger(Speller):
         state = self.tabulate(node.extent, lambda i: self.splice(before, [i]))
         if loop.counter is None:
             return for_all(after, state=self.repeat(loop.node.extent, state, step))
-        assert loop.counter.stop is not None
-        start, stop = self.new([loop.counter.start, loop.counter.stop])
+        assert loop.counter.limit is not None
+        start, stop = self.new([loop.counter.start, loop.counter.limit])
 
         def one_pass(k: Value, *state: Value) -> Values:
             def going() -> Values:

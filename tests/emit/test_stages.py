@@ -108,7 +108,7 @@ def test_no_thread_takes_a_whole_simulation_or_a_long_row():
 
 def test_each_stage_has_its_own_schedule():
     text = kernels(STAGED)
-    assert (text.count("Team<"), text.count("tile.fold(")) == (2, 2)
+    assert (text.count("Team<"), text.count("128 x 128 tile")) == (2, 2)
 
 
 def test_stages_that_would_store_too_much_are_not_given_scratch():
