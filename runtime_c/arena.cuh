@@ -25,7 +25,7 @@ __host__ __device__ Bytes larger_of(Bytes largest, Rest... rest) {
 template <class T, class... Extents>
 __host__ __device__ Bytes bytes_of(Extents... extents) {
   const Bytes exact = (Bytes{sizeof(T)} * ... * int64_t(extents));
-  return {(exact + Bytes{255}).count & ~uint64_t(255)};
+  return Bytes{(exact + Bytes{255}).count & ~uint64_t(255)};  // nvcc 13.5 drops bare braces here
 }
 
 // piece: Arena
