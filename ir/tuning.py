@@ -184,6 +184,9 @@ TILES: Final = (
 MULTIPROCESSORS: Final = 132
 # Below this, in either direction or in steps, most of the smallest tile would be idle.
 TILE_LEAST_EXTENT: Final = 8
+# An operand of up to this much work, such as a transpose, is computed by each tile that reads it.
+# That costs 3% of a large product, where a pass of its own can cost more than a skinny one.
+TILE_OPERAND_STEPS: Final = 6
 # Steps between barriers: 16 is 5% faster than 8, and 32 would overfill shared memory.
 TILE_DEPTH: Final = 16
 # A tree goes to its stack in memory once a pass, so 32 steps are 13% faster than 16.

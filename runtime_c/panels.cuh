@@ -5,7 +5,8 @@
 template <class T>
 __device__ __forceinline__ void copy_ahead(T* to, const T* from, bool wanted) {
 #if __CUDA_ARCH__ >= 800
-  asm volatile("{ .reg .pred p; setp.ne.b32 p, %3, 0; @p cp.async.ca.shared.global [%0], [%1], %2; }"
+  asm volatile("{ .reg .pred p; setp.ne.b32 p, %3, 0;"
+               "@p cp.async.ca.shared.global.L2::128B [%0], [%1], %2; }"
                :: "r"(uint32_t(__cvta_generic_to_shared(to))), "l"(from), "n"(sizeof(T)),
                   "r"(int(wanted)) : "memory");
 #else
@@ -99,35 +100,6 @@ struct Panel {
   }
 };
 
-// piece: CopiedPanel copied_panel
-// The operand `base[x * x_stride + k * k_stride]`, copied passes ahead and never in a register.
-// Past the edge nothing is copied, and the results that read there are not kept.
-template <bool along_k, class T, class Shape, int axis>
-struct CopiedPanel : Panel<along_k, T, Shape, axis> {
-  const T* next;
-  int64_t x_stride, k_stride;
-
-  template <bool is_full>
-  __device__ __forceinline__ void request(uint32_t pass, int32_t left) {
-    const int32_t beyond = this->tile.extent[axis] - this->tile.origin[axis] - this->x();
-    this->fill(pass, [&](T* to, int dx, int dd) {
-      const bool exists = is_full | ((dx < beyond) & (dd < left - this->d()));
-      copy_ahead(to, next + dx * x_stride + dd * k_stride, exists);
-    });
-    next += Shape::depth * k_stride;
-  }
-
-  __device__ void complete(uint32_t, int32_t) {}
-};
-
-template <bool along_k, class T, class Shape, int axis>
-__device__ auto copied_panel(const Shape& tile, Staged<T, Shape, axis>& staged, const T* base,
-                             int64_t x_stride, int64_t k_stride) {
-  using Made = CopiedPanel<along_k, T, Shape, axis>;
-  const T* first = base + (int64_t(tile.origin[axis]) + Made::x()) * x_stride + Made::d() * k_stride;
-  return Made{{tile, staged}, first, x_stride, k_stride};
-}
-
 // piece: ComputedPanel computed_panel
 // The operand `compute(x, k)`, for any other. Past the edge and the last step, they are repeated.
 template <bool along_k, class T, class Shape, int axis, class Compute>
@@ -149,4 +121,39 @@ struct ComputedPanel : Panel<along_k, T, Shape, axis> {
 template <bool along_k, class T, class Shape, int axis, class Compute>
 __device__ auto computed_panel(const Shape& tile, Staged<T, Shape, axis>& staged, Compute compute) {
   return ComputedPanel<along_k, T, Shape, axis, Compute>{{tile, staged}, compute};
+}
+
+// piece: CopiedPanel strided_panel
+// The operand `base[x * x_stride + k * k_stride]`, copied passes ahead and never in a register.
+// Past the edge nothing is copied, and the results that read there are not kept.
+template <bool along_k, class T, class Shape, int axis>
+struct CopiedPanel : Panel<along_k, T, Shape, axis> {
+  const T* next;
+  int64_t x_stride, k_stride;
+
+  template <bool is_full>
+  __device__ __forceinline__ void request(uint32_t pass, int32_t left) {
+    const int32_t beyond = this->tile.extent[axis] - this->tile.origin[axis] - this->x();
+    this->fill(pass, [&](T* to, int dx, int dd) {
+      const bool exists = is_full | ((dx < beyond) & (dd < left - this->d()));
+      copy_ahead(to, next + dx * x_stride + dd * k_stride, exists);
+    });
+    next += Shape::depth * k_stride;
+  }
+
+  __device__ void complete(uint32_t, int32_t) {}
+};
+
+// A GPU copies only whole words like that.
+template <bool along_k, class T, class Shape, int axis>
+__device__ auto strided_panel(const Shape& tile, Staged<T, Shape, axis>& staged, const T* base,
+                              int64_t x_stride, int64_t k_stride) {
+  if constexpr (sizeof(T) < 4) {
+    const auto read = [=](int32_t x, int32_t k) { return base[x * x_stride + k * k_stride]; };
+    return computed_panel<along_k>(tile, staged, read);
+  } else {
+    using Copied = CopiedPanel<along_k, T, Shape, axis>;
+    const int64_t x = int64_t(tile.origin[axis]) + Copied::x();
+    return Copied{{tile, staged}, base + x * x_stride + Copied::d() * k_stride, x_stride, k_stride};
+  }
 }

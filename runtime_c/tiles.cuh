@@ -107,6 +107,13 @@ struct Tile {
     }
   }
 
+  template <class Test>
+  __device__ __forceinline__ bool any_cell(Test test) const {
+    bool passes = false;
+    each_cell([&](Cell cell) { passes |= test(cell); });
+    return __syncthreads_or(passes);
+  }
+
   // Sends for the operands of `pass`, from whose start `left` steps are left.
   template <class... Panels>
   __device__ __forceinline__ void request([[maybe_unused]] uint32_t pass, int32_t left,

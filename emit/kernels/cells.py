@@ -6,11 +6,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from types import MappingProxyType
 
-from mapal.emit.code import Block, names_used
+from mapal.emit import expressions
+from mapal.emit.code import Block, call, names_used
 from mapal.emit.kernels.elements import fields
 from mapal.emit.kernels.kernel import Kernel
+from mapal.emit.kernels.planes import COLUMN, ROW
 from mapal.emit.kernels.tiling import Tiled
 from mapal.ir.nodes import Region, Value
+from mapal.ir.poly import Poly
 
 _NONE: Mapping[Value, str] = MappingProxyType({})
 
@@ -62,19 +65,31 @@ class CellLambdas:
         place: tuple[str, str, str] | None = None,
     ) -> None:
         """Writes all that the values take, at a row, a column and a step: by default the cell's."""
-        kernel, plane, dependences = self._kernel, self._schedule.plane, self._schedule.dependences
+        kernel, dependences = self._kernel, self._schedule.dependences
         i, j, k = place or (f"{self.cell}.{member}" for member in "ijk")
-        match self._schedule.nest.axes[len(plane.batch) :]:
-            case (row, column):
-                kernel.let(row.index, i, "i")
-                kernel.let(column.index, j, "j")
-            case (flat,):
-                kernel.let(flat.index, f"int32_t({i} * {kernel.size(plane.extents[1])} + {j})")
-        kernel.staged |= {node: (i, j)[axis] for node, axis in dependences.coordinates.items()}
-        kernel.texts |= operands
+        self._place(i, j)
+        for value, name in operands.items():
+            self._stage(value, name)
         if body is not None:
             kernel.let(body.params[0], f"{self.first_step} + {k}" if self.first_step else k, "k")
         for value, text in {**self._held, **known}.items():
             kernel.let(value, text)
+        for value in self._held:
+            self._stage(value, kernel.text(value))
         nodes = (*dependences.nodes, *(body.nodes if body else ()))
         kernel.sequence(dependences.needed(wanted, nodes, {*self._held, *operands}))
+
+    def _place(self, i: str, j: str) -> None:
+        kernel, known = self._kernel, {ROW: i, COLUMN: j}
+        for value, poly in self._schedule.dependences.coordinates.items():
+            text = expressions.size(poly, lambda s: known.get(s) or kernel.address(Poly.of(s)))
+            if all(value is not axis.index for axis in self._schedule.plane.batch):
+                kernel.let(value, text if text in (i, j) else call("int32_t", text), "i")
+            self._stage(value, kernel.text(value))
+
+    def _stage(self, value: Value, text: str) -> None:
+        """Also where its node stands inside another, which is written whole."""
+        self._kernel.texts[value] = text
+        node = self._kernel.addresses.definition(value)
+        if node is not None and len(node.results) == 1:
+            self._kernel.staged[node] = text

@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import product
 from typing import TypeAlias
 
-from mapal.emit.kernels.nest import Access, Addresses, Nest
+from mapal.emit.kernels.nest import Addresses, Nest
 from mapal.emit.kernels.planes import COLUMN, ROW, Plane
 from mapal.ir import tuning
 from mapal.ir.analysis.last_use import plan_last_use
-from mapal.ir.nodes import Node, Prim, Region, Size, Value
+from mapal.ir.analysis.work import is_view
+from mapal.ir.nodes import Index, Node, Prim, Region, Size, Value
 from mapal.ir.poly import Poly, Symbol
 
 _AXES = (ROW, COLUMN)
-_STEP = Symbol("step", -3)
+_STEP = Symbol("step", -4)
 _Moves: TypeAlias = frozenset[Symbol]  # which of the row, the column and the step change a value
 _SHARED = {frozenset({moving, _STEP}): axis for axis, moving in enumerate(_AXES)}
 
@@ -47,77 +49,116 @@ class Dependences:
         self._plane, self._addresses = plane, addresses
         self._uses = plan_last_use(Region((), self.nodes, ()))
         self._moves: dict[Value, _Moves] = {}
-        for axis in nest.axes[len(plane.batch) :]:
-            renamed = plane.renaming[addresses.symbol(axis.index)]
-            self._moves[axis.index] = frozenset(_AXES).intersection(renamed.symbols)
-        # Where one axis is split in two, the quotients and remainders that are a row or a column.
-        self.coordinates = {
-            node: _AXES.index(plane.renaming[addresses.symbol(node.result)].symbols[0])
-            for node in Region((), self.nodes, ()).walk()
-            if isinstance(node, Prim)
-            and node.op in ("div", "rem")
-            and node.inputs[0] is nest.axes[-1].index
-            and addresses.symbol(node.result) in plane.renaming
-        }
+        # The indices, and their quotients and remainders, in terms of the row and the column.
+        named = ((addresses.value_of(name), poly) for name, poly in plane.renaming.items())
+        self.coordinates = {value: poly for value, poly in named if value is not None}
+        for value, poly in self.coordinates.items():
+            self._moves[value] = frozenset(_AXES).intersection(poly.symbols)
         self._follow(self.nodes, {})
 
     def needed(
         self, values: Iterable[Value], nodes: Sequence[Node], given: Collection[Value] = ()
     ) -> tuple[Node, ...]:
-        """Those of `nodes` that the values take, if some are `given`."""
+        """Those of `nodes` that the values take, if the coordinates and some more are `given`."""
         wanted, found = set(values), []
         for node in reversed(nodes):
-            if any(value in wanted and value not in given for value in node.results):
+            if any(
+                v in wanted and v not in given and v not in self.coordinates for v in node.results
+            ):
                 found.append(node)
-                wanted.update(() if node in self.coordinates else self._uses.reads(node))
+                wanted.update(self._uses.reads(node))
         return tuple(reversed(found))
 
-    def panels(self, body: Region) -> tuple[Panel, ...]:
+    def panels(self, loop: Node) -> tuple[Panel, ...]:
         """The last shared values of a step, if they take more than arithmetic on indices."""
+        body = loop.regions[0]
         step, *carried = body.params
         self._moves[step] = frozenset({_STEP})
         self._moves |= dict.fromkeys(carried, frozenset({*_AXES, _STEP}))
-        symbol, accesses = self._addresses.symbol(step), self._addresses.of(body.nodes)
-        strided = {a.node: found for a in accesses if (found := self._strided(a, symbol))}
-        self._follow(body.nodes, {node: axis for node, (axis, _) in strided.items()})
-        wanted = set(body.results)
-        panels: list[Panel] = []
+        reads = self._strided_reads(loop)
+        self._follow(body.nodes, reads)
+        wanted, panels = set(body.results), list[Panel]()
         for node in reversed(body.nodes):
-            values = [value for value in node.results if value in wanted]
-            axis = _SHARED.get(self._moves[values[0]]) if values else None
-            is_open = axis is not None and len(panels) < tuning.TILE_MOST_PANELS
-            work = self.needed(values, body.nodes) if is_open else ()
-            if all(isinstance(n, Prim | Size) for n in work) or values[0].is_array:
-                wanted.update(self._uses.reads(node) if values else ())
+            if not (values := [value for value in node.results if value in wanted]):
                 continue
-            assert axis is not None
-            lines = [a.offset.linear_in(symbol) for a in accesses if a.node in work]
-            along_steps = any(line and line[0].constant in (1, -1) for line in lines)
-            read = strided[node][1] if node in strided else None
-            panels += (Panel(value, axis, along_steps, read) for value in values)
-        return tuple(sorted(panels, key=lambda panel: panel.axis))
+            if len(panels) < tuning.TILE_MOST_PANELS and self._is_worth_sharing(values, body):
+                panels += (reads.get(node) or self._computed(value, body) for value in values)
+                continue
+            wanted.update(self._uses.reads(node))
+            # What a guard reads can be copied for all cells, if it exists for all.
+            guarded = (reads[n] for region in node.regions for n in region.walk() if n in reads)
+            panels += (panel for panel in guarded if self._always_exists(panel, loop))
+        return tuple(sorted(self._without_trifles(panels, body), key=lambda panel: panel.axis))
 
-    def _follow(self, nodes: Sequence[Node], strided: Mapping[Node, int]) -> None:
+    def is_total(self, loop: Node, panels: Sequence[Panel]) -> bool:
+        """Whether all cells may run it, though a guard lets only some."""
+        safe = {panel.value for panel in panels if self._always_exists(panel, loop)}
+        nodes = (node for region in loop.regions for node in region.nodes)
+        return all(_cannot_fail(n) or (isinstance(n, Index) and n.result in safe) for n in nodes)
+
+    def _is_worth_sharing(self, values: Sequence[Value], body: Region) -> bool:
+        if self._moves[values[0]] not in _SHARED or any(value.is_array for value in values):
+            return False
+        return not all(isinstance(node, Prim | Size) for node in self.needed(values, body.nodes))
+
+    def _without_trifles(self, panels: Sequence[Panel], body: Region) -> Iterator[Panel]:
+        """One operation on other panels' values, such as a negation, costs less than a panel."""
+        for panel in panels:
+            others = {other.value for other in panels if other is not panel}
+            match self.needed([panel.value], body.nodes, others):
+                case (Prim(),):
+                    continue
+            yield panel
+
+    def _computed(self, value: Value, body: Region) -> Panel:
+        step = self._addresses.symbol(body.params[0])
+        accesses = self._addresses.of(self.needed([value], body.nodes))
+        lines = filter(None, (access.offset.linear_in(step) for access in accesses))
+        along_steps = any(stride.constant in (1, -1) for stride, _ in lines)
+        return Panel(value, _SHARED[self._moves[value]], along_steps, None)
+
+    def _follow(self, nodes: Sequence[Node], reads: Mapping[Node, Panel]) -> None:
         for node in nodes:
-            if node in self.coordinates:
-                moves = {_AXES[self.coordinates[node]]}
-            elif node in strided:
-                moves = {_AXES[strided[node]], _STEP}
-            else:
-                moves = {m for value in self._uses.reads(node) for m in self._moves.get(value, ())}
-            self._moves |= dict.fromkeys(node.results, frozenset(moves))
+            moves = {m for value in self._uses.reads(node) for m in self._moves.get(value, ())}
+            moves = {_AXES[reads[node].axis], _STEP} if node in reads else moves
+            self._moves |= {v: frozenset(moves) for v in node.results if v not in self.coordinates}
 
-    def _strided(self, access: Access, step: Symbol) -> tuple[int, Strided] | None:
-        offset, batch = access.offset.substitute(self._plane.renaming), self._plane.batch
-        for axis, moving in enumerate(_AXES):
-            by_axis = offset.linear_in(moving)
+    def _strided_reads(self, loop: Node) -> dict[Node, Panel]:
+        body, addresses, found = loop.regions[0], self._addresses, dict[Node, Panel]()
+        step, batch = addresses.symbol(body.params[0]), [a.index for a in self._plane.batch]
+        for access, (axis, moving) in product(addresses.of(body.walk()), enumerate(_AXES)):
+            by_axis = access.offset.substitute(self._plane.renaming).linear_in(moving)
             by_step = by_axis and by_axis[1].linear_in(step)
             if not (by_axis and by_step) or Poly() in (by_axis[0], by_step[0]):
                 continue
+            x_stride, k_stride, start = parts = (by_axis[0], *by_step)
             if all(
-                self._addresses.depends_only_on(part, (outer.index for outer in batch))
-                and set(_AXES).isdisjoint(part.symbols)
-                for part in (by_axis[0], *by_step)
+                addresses.depends_only_on(part, batch) and set(_AXES).isdisjoint(part.symbols)
+                for part in parts
             ):
-                return axis, Strided(access.array, by_step[1], by_axis[0], by_step[0])
-        return None
+                read = Strided(access.array, start, x_stride, k_stride)
+                along_steps = k_stride.constant in (1, -1)
+                found[access.node] = Panel(access.node.result, axis, along_steps, read)
+        return found
+
+    def _always_exists(self, panel: Panel, loop: Node) -> bool:
+        """Whether a read rises with every index, and is in its array even at their last values."""
+        read, plane = panel.strided, self._plane
+        if read is None:
+            return False
+        lasts = {self._addresses.symbol(axis.index): axis.extent - 1 for axis in plane.batch}
+        parts = (read.start, read.x_stride, read.k_stride)
+        rises = all(coefficient > 0 for part in parts for _, coefficient in part.terms)
+        if not (rises and all(self._addresses.is_size(p.substitute(lasts)) for p in parts)):
+            return False
+        last = read.start + read.x_stride * (plane.extents[panel.axis] - 1)
+        last += read.k_stride * (loop.extent - 1)
+        spare = (read.array.type.count - 1 - last.substitute(lasts)).constant
+        return spare is not None and spare >= 0
+
+
+def _cannot_fail(node: Node) -> bool:
+    """A guard may be what keeps a divisor from zero, or an index in range."""
+    if isinstance(node, Prim):
+        return node.op not in ("div", "rem") or node.result.type.scalar.is_float
+    return isinstance(node, Size) or is_view(node)

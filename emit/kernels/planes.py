@@ -4,13 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import product
+from typing import TypeAlias
 
 from mapal.emit.kernels.nest import Addresses, Axis, Nest
 from mapal.ir.analysis.work import estimate
-from mapal.ir.nodes import Prim, Region
+from mapal.ir.nodes import Prim, Region, Value
 from mapal.ir.poly import Poly, Symbol
 
 ROW, COLUMN = Symbol("row", -1), Symbol("column", -2)
+_MATRIX = Symbol("matrix", -3)
+_MOST_DIVISORS = 6  # all pairs of them are tried
+_Digits: TypeAlias = tuple[tuple[Symbol, Poly], ...]  # each with its base, the lowest last
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,14 +31,61 @@ def find_planes(nest: Nest, addresses: Addresses) -> Iterator[Plane]:
     if outer:
         renaming = {addresses.symbol(outer[-1].index): row, last: column}
         yield Plane(tuple(outer[:-1]), (outer[-1].extent, inner.extent), renaming)
-    # With `t = row * width + column`, `t / width` is the row and `t % width` the column.
-    divisions: dict[Poly, dict[Symbol, Poly]] = {}
-    for node in Region((), inner.nodes, ()).walk():
-        if isinstance(node, Prim) and node.op in ("div", "rem") and node.inputs[0] is inner.index:
-            width = addresses.size_of(node.inputs[1])
-            if width is not None and estimate(width) > 0:
-                renaming = divisions.setdefault(width, {last: row * width + column})
-                renaming[addresses.symbol(node.result)] = row if node.op == "div" else column
-    for width, renaming in divisions.items():
+    for width in _divisors(inner, addresses, depth=1):
         if (height := inner.extent.divided_by(width)) is not None:
-            yield Plane(tuple(outer), (height, width), renaming)
+            digits = _digits(inner, ((ROW, height), (COLUMN, width)), addresses)
+            yield Plane(tuple(outer), (height, width), _renaming(digits, addresses))
+
+
+def find_stacks(nest: Nest, addresses: Addresses) -> Iterator[Plane]:
+    """The last axis split in three. The quotient that counts its matrices joins the batch."""
+    *outer, inner = nest.axes
+    divisors = _divisors(inner, addresses, depth=2)[:_MOST_DIVISORS]
+    for width, other in product(divisors, repeat=2):
+        for height in filter(None, (other, other.divided_by(width))):
+            if (count := inner.extent.divided_by(height * width)) is None:
+                continue
+            digits = _digits(inner, ((_MATRIX, count), (ROW, height), (COLUMN, width)), addresses)
+            if matrix := next((v for v in digits if digits[v] == ((_MATRIX, count),)), None):
+                named = {_MATRIX: Poly.of(addresses.symbol(matrix))}
+                renaming = {s: p.substitute(named) for s, p in _renaming(digits, addresses).items()}
+                yield Plane((*outer, Axis(matrix, count, ())), (height, width), renaming)
+
+
+def _divisions(axis: Axis, addresses: Addresses) -> Iterator[tuple[Prim, Poly]]:
+    for node in Region((), axis.nodes, ()).walk():
+        if isinstance(node, Prim) and node.op in ("div", "rem"):
+            divisor = addresses.size_of(node.inputs[1])
+            if divisor is not None and estimate(divisor) > 0:
+                yield node, divisor
+
+
+def _divisors(axis: Axis, addresses: Addresses, depth: int) -> list[Poly]:
+    """The sizes that divide the index, or to that `depth` its quotients and remainders."""
+    depths, found = {axis.index: 0}, []
+    for node, divisor in _divisions(axis, addresses):
+        if (above := depths.get(node.inputs[0], depth)) < depth:
+            depths[node.result] = above + 1
+            found.append(divisor)
+    return list(dict.fromkeys(found))
+
+
+def _digits(axis: Axis, whole: _Digits, addresses: Addresses) -> dict[Value, _Digits]:
+    """With `t = row * width + column`, `t / width` is the row and `t % width` the column."""
+    known = {axis.index: whole}
+    for node, divisor in _divisions(axis, addresses):
+        digits = known.get(node.inputs[0], ())
+        for cut in range(1, len(digits)):
+            if Poly.product(base for _, base in digits[cut:]) == divisor:
+                known[node.result] = digits[:cut] if node.op == "div" else digits[cut:]
+    return known
+
+
+def _renaming(digits: Mapping[Value, _Digits], addresses: Addresses) -> dict[Symbol, Poly]:
+    renaming = {}
+    for value, own in digits.items():
+        number = Poly()
+        for digit, base in own:
+            number = number * base + Poly.of(digit)
+        renaming[addresses.symbol(value)] = number
+    return renaming

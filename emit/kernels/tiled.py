@@ -18,7 +18,6 @@ from mapal.ir.analysis.operators import exact_operators
 from mapal.ir.analysis.placement import Step
 from mapal.ir.nodes import Node, Region, Value
 
-_COPIED_BYTES = (4, 8)  # what a GPU can copy to shared memory without a register
 _UNITS = {"add": 0, "xor": 0, "not_equal": 0, "mul": 1}
 
 
@@ -133,8 +132,7 @@ class _TileWriter:
     def _accumulate(self, accumulation: Accumulation) -> str:
         """Gives the name of the registers that hold its results."""
         kernel, node, tile, parts = self._kernel, accumulation.node, self._tile, self._parts
-        body, last, count = node.regions[0], node.regions[-1], bare(kernel.size(node.extent))
-        count = f"at_most({count} - {self._first}, {parts}.span)" if parts else count
+        body, last, count = node.regions[0], node.regions[-1], self._count(accumulation)
         panels = [self._panel(panel, body) for panel in accumulation.panels]
         ending = "".join(f", {panel}" for panel in panels) + ");"
         operands = {
@@ -191,12 +189,12 @@ class _TileWriter:
         name, staged = (kernel.names.fresh(f"{wish}_{part}") for part in ("panel", "staged"))
         kernel.out.do(f"__shared__ Staged<{scalar.cxx}, {self._type}, {panel.axis}> {staged}")
         opening = f"_panel<{str(panel.along_steps).lower()}>({self._tile}, {staged}, "
-        if read and scalar.bytes in _COPIED_BYTES:
+        if read:
             strides = [kernel.address(stride) for stride in (read.x_stride, read.k_stride)]
             skipped = f"int64_t({self._first}) * {strides[1]}" if self._first else "0"
             base = expressions.shifted(kernel.text(read.array), kernel.address(read.start), skipped)
-            arguments = map(bare, (base, *strides))
-            kernel.out.do(f"const auto {name} = copied{opening}{', '.join(arguments)})")
+            arguments = ", ".join(map(bare, (base, *strides)))
+            kernel.out.do(f"const auto {name} = strided{opening}{arguments})")
             return name
         x, k = kernel.names.fresh("x"), kernel.names.fresh("step")
         parameters = dict.fromkeys((x, k), "int32_t")
@@ -205,6 +203,18 @@ class _TileWriter:
             self._lambdas.compute([panel.value], body, place=place)
             kernel.out.do(f"return {bare(kernel.text(panel.value))}")
         return name
+
+    def _count(self, accumulation: Accumulation) -> str:
+        """The steps that this block takes."""
+        kernel, guard = self._kernel, accumulation.guard
+        count = bare(kernel.size(accumulation.node.extent))
+        if guard is None:
+            return f"at_most({count} - {self._first}, {self._parts}.span)" if self._parts else count
+        name = kernel.names.fresh("is_wanted")
+        opening = f"const bool {name} = {self._tile}.any_cell("
+        with self._lambdas.for_cell(opening, ");", [guard.test]):
+            kernel.out.do(f"return {'' if guard.holds else '!'}{kernel.text(guard.test)}")
+        return f"{name} ? {count} : 0"
 
     def _cells(self, values: Sequence[Value]) -> str:
         name = self._kernel.names.fresh(f"{values[0].name}_cells")

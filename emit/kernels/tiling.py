@@ -2,19 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 
 from mapal.emit.kernels.nest import Addresses, Nest
 from mapal.emit.kernels.panels import Dependences, Panel
-from mapal.emit.kernels.planes import Plane, find_planes
+from mapal.emit.kernels.planes import Plane, find_planes, find_stacks
 from mapal.emit.kernels.tile_shapes import Demand, Shape, count_parts, fitting_shapes, useful_shapes
 from mapal.ir import tuning
 from mapal.ir.analysis.operators import is_orderless
 from mapal.ir.analysis.plans import Plans
 from mapal.ir.analysis.work import estimate
-from mapal.ir.nodes import Fold, Node, Reduce, Value
+from mapal.ir.nodes import Fold, Node, Reduce, Switch, Value
 from mapal.ir.poly import Poly
+from mapal.ir.types import BOOL
+
+
+@dataclass(frozen=True, slots=True)
+class Guard:
+    test: Value
+    holds: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,6 +31,7 @@ class Accumulation:
 
     node: Fold | Reduce
     panels: tuple[Panel, ...]
+    guard: Guard | None  # all cells of a tile run it if any one passes this
 
     @property
     def is_tree(self) -> bool:
@@ -42,22 +51,40 @@ class Tiled:
 
 
 def find_tiling(nest: Nest, addresses: Addresses, plans: Plans) -> Tiled | None:
-    long = [
-        node
-        for axis in nest.axes
-        for node in axis.nodes
-        if isinstance(node, Fold | Reduce) and estimate(node.extent) >= tuning.TILE_LEAST_EXTENT
-    ]
+    long = dict(_long_loops(nest))
     if not nest.arrays or not 0 < len(long) <= tuning.TILE_MOST_ACCUMULATIONS:
         return None
-    for plane in find_planes(nest, addresses):
-        if min(map(estimate, plane.extents)) >= tuning.TILE_LEAST_EXTENT:
-            dependences = Dependences(nest, plane, addresses)
-            found = (Accumulation(node, dependences.panels(node.regions[0])) for node in long)
-            shared = tuple(each for each in found if each.panels)
-            if tiled := _tiled(nest, plane, dependences, shared, plans):
-                return tiled
+    for plane in chain(find_planes(nest, addresses), find_stacks(nest, addresses)):
+        if min(map(estimate, plane.extents)) < tuning.TILE_LEAST_EXTENT:
+            continue
+        dependences = Dependences(nest, plane, addresses)
+        found = [
+            Accumulation(node, panels, guard)
+            for node, guard in long.items()
+            if (panels := dependences.panels(node))
+            and (guard is None or dependences.is_total(node, panels))
+        ]
+        if tiled := _tiled(nest, plane, dependences, found, plans):
+            return tiled
     return None
+
+
+def _long_loops(nest: Nest) -> Iterator[tuple[Fold | Reduce, Guard | None]]:
+    """Those of the nest, and those that open an arm of one of its guards."""
+    for node in (node for axis in nest.axes for node in axis.nodes):
+        places: list[tuple[Node, Guard | None]] = [(node, None)]
+        if isinstance(node, Switch) and node.selector.type == BOOL:
+            arms = zip(node.regions, (True, False), strict=True)
+            firsts = ((arm.nodes[0], holds) for arm, holds in arms if arm.nodes)
+            places = [
+                (n, Guard(node.selector, holds)) for n, holds in firsts if len(n.results) == 1
+            ]
+        for loop, guard in places:
+            if (
+                isinstance(loop, Fold | Reduce)
+                and estimate(loop.extent) >= tuning.TILE_LEAST_EXTENT
+            ):
+                yield loop, guard
 
 
 def _tiled(
@@ -66,7 +93,7 @@ def _tiled(
     if not any({panel.axis for panel in each.panels} == {0, 1} for each in found):
         return None
     together = {each.node for each in found}
-    rest = plans.work.of(*(node for node in dependences.nodes if node not in together)).steps
+    rest = plans.work.of(*dependences.nodes).steps - plans.work.of(*together).steps
     given = {value for node in together for value in node.results}
     demands = [_demand(each, dependences, given, plans) for each in found]
     fitting = fitting_shapes(demands, rest)
@@ -84,7 +111,7 @@ def _shared_out(accumulations: Sequence[Accumulation], plane: Plane) -> Poly | N
     """The extent of the only reduction, if there may be too few cells for one so long."""
     node = accumulations[0].node
     cells = Poly.product((*(axis.extent for axis in plane.batch), *plane.extents)).constant or 1
-    may_split = len(accumulations) == 1 and isinstance(node, Reduce)
+    may_split = len(accumulations) == 1 and isinstance(node, Reduce) and not accumulations[0].guard
     return node.extent if may_split and count_parts(cells, estimate(node.extent)) > 1 else None
 
 

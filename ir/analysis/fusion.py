@@ -20,6 +20,7 @@ from mapal.ir.nodes import (
     Map,
     Node,
     Prim,
+    Reduce,
     Region,
     Size,
     Switch,
@@ -109,11 +110,7 @@ class _Planner:
             self.fused.add(producer)
             return
         steps = self._steps_per_cell(producer)
-        is_thin = steps is not None and self._is_thin(producer, steps)
-        reads = self._reads(producer, may_repeat=is_thin)
-        if not reads or steps is None:
-            return
-        if not (self._are_few(producer, reads) if is_thin else self._pays(producer, reads, steps)):
+        if steps is None or not (reads := self._paying_reads(producer, steps)):
             return
         has_effect = self._has_effect(producer)
         if all(self._may_move(producer, read, has_effect) for read in reads):
@@ -121,6 +118,35 @@ class _Planner:
             for read in {read.indices: read for read in reads}.values():
                 self._gained_steps[read.node] += steps
                 self._gained_effect.update(read.around if has_effect else ())
+
+    def _paying_reads(self, producer: Map, steps: int) -> list[_Read] | None:
+        """All of its reads, if computing it at each costs less than storing it."""
+        if steps <= tuning.TILE_OPERAND_STEPS and not self._has_effect(producer):
+            reads = self._reads(producer, may_repeat=True)
+            if reads and all(map(self._is_shared_in_a_tile, reads)):
+                return reads
+        is_thin = self._is_thin(producer, steps)
+        if not (reads := self._reads(producer, may_repeat=is_thin)):
+            return None
+        pays = self._are_few(producer, reads) if is_thin else self._pays(producer, reads, steps)
+        return reads if pays else None
+
+    def _is_shared_in_a_tile(self, read: _Read) -> bool:
+        """Whether it is an operand of a matrix product, which a row or a column computes once."""
+        match self._around(read.node):
+            case (*outer, Map() as rows, Map() as columns, Fold() | Reduce() as steps):
+                nest = (*outer, rows, columns, steps)
+            case _:
+                return False
+        if not all(isinstance(node, Map) for node in outer) or self._has_effect(nest[0]):
+            return False
+        *_, row, column, step = counters = [node.regions[0].params[0] for node in nest]
+        return (
+            step in read.indices
+            and set(read.indices) <= set(counters)
+            and not {row, column} <= set(read.indices)
+            and min(estimate(node.extent) for node in nest[-3:]) >= tuning.TILE_LEAST_EXTENT
+        )
 
     def _is_thin(self, producer: Map, steps: int) -> bool:
         """Whether an element is one read and hardly more, so that it costs what reading it would."""

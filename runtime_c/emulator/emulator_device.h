@@ -22,6 +22,16 @@ T shuffle(unsigned mask, T value, int source, int width) {
 
 inline void __syncthreads(int line = __builtin_LINE()) { cuda_emulator::block.meet_block(line); }
 
+inline int __syncthreads_or(int holds, int line = __builtin_LINE()) {
+  static thread_local bool any;
+  __syncthreads(line);
+  any = false;
+  __syncthreads(line);
+  any |= holds != 0;
+  __syncthreads(line);
+  return any;
+}
+
 inline void __nanosleep(unsigned) { cuda_emulator::block.give_way(); }
 
 inline void __syncwarp(unsigned mask = ~0u) { cuda_emulator::block.meet_warp(mask, 0, 0); }

@@ -10,6 +10,9 @@ from mapal.ir.types import Scalar
 from tests.emit.test_schedules import SUITE, random
 from tests.harness.running import raw_ir
 
+# Without `@fma`, which the oracle is slow at.
+PRODUCT = (SUITE / "matmul_f32.mapal").read_text("utf-8").removeprefix("@fma")
+
 FOLDS = """
 @fma
 pub fn transposed<M, K, N>(a: [[f32; M]; K], b: [[f32; K]; N], bias: [f32; N]) -> [[f32; N]; M] {
@@ -57,6 +60,53 @@ pub fn cosines<K>(a: [[f32; K]; 21], b: [[f32; K]; 18]) -> [[f32; 18]; 21] {
 }
 """
 
+SPELLINGS = """
+pub fn turned(a: [[f32; 21]; 37], b: [[f32; 37]; 18]) -> [[f32; 18]; 21] {
+    transpose(a) -> map { row -> row -> map { x -> x * 3.0 } } -> left;
+    transpose(b) -> right;
+    left -> map { row -> [0..18] -> map { j ->
+        (0.0, [0..37]) -> fold { acc, k -> acc + row[k] * right[k][j] }
+    } }
+}
+pub fn stacked(a: [f32; 3 * 20 * 37], b: [f32; 3 * 37 * 18]) -> [f32; 3 * 20 * 18] {
+    [0..3 * 20 * 18] -> map { t ->
+        (t / 360, t % 360 / 18, t % 18) -> (z, i, j);
+        (0.0, [0..37]) -> fold { s, k -> s + a[(z * 20 + i) * 37 + k] * b[z * 666 + k * 18 + j] }
+    }
+}
+pub fn causal(q: [[f32; 37]; 40], keys: [[f32; 37]; 40]) -> [[f32; 40]; 40] {
+    [0..40] -> map { i -> [0..40] -> map { j ->
+        j > i -> { -true-> -INF; -false-> dot(q[i], keys[j]) * 0.5; }
+    } }
+}
+pub fn triangular(a: [[u8; 37]; 21], b: [[i32; 18]; 37]) -> [[i32; 18]; 21] {
+    [0..21] -> map { i -> [0..18] -> map { j ->
+        (0, [0..37]) -> fold { acc, k ->
+            k <= i + j -> { -true-> acc * 3 + a[i][k] as i32 * b[k][j]; -false-> acc; }
+        }
+    } }
+}
+"""
+
+# Only the guards keep these reads in range.
+GUARDED = """
+pub fn rows(a: [[f32; 37]; 20], b: [[f32; 37]; 18]) -> [[f32; 18]; 21] {
+    [0..21] -> map { i -> [0..18] -> map { j ->
+        i < 20 -> {
+            -true-> (0.0, [0..37]) -> fold { acc, k -> acc + a[i][k] * b[j][k] };
+            -false-> 0.0;
+        }
+    } }
+}
+pub fn steps(a: [[f32; 37]; 21], b: [[f32; 37]; 18]) -> [[f32; 18]; 21] {
+    [0..21] -> map { i -> [0..18] -> map { j ->
+        (0.0, [0..37]) -> fold { acc, k ->
+            k > 0 -> { -true-> acc + a[i][k - 1] * b[j][k]; -false-> acc; }
+        }
+    } }
+}
+"""
+
 TREES = """
 pub fn dots<B, M, K, N>(a: [[[f32; K]; M]; B], b: [[f32; K]; N]) -> [[[f32; N]; M]; B] {
     a -> map { rows -> rows -> map { row -> b -> map { column -> 1.0 + dot(row, column) } } }
@@ -95,7 +145,7 @@ def emitted(source, optimised, **sizes):
     return pipeline.to_cuda(program, optimised=optimised, main=False)
 
 
-@pytest.mark.parametrize("source", [FOLDS, OPERANDS, TREES, OPERATORS], ids=range(4))
+@pytest.mark.parametrize("source", [FOLDS, OPERANDS, SPELLINGS, TREES, OPERATORS], ids=range(5))
 def test_every_kernel_is_tiled(source, optimised):
     text = emitted(source, optimised)
     assert text.count("\n__global__") - text.count("store_argument(") == text.count("using Shape")
@@ -118,8 +168,14 @@ def test_only_the_shapes_that_can_win_are_compiled(sizes, sides, optimised):
     assert list(map(int, re.findall(r"= Tile<(\d+)", text))) == sides
 
 
+def test_no_read_leaves_a_guard_that_it_needs(optimised):
+    text = emitted(GUARDED, optimised)
+    assert "index_trap" not in text
+    assert "_panel" not in text
+
+
 def test_a_flat_product_copies_both_operands(optimised):
-    assert emitted(SUITE / "matmul_core.mapal", optimised).count("= copied_panel<") == 2
+    assert emitted(SUITE / "matmul_core.mapal", optimised).count("= strided_panel<") == 2
 
 
 def test_a_prologue_runs_once_for_a_row_of_the_tile(optimised):
@@ -133,7 +189,7 @@ SIZES = [
     *((31, 145, 63), (127, 81, 63), (255, 49, 250)),
     *(
         pytest.param(*sizes, marks=pytest.mark.gpu)
-        for sizes in [(341, 145, 380), (701, 81, 760), (1401, 35, 1530)]
+        for sizes in [(200, 145, 380), (701, 81, 760), (1401, 35, 1530)]
     ),
 ]
 each_size = pytest.mark.parametrize(("m", "k", "n"), SIZES)
@@ -150,7 +206,7 @@ def _large_sizes_are_for_a_gpu(request):
 @each_size
 def test_matmul(build, m, k, n):
     a, b = random("f4", m, k), random("f4", k, n)
-    (product,) = build(SUITE / "matmul_f32.mapal").check("matmul", a, b).results
+    (product,) = build(PRODUCT).check("matmul", a, b).results
     np.testing.assert_allclose(product, a @ b, atol=1e-4)
 
 
@@ -177,6 +233,15 @@ def test_computed_operands_and_several_reductions(build, k):
     built.check("prologue", halves, random("f4", k), random("f4", k, 18))
     built.check("convolve", random("f4", 5, 12, 12), random("f4", 11, 45))
     built.check("cosines", random("f4", 21, k), random("f4", 18, k))
+
+
+@on_devices
+def test_other_spellings(build):
+    built = build(SPELLINGS)
+    built.check("turned", random("f4", 37, 21), random("f4", 18, 37))
+    built.check("stacked", random("f4", 3 * 20 * 37), random("f4", 3 * 37 * 18))
+    built.check("causal", random("f4", 40, 37), random("f4", 40, 37)[::-1])
+    built.check("triangular", random("u1", 21, 37), random("i4", 37, 18))
 
 
 @on_devices

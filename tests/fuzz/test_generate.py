@@ -20,7 +20,7 @@ PATHS = (
     "at_least_one(",
     "cells_per_thread(",
     "Tile<128, 128,",
-    "copied_panel<",
+    "strided_panel<",
     "computed_panel<",
     "reduce_in_tile(",
     "parts.count",

@@ -25,17 +25,23 @@ def product(scope: Scope) -> None:
         height, width, depth = _LARGE
     row, column = scope.counter(height), scope.counter(width)
     batch = [scope.counter(_BATCH)] if choose.chance(0.2) else []
-    flat = scope.counter(height * width) if choose.chance(0.3) else None
-    axes = [*batch, flat] if flat else [*batch, row, column]
+    axes = [*batch, row, column]
+    merged = axes[-choose.one((2, 3)) :] if choose.chance(0.3) else []
+    if merged:
+        axes[-len(merged) :] = [scope.counter(Poly.product(map(_extent, merged)))]
     scopes = [scope]
     for axis in axes:
         scopes.append(scopes[-1].block(_extent(axis), axis))
     inner = scopes[-1]
-    if flat:
-        inner.lines.append(f"{flat.name} / {width} -> {row.name};")
-        inner.lines.append(f"{flat.name} % {width} -> {column.name};")
-        inner.variables += [row, column]
-    result = (_tree if is_tree else _fold)(inner, batch, row, column, depth)
+    if merged:
+        _split(inner, axes[-1], merged)
+    arm = inner.block(Poly.of(1)) if choose.chance(0.15) else inner
+    result = (_tree if is_tree else _fold)(arm, batch, row, column, depth)
+    if arm is not inner:
+        head = f"{row.name} {choose.one(('<', '>=', '=='))} {column.name} -> {{ -true-> {{"
+        otherwise = f"-false-> {Values(inner).simple(result.type)}; }}"
+        inner.declare(result.type, *arm.braced(head, result.name), otherwise)
+        result = inner.variables[-1]
     if choose.chance(0.1):
         _fold(inner, batch, row, column, DEPTH)
     tail, type_ = result.name, result.type
@@ -51,6 +57,15 @@ def product(scope: Scope) -> None:
 def _extent(counter: Variable) -> Poly:
     assert counter.below is not None
     return counter.below
+
+
+def _split(scope: Scope, flat: Variable, digits: list[Variable]) -> None:
+    rest = flat.name
+    for digit in reversed(digits[1:]):
+        scope.lines.append(f"{rest} % ({digit.below}) -> {digit.name};")
+        rest = f"{rest} / ({digit.below})"
+    scope.lines.append(f"{rest} -> {digits[0].name};")
+    scope.variables += digits
 
 
 def _fold(
