@@ -48,6 +48,7 @@ FILES = (
     "lanes.cuh",
     "teams.cuh",
     "team_scan.cuh",
+    "crews.cuh",
     "windows.cuh",
     "bursts.cuh",
     "mma.cuh",

@@ -206,3 +206,12 @@ TILE_MOST_PANELS: Final = 16
 TILE_PARTIAL_CELLS: Final = 1 << 20
 # but each takes at least this many steps, to outweigh the launch that joins them.
 TILE_LEAST_SPAN: Final = 512
+
+# A thread sorts, scatters or filters a row shorter than this faster than a warp does.
+CREW_LEAST_EXTENT: Final = 32
+# Elements of a row for each thread of its block. A sort's thread takes this many at once.
+CREW_SHARE: Final = 8
+# So that several rows share a multiprocessor, and one's barriers hide behind another's work.
+CREW_MOST_THREADS: Final = 512
+# With what a kernel declares, this stays within the 64 KiB that every GPU can give a block.
+CREW_SHARED_BYTES: Final = 49152

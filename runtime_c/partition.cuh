@@ -3,14 +3,13 @@
 
 // piece: threads_before
 // The sum of `count` over the block's earlier threads, and in `total` over all of them.
-template <int warps>
 __device__ __forceinline__ uint32_t threads_before(uint32_t count, uint32_t& total) {
-  __shared__ uint32_t of_warp[warps];
+  __shared__ uint32_t of_warp[32];
   uint32_t before = lanes_before(count, total);
   if (threadIdx.x % 32 == 0) of_warp[threadIdx.x / 32] = total;
   __syncthreads();
   total = 0;
-  for (unsigned warp = 0; warp < warps; ++warp) {
+  for (unsigned warp = 0; warp < blockDim.x / 32; ++warp) {
     before += warp < threadIdx.x / 32 ? of_warp[warp] : 0;
     total += of_warp[warp];
   }
@@ -61,7 +60,7 @@ __global__ void __launch_bounds__(DigitPass::threads) sum_digit_counts(DigitPass
     const int64_t at = first + 4 * threadIdx.x;
     uint32_t own[4], total;
     for (int k = 0; k < 4; ++k) own[k] = at + k < pass.tiles ? counts[at + k] : 0;
-    uint32_t before = sum + threads_before<DigitPass::warps>(own[0] + own[1] + own[2] + own[3], total);
+    uint32_t before = sum + threads_before(own[0] + own[1] + own[2] + own[3], total);
     for (int k = 0; k < 4 && at + k < pass.tiles; before += own[k++]) counts[at + k] = before;
     sum += total;
   }
@@ -104,8 +103,8 @@ __global__ void __launch_bounds__(DigitPass::threads) place_by_digit(DigitPass p
   __syncthreads();
   uint32_t in_tile = 0, all;
   for (auto& of_digit : next) in_tile += of_digit[threadIdx.x];
-  uint32_t here = threads_before<warps>(in_tile, all);
-  const uint32_t there = threads_before<warps>(pass.has_digit() ? pass.totals[threadIdx.x] : 0, all);
+  uint32_t here = threads_before(in_tile, all);
+  const uint32_t there = threads_before(pass.has_digit() ? pass.totals[threadIdx.x] : 0, all);
   if (pass.has_digit()) moves[threadIdx.x] = there + pass.count_of_tile() - here;
   if (starts && blockIdx.x == 0) starts[threadIdx.x] = there, starts[pass.threads] = all;
   for (auto& of_digit : next) {

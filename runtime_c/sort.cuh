@@ -14,6 +14,18 @@ __host__ __device__ auto sort_key(T number) {
   }
 }
 
+// piece: from_sort_key
+#include <type_traits>
+template <class T, class Key>
+__device__ T from_sort_key(Key key) {
+  if constexpr (std::is_floating_point_v<T>) {
+    const Key sign = Key(1) << (8 * sizeof(T) - 1);
+    return from_bits<T>(key & sign ? key ^ sign : ~key);
+  } else {
+    return key;
+  }
+}
+
 // piece: heap_sort
 // For one thread. It needs no scratch. Items that `keys` cannot order must be alike.
 template <class T, class Keys>

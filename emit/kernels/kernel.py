@@ -36,6 +36,8 @@ class Variants:
 class Kernel(DeviceBody):
     """Everything that the step could need is offered as a parameter, and the unused are dropped."""
 
+    rereads_results = False  # whether one thread of a parallel kernel reads what another wrote
+
     def __init__(
         self, host: Body, step: Step, kind: str, suffix: str = "", follows_trap: bool = False
     ) -> None:
@@ -58,8 +60,8 @@ class Kernel(DeviceBody):
         self._offered += [(Parameter("Traps", "traps"), "next_traps(ctx)")]
 
     def parameter(self, type_: str, wish: str, argument: str) -> str:
-        if type_.endswith("*") and self.step.place is Place.GRID:
-            type_ += " __restrict__"  # a parallel kernel never writes to what it reads
+        if type_.endswith("*") and self.step.place is Place.GRID and not self.rereads_results:
+            type_ += " __restrict__"
         name = self.names.fresh(wish)
         self._offered.append((Parameter(type_, name), argument))
         return name

@@ -7,6 +7,7 @@ Every schedule computes the same bits.
 from __future__ import annotations
 
 from mapal.emit.body import Body
+from mapal.emit.kernels.crews import launch_crews, suits_a_crew
 from mapal.emit.kernels.nest import Addresses, find_nest
 from mapal.emit.kernels.patches import launch_patches
 from mapal.emit.kernels.patching import find_patches
@@ -34,5 +35,7 @@ def launch_map(host: Body, step: Step) -> None:
         launch_teams(host, step, teams)
     elif is_scalar and (strips := find_strips(nest, addresses, plans)):
         launch_strips(host, step, strips)
+    elif is_regular and suits_a_crew(nest, plans):
+        launch_crews(host, step, nest)
     else:
         launch_pointwise(host, step, nest)

@@ -25,15 +25,21 @@ _ATOMICS = {
 
 
 def launch_scatter(host: Body, step: Step, node: Scatter, line: Line) -> None:
-    if operators := exact_operators(node.combine):
-        _launch_atomics(host, step, node, line, operators)
+    if exact_operators(node.combine):
+        _launch_atomics(host, step, node, line)
     else:
         _launch_trees(host, step, node)
 
 
-def _launch_atomics(
-    host: Body, step: Step, node: Scatter, line: Line, operators: tuple[str, ...]
-) -> None:
+def atomic_slots(kernel: Kernel, node: Scatter) -> list[str]:
+    """Each array of a scatter whose operator is exact, as the runtime takes it."""
+    return [
+        f"ScatterSlots<{array.type.scalar.cxx}, {_ATOMICS[op]}>{{{kernel.text(array)}}}"
+        for array, op in zip(node.results, exact_operators(node.combine) or (), strict=True)
+    ]
+
+
+def _launch_atomics(host: Body, step: Step, node: Scatter, line: Line) -> None:
     extent, length = bare(host.size(node.extent)), str(line.runs.length)
     slots = host.size(node.results[0].type.shape[0])
     bytes_ = str(sum(array.type.scalar.bytes for array in node.results))
@@ -45,10 +51,7 @@ def _launch_atomics(
     send, join = kernel.names.fresh("send"), kernel.names.fresh("join")
     with run_lambda(kernel, line, send, f"auto {join}"):
         kernel.out.do(call(join, *map(kernel.text, node.element.results)))
-    arrays = [
-        f"ScatterSlots<{array.type.scalar.cxx}, {_ATOMICS[op]}>{{{kernel.text(array)}}}"
-        for array, op in zip(node.results, operators, strict=True)
-    ]
+    arrays = atomic_slots(kernel, node)
     given = kernel.parameter("ScatterShape", "shape", shape)
     kernel.out.do(call(f"scatter_atomically<{length}>", given, extent, send, *arrays))
     note = "By atomics, gathered first in each block's shared memory."

@@ -100,9 +100,8 @@ class _Planner:
                     waits = not made.isdisjoint(values_read(other))
                     (after if waits else before).append(other)
                     made.update(value for member in other for value in member.results if waits)
-                if made.isdisjoint(values_read([node])) and self._commute(
-                    group, after, before, node
-                ):
+                is_free = made.isdisjoint(values_read([node]))
+                if is_free and self._commute(group, after, before, node):
                     groups[at:] = [*before, (*group, node), *after]
                     return True
             # Going past more than scalar work could keep an array alive, or force its copy.

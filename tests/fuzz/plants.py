@@ -59,4 +59,13 @@ PLANTS = {
     "empty-inner-map-hides-a-trap": Plant(
         "runtime_c/threads.cuh", "return count > 0 ? count : 1;", "return count;"
     ),
+    "loop-is-a-map-whatever-its-positions": Plant(
+        "ir/analysis/cells.py", "if len(layouts) == 1 else", "if layouts else", "oracle"
+    ),
+    "siblings-swap-their-traps": Plant(
+        "ir/rewrite/siblings.py", " and self._commute(group, after, before, node)", "", "oracle"
+    ),
+    "loop-writes-to-its-argument": Plant(
+        "runtime_c/context.cuh", "if (is_lent_) state_ = own_, is_lent_", "is_lent_"
+    ),
 }

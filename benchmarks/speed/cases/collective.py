@@ -1,4 +1,4 @@
-"""Scatters to more slots and of floats, and a loop of reductions."""
+"""Scatters to more slots and of floats, sorts and scatters of rows, and a loop of reductions."""
 
 from __future__ import annotations
 
@@ -26,6 +26,15 @@ def conjugate_gradients(xp: Library, b: Array) -> Array:
     return x
 
 
+def torch_row_tallies(torch: Library, rows: Array) -> Array:
+    counts = torch.zeros((len(rows), 256), dtype=torch.int32, device=rows.device)
+    return counts.scatter_add_(1, rows.long(), counts.new_ones(1).expand(rows.shape))
+
+
+def jax_row_tallies(jnp: Library, rows: Array) -> Array:
+    return jnp.zeros((len(rows), 256), "i4").at[jnp.arange(len(rows))[:, None], rows].add(1)
+
+
 TALLY = Case(
     "related/tally",
     {"N": 2**26, "K": 20000},
@@ -47,6 +56,13 @@ GROUP_SUMS = Case(
     checked={"N": 2**21},
     stored_bytes=lambda N, K: 16 * N,  # the sort
 )
+ROWS = {"M": 16384, "N": 4096}
+ROW_SORTS = Case(
+    "related/row_sorts",
+    ROWS,
+    (eager(lambda torch, rows: rows.sort().values), jax_jit(lambda jnp, rows: jnp.sort(rows))),
+    checked={"M": 256},
+)
 MILLION = {"N": 2**26, "K": 2**20}
 
 COLLECTIVE = (
@@ -54,6 +70,15 @@ COLLECTIVE = (
     replace(TALLY, variant="wide", sizes=MILLION),
     replace(TALLY, variant="crowded", sizes=MILLION, inputs={**TALLY.inputs, "bins": crowded}),
     GROUP_SUMS,
+    ROW_SORTS,
+    replace(ROW_SORTS, variant="tall", sizes={"M": 10**6, "N": 8}, checked={"M": 10**5}),
+    Case(
+        "related/row_tallies",
+        ROWS,
+        (eager(torch_row_tallies), jax_jit(jax_row_tallies)),
+        inputs={"rows": below(256)},
+        checked={"M": 256},
+    ),
     Case(
         "related/gradients",
         {"N": 2**20},

@@ -10,6 +10,7 @@ from mapal.fuzz.case import SIZES, Case, K, L, M, N, Setting, Step, words
 from mapal.fuzz.generate.cells import cell_loops
 from mapal.fuzz.generate.choices import Choices
 from mapal.fuzz.generate.gathers import gather
+from mapal.fuzz.generate.grids import repeated_stencil
 from mapal.fuzz.generate.iterations import iteration, siblings
 from mapal.fuzz.generate.products import product
 from mapal.fuzz.generate.rows import rows
@@ -88,6 +89,7 @@ def _step(scope: Scope) -> Step:
         (2.5, cell_loops),
         (2, siblings),
         (1.5, iteration),
+        (1, repeated_stencil),
     ]
     scope.choose.weighted(themes)(scope)
     if scope.choose.chance(0.08):

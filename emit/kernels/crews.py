@@ -1,0 +1,184 @@
+"""A nest of maps with a block for each element, whose threads share the operators within it.
+
+Unlike a team, a crew passes arrays through memory, so it can sort, scatter and filter.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from mapal.emit import expressions
+from mapal.emit.body import Body
+from mapal.emit.code import Assign, Declare, bare, call
+from mapal.emit.kernels.elements import combine_lambda, element_type, fields, packed
+from mapal.emit.kernels.kernel import Kernel
+from mapal.emit.kernels.nest import Nest
+from mapal.emit.kernels.scatter import atomic_slots
+from mapal.ir import tuning
+from mapal.ir.analysis.effects import Effect
+from mapal.ir.analysis.operators import padded_bytes
+from mapal.ir.analysis.placement import Step
+from mapal.ir.analysis.plans import Plans
+from mapal.ir.analysis.work import estimate
+from mapal.ir.nodes import Copy, Filter, Map, Node, Reduce, Region, Scatter, Sort, Value
+from mapal.ir.poly import Poly
+
+
+def suits_a_crew(nest: Nest, plans: Plans) -> bool:
+    nodes = nest.axes[-1].nodes
+    operators = [node for node in nodes if _is_shared(node, plans)]
+    others = plans.work.of(*(node for node in nodes if node not in operators))
+    needed = (node for node in operators if isinstance(node, Sort | Scatter | Filter))
+    return (
+        any(estimate(_extent(node)) >= tuning.CREW_LEAST_EXTENT for node in needed)
+        and not (others.makes_arrays or others.steps > tuning.LAUNCH_STEPS)
+        and Effect.DIVERGE not in plans.effects.of(*nodes)  # a later row could hide a trap
+    )
+
+
+def _is_shared(node: Node, plans: Plans) -> bool:
+    values = [value for region in node.regions for value in region.results]
+    inside = plans.work.of(*(inner for region in node.regions for inner in region.nodes))
+    return (
+        isinstance(node, Copy | Sort | Map | Reduce | Scatter | Filter)
+        and not (inside.makes_arrays or any(value.is_array for value in values))
+        and not (isinstance(node, Reduce) and padded_bytes(node.results) > tuning.TREE_HELD_BYTES)
+    )
+
+
+def _extent(node: Node) -> Poly:
+    return node.extent if node.sizes else node.result.type.count
+
+
+def launch_crews(host: Body, step: Step, nest: Nest) -> None:
+    kernel = _CrewKernel(host, step, nest)
+    extents = dict.fromkeys(host.size(_extent(node)) for node in kernel.operators)
+    threads = call("crew_threads", call("longest", *extents))
+    blocks = kernel.write(threads)
+    shared = call("longest", *dict.fromkeys(kernel.shared)) if kernel.shared else ""
+    note = "A block for each element, whose threads share its operators."
+    kernel.launch(blocks, tuning.CREW_MOST_THREADS, note=note, shared=shared, fewer_threads=threads)
+
+
+class _CrewKernel(Kernel):
+    rereads_results = True
+
+    def __init__(self, host: Body, step: Step, nest: Nest) -> None:
+        super().__init__(host, step, "crews")
+        self._nest, self._cell = nest, self.names.fresh("cell")
+        self.operators = [node for node in nest.axes[-1].nodes if _is_shared(node, self.plans)]
+        self.shared: list[str] = []  # the bytes that each operator claims
+
+    def poison(self, array: Value) -> None:
+        """One thread's poison could land on another's result."""
+
+    def write(self, threads: str) -> str:
+        """Gives the number of blocks."""
+        nest, cell, sizes = self._nest, self._cell, [self.size(a.extent) for a in self._nest.axes]
+        total = expressions.product(sizes)
+        rows = [self.routine.storage.buffers[v] for v in nest.body.results if v.is_array]
+        with self.out.aside() as statements:
+            for slot in self.slots(Region((), nest.axes[-1].nodes, ()), rows):
+                self.take(slot)
+            head = f"int64_t {cell} = blockIdx.x; {cell} < {total}; {cell} += gridDim.x"
+            with self.out.block(f"for ({head})"):
+                self.number_element(cell)
+                for axis, index in zip(
+                    nest.axes, expressions.coordinates(cell, sizes), strict=True
+                ):
+                    self.let(axis.index, f"int32_t({index})", "row")
+                    self.sequence(axis.nodes if axis is not nest.axes[-1] else ())
+                counts = (self.size(value.type.count) for value in nest.body.results)
+                offsets = [cell if count == "1" else f"{cell} * {count}" for count in counts]
+                self.element(nest.body, nest.axes[-1].nodes, nest.arrays, offsets)
+        frame = self.frame.bytes
+        blocks = call("crews_for", total, threads, frame or "Bytes{0}")
+        if frame:
+            self.out.do(f"arena.take({self.parameter('Bytes', 'frame', frame)} * blockIdx.x)")
+            self.host.frame.lend(f"({frame}) * {blocks}")
+        self.out.add(*statements)
+        return blocks
+
+    def node(self, node: Node) -> None:
+        if node not in self.operators:
+            super().node(node)
+            return
+        self.out.do("__syncthreads()")
+        if may_trap := bool(self.plans.effects.of(node)):
+            self.out.add(Declare("HeldTrap", held := self.names.fresh("held"), "{}"))
+            self.out.do(f"traps.held = &{held}")
+        match node:
+            case Copy(inputs=(source,)):
+                target, at = self.text(node.result), self.names.fresh("at")
+                head = f"each_in_crew({self.size(_extent(node))}, [&](int64_t {at})"
+                with self.out.block(head, ");"):
+                    self.store(target, at, self.load(self.text(source), at))
+            case Sort():
+                self._sort(node)
+            case Map():
+                with self._element(node) as (name, at):
+                    for array, value in zip(node.results, node.body.results, strict=True):
+                        self.store(self.text(array), at, self.text(value))
+                self.out.do(call("each_in_crew", self.size(node.extent), name))
+            case Reduce():
+                self._reduce(node)
+            case Scatter():
+                self._scatter(node)
+            case Filter():
+                self._filter(node)
+        self.give_up = "return"
+        ending = f"if (crew_has_trapped(traps, {self._cell})) return"
+        self.out.do(ending if may_trap else "__syncthreads()")
+
+    @contextmanager
+    def _element(self, node: Node, more: str = "", gives: str = "") -> Iterator[tuple[str, str]]:
+        """A lambda that computes an element. Gives its name and its position."""
+        name, at, region = self.names.fresh("element"), self.names.fresh("at"), node.regions[0]
+        self.give_up, returns = ("return {}", f" -> {gives}") if gives else ("return", "")
+        head = f"const auto {name} = [&]([[maybe_unused]] int64_t {at}{more}){returns}"
+        with self.out.block(head, ";"):
+            if self.plans.effects.of(node):
+                self.number_element(at)
+            self.let(region.params[0], f"int32_t({at})", "i")
+            self.region(region)
+            yield name, at
+
+    def _sort(self, node: Sort) -> None:
+        (numbers,), count = node.inputs, self.size(_extent(node))
+        sorter = f"CrewSort<{numbers.type.scalar.cxx}, {str(node.gives_positions).lower()}>"
+        self.frame.lend(call(f"{sorter}::scratch", count))
+        self.shared.append(call("crew_shared", call(f"{sorter}::bytes", count)))
+        self.out.do(call(f"{sorter}::run", "arena", *map(self.text, (numbers, node.result)), count))
+
+    def _reduce(self, node: Reduce) -> None:
+        with self._element(node, gives=element_type(node.results)) as (name, _):
+            self.out.do(f"return {packed(self, node.element.results)}")
+        first = call(element_type(node.results), packed(self, node.inputs))
+        combine, root = combine_lambda(self, node.combine), self.names.fresh("root")
+        tree = call("reduce_in_crew", first, self.size(node.extent), name, combine)
+        self.out.add(Declare("const auto", root, tree))
+        self.texts |= zip(node.results, fields(root, len(node.results)), strict=True)
+
+    def _scatter(self, node: Scatter) -> None:
+        join, slots = self.names.fresh("join"), self.size(node.results[0].type.shape[0])
+        with self._element(node, f", auto {join}") as (name, _):
+            self.out.do(call(join, *map(self.text, node.element.results)))
+        size = sum(array.type.scalar.bytes for array in node.results)
+        self.shared.append(shared := call("crew_shared", f"({bare(slots)} + 1ll) * {size}"))
+        arrays = atomic_slots(self, node)
+        self.out.do(call("scatter_in_crew", self.size(node.extent), slots, shared, name, *arrays))
+
+    def _filter(self, node: Filter) -> None:
+        (test, *values), (total, *arrays) = node.element.results, node.results
+        type_, (value, store, at) = (
+            element_type(values),
+            map(self.names.fresh, ("value", "store", "at")),
+        )
+        with self._element(node, f", {type_}& {value}", "bool") as (name, _):
+            self.out.add(Assign(value, packed(self, values)))
+            self.out.do(f"return {bare(self.text(test))}")
+        with self.out.block(f"const auto {store} = [&](int64_t {at}, {type_} {value})", ";"):
+            for array, field in zip(arrays, fields(value, len(arrays)), strict=True):
+                self.store(self.text(array), at, field)
+        self.hold(total, call(f"filter_in_crew<{type_}>", self.size(node.extent), name, store))
