@@ -80,12 +80,10 @@ class Addresses:
         return self._bounds.symbols[value]
 
     def size_of(self, value: Value) -> Poly | None:
-        """The constant or dimension that `value` is, if any."""
-        return (
-            Poly.of(int(value.number))
-            if isinstance(value, Constant)
-            else self._bounds.sizes.get(value)
-        )
+        """The integer constant or dimension that `value` is, if any."""
+        if isinstance(value, Constant) and value.type.scalar.is_integer:
+            return Poly.of(int(value.number))
+        return self._bounds.sizes.get(value)
 
     def depends_only_on(self, poly: Poly, values: Iterable[Value]) -> bool:
         """Apart from sizes and from what the kernel is given."""
