@@ -205,7 +205,8 @@ __device__ __forceinline__ Cells trees_in_pass(const Shape& tile, int32_t pass, 
     constexpr int half = span / 2;
     left = trees_in_pass<half, Cells>(tile, pass, d, count, element, combine, panels...);
     if (d + half >= count) return left;
-    Cells right = trees_in_pass<half, Cells>(tile, pass, d + half, count, element, combine, panels...);
+    auto right = trees_in_pass<half, Cells>(tile, pass, d + half, count, element, combine,
+                                            panels...);
     tile.each_cell([&](Cell cell) { left[cell] = combine(cell, left[cell], right[cell]); });
   }
   return left;

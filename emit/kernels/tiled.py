@@ -147,10 +147,10 @@ class _TileWriter:
                 kernel.out.do(f"return {packed(kernel, body.results)}")
         else:
             cells, width = self._start(node, _units(node) if parts else ()), len(node.results)
-            own, wanted = f"{cells}[{self._cell}]", [*body.results, *self._captured(last)]
+            own, opening = f"{cells}[{self._cell}]", f"{tile}.fold({count}, "
             carried = body.params[1:] if last is body else last.params[:width]
             known = dict(zip(carried, fields(own, width), strict=True))
-            opening, wanted = f"{tile}.fold({count}, ", [*body.results] if last is body else wanted
+            wanted = [*body.results, *(() if last is body else self._captured(last))]
             with self._lambdas.for_cell(opening, ending, wanted, body, operands, known):
                 if last is not body:
                     for param, value in zip(last.params[width:], body.results, strict=True):

@@ -174,6 +174,16 @@ def test_no_read_leaves_a_guard_that_it_needs(optimised):
     assert "_panel" not in text
 
 
+def test_no_loop_counts_to_what_lies_past_an_edge(optimised):
+    source = """pub fn f<N>(a: [[i32; N]; N]) -> [[i32; N]; N] {
+        [0..N] -> map { i -> [0..N] -> map { j ->
+            (0, [0..N]) -> fold { acc, k -> acc + a[i][k] * a[k][j] } -> n;
+            [0..n] -> sum
+        } }
+    }"""
+    assert "_panel" not in emitted(source, optimised)
+
+
 def test_a_flat_product_copies_both_operands(optimised):
     assert emitted(SUITE / "matmul_core.mapal", optimised).count("= strided_panel<") == 2
 
