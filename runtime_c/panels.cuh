@@ -6,7 +6,7 @@ template <class T>
 __device__ __forceinline__ void copy_ahead(T* to, const T* from, bool wanted) {
 #if __CUDA_ARCH__ >= 800
   asm volatile("{ .reg .pred p; setp.ne.b32 p, %3, 0;"
-               "@p cp.async.ca.shared.global.L2::128B [%0], [%1], %2; }"
+               "@p cp.async.ca.shared.global [%0], [%1], %2; }"
                :: "r"(uint32_t(__cvta_generic_to_shared(to))), "l"(from), "n"(sizeof(T)),
                   "r"(int(wanted)) : "memory");
 #else
@@ -101,7 +101,7 @@ struct Panel {
 };
 
 // piece: ComputedPanel computed_panel
-// The operand `compute(x, k)`, for any other. Past the edge and the last step, they are repeated.
+// The operand `compute(x, k)`, made just before its pass. Past the edge or the last step it repeats.
 template <bool along_k, class T, class Shape, int axis, class Compute>
 struct ComputedPanel : Panel<along_k, T, Shape, axis> {
   Compute compute;
@@ -144,7 +144,7 @@ struct CopiedPanel : Panel<along_k, T, Shape, axis> {
   __device__ void complete(uint32_t, int32_t) {}
 };
 
-// A GPU copies only whole words like that.
+// Only whole words can be copied so.
 template <bool along_k, class T, class Shape, int axis>
 __device__ auto strided_panel(const Shape& tile, Staged<T, Shape, axis>& staged, const T* base,
                               int64_t x_stride, int64_t k_stride) {
