@@ -1,10 +1,27 @@
 // A batch of matrix products, as every way of computing one sees it.
 
-// piece: store_run_fields
+// piece: store_in_passing store_run_fields
+#include <cstring>
+#include <type_traits>
+// `store_run`, for results that should leave the cache before the factors do.
+template <class T, int length>
+__device__ __forceinline__ void store_in_passing(T* first, const Run<T, length>& run, int count) {
+#ifdef __CUDA_ARCH__
+  if constexpr (sizeof run == 16 || sizeof run == 8) {
+    std::conditional_t<sizeof run == 16, int4, int2> words;
+    memcpy(&words, &run, sizeof run);
+    if (is_whole_run<length>(first, count)) {
+      return __stcs(reinterpret_cast<decltype(words)*>(first), words);
+    }
+  }
+#endif
+  store_run(first, run, count);
+}
+
 template <int k = 0, class Results, class T, class... Rest>
 __device__ __forceinline__ void store_run_fields(const Results& results, int64_t at, int count,
                                                  T* array, Rest*... rest) {
-  store_run(array + at, run_of_field<k>(results), count);
+  store_in_passing(array + at, run_of_field<k>(results), count);
   if constexpr (sizeof...(rest) > 0) store_run_fields<k + 1>(results, at, count, rest...);
 }
 

@@ -224,7 +224,9 @@ struct Multiplier : Worker<P> {
     else accumulate<1>(sums, warp);
     auto& patch = reinterpret_cast<SumPatch<Total, Left, Right, left>&>(ring.patches[warp]);
     static_assert(sizeof patch == sizeof ring.patches[warp]);
-    patch.hand_out(sums, product.slabs_across * 4, [&](int n, int i, int j, const auto& runs) {
+    constexpr bool may_read = !std::is_empty_v<Finish>;  // it has captured something
+    const int count = product.slabs_across * 4;
+    patch.template hand_out<may_read>(sums, count, [&](int n, int i, int j, const auto& runs) {
       const int64_t corner[2] = {origin[0] + warp * 16, origin[1] + n * 32};
       const int64_t row = corner[left] + i, column = corner[right] + j;
       store_results(product, this->batch, row, column, runs, finish, arrays...);

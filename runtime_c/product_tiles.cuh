@@ -162,13 +162,13 @@ struct SumPatch {
   Run<Total, 4> cells[128 / runs][runs + runs / 4];  // the spare runs spread writes over banks
 
   // Every lane calls `store(patch, row, column, sums)` for `count` patches, a power of two.
-  template <int most, class Store>
+  // Warps that start apart find a row of biases cached by each other, but store a little slower.
+  template <bool start_apart, int most, class Store>
   __device__ __forceinline__ void hand_out(const Total (&sums)[most], int count, Store store) {
     const int lane = threadIdx.x % 32;
 #pragma unroll 1
     for (int turn = 0; turn < count; ++turn) {
-      // Warps start apart, so that each finds most of a row of biases cached by the others.
-      const int patch = (turn + threadIdx.x / 32) & (count - 1);
+      const int patch = start_apart ? (turn + threadIdx.x / 32) & (count - 1) : turn;
 #pragma unroll
       for (int p = 0; p < most / 16; ++p) {  // only a constant can index registers
         if (p == patch) put(sums + 16 * p, lane);

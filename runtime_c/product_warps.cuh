@@ -56,7 +56,7 @@ struct Block {
     }
     __syncthreads();
     auto& patch = reinterpret_cast<SumPatch<Total, Left, Right, false>*>(memory)[warp];
-    patch.hand_out(sums, 4, [&](int n, int i, int j, const auto& runs) {
+    patch.template hand_out<false>(sums, 4, [&](int n, int i, int j, const auto& runs) {
       const int64_t top = row + u + n / 2 * 16, start = column + v + n % 2 * 32;
       store_results(product, batch, top + i, start + j, runs, finish, arrays...);
     });
