@@ -152,12 +152,15 @@ struct Tile {
     open(count, panels...);
     enter(0, count, panels...);
     (panels.read(0, 0), ...);
-    int32_t pass = 0, left = count;
+    int32_t left = count;  // the only counter, as the largest tile has no register to spare
     while (left >= depth) {
       const int32_t first = count - left;
 #pragma unroll
       for (int d = 0; d < depth; ++d) {
-        if (d == depth - 1) enter(++pass, left -= depth, panels...);
+        if (d == depth - 1) {
+          left -= depth;
+          enter(uint32_t(count - left) / depth, left, panels...);
+        }
         (panels.read((d + 1) % depth, (d + 1) % 2), ...);
         each_cell([&](Cell cell) { step(cell, panels.operand(d % 2, cell)...); }, first + d);
       }
