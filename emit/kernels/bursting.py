@@ -43,7 +43,7 @@ class Burst:
 
 
 def find_burst(loop: Node, function: Function, plans: Plans) -> Burst | None:
-    repetition = None if plans.effects.of(loop) else _repetition(loop, function, plans)
+    repetition = None if plans.effects.of(loop) else _repetition(loop)
     if repetition is None:
         return None
     nest, size = find_nest(repetition.stencil, plans), padded_bytes(list(repetition.state))
@@ -61,10 +61,13 @@ def find_burst(loop: Node, function: Function, plans: Plans) -> Burst | None:
     reach = max(max(-side.low, side.high, 1) for sides in by_axis for side in sides)
     if None in wraps or reach > tuning.BURST_MOST_REACH:
         return None
+    read = {*function.body.results, *values_read(function.body.nodes)}
+    if any(result in read and not result.is_array for result in loop.results):
+        return None  # the counter is not kept
     return Burst(repetition, nest, reads, reach, tuple(map(bool, wraps)), *shape)
 
 
-def _repetition(loop: Node, function: Function, plans: Plans) -> Repetition | None:
+def _repetition(loop: Node) -> Repetition | None:
     assert isinstance(loop, Loop | Fold)
     region, counter, nexts = loop.body, None, loop.body.results
     if isinstance(loop, Loop):
@@ -73,10 +76,7 @@ def _repetition(loop: Node, function: Function, plans: Plans) -> Repetition | No
         region, counter, nexts = counted
     pairs = zip(carried(loop), nexts, strict=True)
     state = {param: after for (_, param, _), after in pairs if param.is_array}
-    scalars = [result for result in loop.results if not result.is_array]
-    if not state or len(scalars) != bool(counter):
-        return None
-    if not {*function.body.results, *values_read(function.body.nodes)}.isdisjoint(scalars):
+    if not state or len(state) + bool(counter) != len(loop.results):
         return None
     *sums, stencil = needed = sliced(region, list(state.values())).nodes or (loop,)
     given = values_read(needed).difference(state)

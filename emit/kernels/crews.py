@@ -14,6 +14,7 @@ from mapal.emit.code import Assign, Declare, bare, call
 from mapal.emit.kernels.elements import combine_lambda, element_type, fields, packed
 from mapal.emit.kernels.kernel import Kernel
 from mapal.emit.kernels.nest import Nest
+from mapal.emit.kernels.pointwise import launch_pointwise
 from mapal.emit.kernels.scatter import atomic_slots
 from mapal.ir import tuning
 from mapal.ir.analysis.effects import Effect
@@ -52,9 +53,26 @@ def _extent(node: Node) -> Poly:
 
 
 def launch_crews(host: Body, step: Step, nest: Nest) -> None:
+    """Rows that turn out to be short get a thread each after all."""
     kernel = _CrewKernel(host, step, nest)
     extents = dict.fromkeys(host.size(_extent(node)) for node in kernel.operators)
-    threads = call("crew_threads", call("longest", *extents))
+    longest = call("longest", *extents)
+    if all(_extent(node).constant is not None for node in kernel.operators):
+        _launch(kernel, longest)
+        return
+    test, guard = f"({longest} >= CREW_LEAST_EXTENT)", host.frame.guard
+    for head, holds in ((f"if {test}", test), ("else", f"!{test}")):
+        host.frame.guard = f"({guard} && {holds})" if guard else holds
+        with host.out.block(head):
+            if holds is test:
+                _launch(kernel, longest)
+            else:
+                launch_pointwise(host, step, nest)
+    host.frame.guard = guard
+
+
+def _launch(kernel: _CrewKernel, longest: str) -> None:
+    threads = call("crew_threads", longest)
     blocks = kernel.write(threads)
     shared = call("longest", *dict.fromkeys(kernel.shared)) if kernel.shared else ""
     note = "A block for each element, whose threads share its operators."

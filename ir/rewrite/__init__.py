@@ -14,6 +14,7 @@ from mapal.ir.rewrite.dead import remove_dead_code
 from mapal.ir.rewrite.distribute import distribute_maps
 from mapal.ir.rewrite.exits import move_exits_out_of_loops
 from mapal.ir.rewrite.fuse import fuse_maps
+from mapal.ir.rewrite.guards import sink_guards
 from mapal.ir.rewrite.inline import inline_calls
 from mapal.ir.rewrite.interchange import interchange_lifted_operators
 from mapal.ir.rewrite.jam import jam_folds
@@ -43,6 +44,7 @@ ROUND: tuple[Rewrite, ...] = (
     interchange_lifted_operators,
     regroup_exact_folds,
     fuse_maps,
+    sink_guards,
     remove_proved_checks,
 )
 TIDY: tuple[Rewrite, ...] = (simplify, remove_dead_code)

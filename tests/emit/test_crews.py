@@ -30,7 +30,7 @@ def test_each_has_a_block_for_each_row():
 
 
 @pytest.mark.parametrize("optimised", [True])
-@pytest.mark.parametrize(("m", "n"), [(0, 5), (2, 0), (3, 1), (3, 9), (2, 521), (1, 5600)])
+@pytest.mark.parametrize(("m", "n"), [(0, 5), (2, 0), (3, 9), (3, 32), (2, 521), (1, 5600)])
 def test_rows(build, m, n):
     a, bins = random("f4", m, n), random("i4", m, n)
     build(ROWS).check("sorted", np.where(bins < 50, ODD[bins % 7], a))

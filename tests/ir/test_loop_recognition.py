@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from mapal.ir.nodes import Fold, Loop, Map, Update
+from mapal import pipeline
+from mapal.ir.nodes import Fold, Loop, Map, Scatter, Update
 from mapal.oracle import Trapped
 from tests.emit.test_schedules import kernels, random
 from tests.harness.running import build, lowered, raw_ir
@@ -110,6 +111,17 @@ def test_its_sizes_may_wait_until_run_time(name):
         check_product(raw_ir(source), type_, *sizes)
 
 
+@pytest.mark.parametrize("defines", [{}, {"N": "40"}], ids=["run-time", "pinned"])
+def test_sweeps_of_an_interior_are_a_loop_of_stencils(defines):
+    cell = "v[i][j] <- u[i - 1][j] + 2 * u[i][j + 1];"
+    sweep = upward("i", "N - 1", upward("j", "N - 2", cell, "2", "{i} <= {n}"), "1")
+    loops = upward("t", "3", f"mut v <- u; {sweep} v -> u;")
+    program = raw_ir(f"pub fn f<N>(mut u: [[i32; N]; N]) -> [[i32; N]; N] {{ {loops} u }}", defines)
+    assert "Burst<" in pipeline.to_cuda(program)
+    for n in [40] if defines else [0, 1, 2, 3, 6]:
+        build("oracle", program, True, None).check("f", random("i4", n, n))
+
+
 def on_a_line(loops):
     return raw_ir(f"pub fn f(mut c: [i32; 12], at: [i32; 12]) -> [i32; 12] {{ {loops} c }}")
 
@@ -150,6 +162,18 @@ def test_the_first_trap_stays_first():
     outcome = built.check("f", np.zeros(12, "i4"), np.arange(7, 19, dtype="i4")).outcome
     assert isinstance(outcome, Trapped)
     assert "index 12 " in outcome.message
+
+
+@pytest.mark.parametrize(
+    ("new", "is_scatter"),
+    [("c[s] + 1", True), ("max(i, c[s])", True), ("c[s] * 3 + 1", False), ("c[s] + c[0]", False)],
+)
+def test_a_tally_is_a_scatter(new, is_scatter):
+    loop = upward("i", "N", f"at[i] -> s; c[s] <- {new};")
+    program = raw_ir(f"pub fn f<N>(mut c: [i32; 9], at: [i32; N]) -> [i32; 9] {{ {loop} c }}")
+    assert (Scatter in kinds(program)) == is_scatter
+    for slots in (9, 12):
+        build("oracle", program, True, None).check("f", random("i4", 9), random("i4", 50) % slots)
 
 
 def test_a_loop_of_scalars_stays_on_the_host():

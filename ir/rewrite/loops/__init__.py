@@ -1,4 +1,4 @@
-"""Finds the folds and maps that a program writes as loops.
+"""Finds the folds, maps and scatters that a program writes as loops.
 
 Each law gives back the very same function where it does not apply.
 """
@@ -19,6 +19,7 @@ from mapal.ir.rewrite.dead import remove_dead_code
 from mapal.ir.rewrite.loops.cells import tabulate_folds
 from mapal.ir.rewrite.loops.counting import close_counters, count_loops
 from mapal.ir.rewrite.loops.nesting import nest_loops, split_folds
+from mapal.ir.rewrite.loops.tallies import scatter_folds
 from mapal.ir.rewrite.simplify import simplify
 
 
@@ -49,8 +50,9 @@ def _folds_to_maps(program: Program) -> Program:
     if not program.holds(Update):
         return program
     program = _apply(split_folds, _apply(close_counters, program))
-    law = partial(tabulate_folds, effects=plan_effects(program), work=plan_work(program))
-    return _apply(law, program)
+    effects = plan_effects(program)
+    maps = _apply(partial(tabulate_folds, effects=effects, work=plan_work(program)), program)
+    return _apply(partial(scatter_folds, effects=effects), program) if maps is program else maps
 
 
 def _exhaust(rewrite: Callable[[Program], Program], program: Program) -> Program:

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from mapal.fuzz.generate.combining import merged
 from mapal.fuzz.generate.expressions import accumulate, expression, some_number
+from mapal.fuzz.generate.indices import index
 from mapal.fuzz.generate.scope import COLUMNS, DEPTH, ROWS, Scope
 from mapal.fuzz.generate.values import Values
 from mapal.fuzz.types import Array, Variable
@@ -19,13 +21,31 @@ _COUNTINGS = (
     (1, ("0", "{i} != {n}", "1 + {i}", "{i}")),
     (1, ("1", "{i} <= {n}", "{i} + 1", "{i} - 1")),
     (1, ("1", "{n} > {i}", "{i} + 1", "{i}")),
+    (1, ("1", "{i} < {n} - 1", "{i} + 1", "{i}")),
     (1, ("0", "{i} < {n}", "{i} + 2", "{i}")),
     (2, ("{n} - 1", "{i} >= 0", "{i} - 1", "{i}")),
 )
 
 
 def cell_loops(scope: Scope) -> None:
-    _Nest(scope).write()
+    if scope.choose.chance(0.15):
+        _tally(scope)
+    else:
+        _Nest(scope).write()
+
+
+def _tally(scope: Scope) -> None:
+    """One loop that joins values to cells of its own choice, which may be a scatter."""
+    scalar, slots, counter = some_number(scope), scope.some_extent(), scope.counter(DEPTH)
+    first, inner = Values(scope).simple(Array(scalar, slots)), scope.nested(counter, extent=DEPTH)
+    array = scope.declare(Array(scalar, slots), first, is_mutable=True)
+    chosen = index(inner, slots, lambda: expression(inner, Scalar.I32, 1))
+    at = inner.declare(Scalar.I32, f"({chosen}) as i32")
+    cell, value = f"{array}[{at}]", f"({expression(inner, scalar, 1)})"
+    new = merged(inner, scalar, cell, value, is_exact=scope.choose.chance(0.8))
+    inner.lines += [f"{cell} <- {new};", f"{counter.name} + 1 -> {counter.name};"]
+    scope.lines.append(f"mut {counter.name} <- 0i32;")
+    _while(scope, f"{counter.name} < {DEPTH}", inner)
 
 
 class _Nest:
