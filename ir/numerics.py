@@ -154,6 +154,10 @@ def maximum(a: Any, b: Any) -> Any:
     return select(a == b, select(np.signbit(a), b, a), np.maximum(a, b))
 
 
+def limit(value: Any, bound: Any) -> Any:
+    return minimum(maximum(value, -np.abs(bound)), np.abs(bound))
+
+
 def attains(value: Any, best: Any) -> Any:
     """Whether `value` is NaN or has the bits of `best`: what it takes to be a `min` or a `max`."""
     return np.isnan(value) | (_unsigned(value) == _unsigned(best))

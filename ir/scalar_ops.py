@@ -86,6 +86,7 @@ SCALAR_OPS = (
     ScalarOp("sub", "TT->T", FLOATS, np.subtract, "sub({0}, {1})"),
     ScalarOp("mul", "TT->T", FLOATS, np.multiply, "mul({0}, {1})"),
     ScalarOp("div", "TT->T", FLOATS, np.divide, "divide({0}, {1})", cost=10),
+    ScalarOp("inverse", "T->T", FLOATS, np.reciprocal, "inverse({0})", cost=9),
     ScalarOp("rem", "TT->T", FLOATS, np.fmod, "float_rem({0}, {1})", cost=50),
     ScalarOp("neg", "T->T", FLOATS, np.negative, "negate({0})"),
     ScalarOp("fma", "TTT->T", FLOATS, numerics.fma, "fused_mul_add({0}, {1}, {2})"),
@@ -128,6 +129,7 @@ SCALAR_OPS = (
     ScalarOp("min", "TT->T", NUMBERS, numerics.minimum, "minimum({0}, {1})"),
     ScalarOp("max", "TT->T", NUMBERS, numerics.maximum, "maximum({0}, {1})"),
     ScalarOp("attains", "TT->b", NUMBERS, numerics.attains, "attains({0}, {1})", cost=2),
+    ScalarOp("limit", "TT->T", FLOATS, numerics.limit, "limit_magnitude({0}, {1})"),
     ScalarOp("select", "bTT->T", ANY, numerics.select, "({0} ? {1} : {2})"),
     ScalarOp("cast", "T->*", ANY, numerics.cast, "convert<{type}>({0})"),
 )

@@ -62,14 +62,14 @@ LOCAL_ARRAY_BYTES: Final = 1024
 BLOCK_THREADS: Final = 256
 # Small blocks spread a few long threads evenly over the multiprocessors.
 HEAVY_BLOCK_THREADS: Final = 64
-# Told that so few are resident, ptxas spends up to 128 registers to overlap a thread's own steps.
-HEAVY_RESIDENT_BLOCKS: Final = 8
+# Told that so few are resident, ptxas spends all the registers it likes to overlap a thread's steps.
+HEAVY_RESIDENT_BLOCKS: Final = 4
 # A loop of up to this many steps is written out, so that its indices are constants.
 UNROLLED_STEPS: Final = 32
-# What a thread loads ahead for a fold of its own: one cache line, which is 32 registers.
-LOOKAHEAD_BYTES: Final = 128
-# Its cache lines are asked for this far ahead, which covers the latency of memory.
-PREFETCH_BYTES: Final = 512
+# What a thread loads ahead for a fold of its own. It holds twice this: half of 64 registers.
+LOOKAHEAD_BYTES: Final = 64
+# The same where registers are plenty, and nothing else hides the latency of memory.
+HEAVY_LOOKAHEAD_BYTES: Final = 256
 
 # A shorter operator within a map is not worth sharing among threads.
 TEAM_LEAST_EXTENT: Final = 8
@@ -92,8 +92,8 @@ TEAM_STREAM_SHARE: Final = 4
 # A block joins each operator's results in shared memory, and this much of them fits in 48 KiB.
 TEAM_JOINED_BYTES: Final = 40
 
-# Narrower results would leave most of a patch idle.
-PATCH_LEAST_EXTENT: Final = 32
+# Up to this extent most of a patch would be idle, so it takes a narrow shape.
+PATCH_NARROW_EXTENT: Final = 16
 # A read further than this from its result is not a neighbour's.
 PATCH_MOST_SHIFT: Final = 1024
 # Results for each thread of a patch: as many as its windows leave room for.

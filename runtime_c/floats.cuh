@@ -67,6 +67,18 @@ __host__ __device__ inline T divide(T a, T b) {
 #endif
 }
 
+// piece: inverse
+template <class T>
+__host__ __device__ inline T inverse(T a) {
+#ifdef __CUDA_ARCH__
+  if constexpr (sizeof(T) == 4) asm("rcp.rn.f32 %0, %0;" : "+f"(a));
+  if constexpr (sizeof(T) == 8) asm("rcp.rn.f64 %0, %0;" : "+d"(a));
+  return a;
+#else
+  return unfused(1 / a);
+#endif
+}
+
 // piece: fused_mul_add
 #include <cmath>
 template <class T>
@@ -176,6 +188,20 @@ __host__ __device__ inline T float_abs(T a) {
 #else
   return unfused(std::fabs(a));
 #endif
+}
+
+// piece: limit_magnitude
+// `a`, clamped between `-|bound|` and `|bound|`.
+template <class T>
+__host__ __device__ inline T limit_magnitude(T a, T bound) {
+  bound = float_abs(bound);
+#if __CUDA_ARCH__ >= 860
+  if constexpr (sizeof(T) == 4) {
+    asm("min.NaN.xorsign.abs.f32 %0, %0, %1;" : "+f"(a) : "f"(bound));
+    return a;
+  }
+#endif
+  return minimum(maximum(a, negate(bound)), bound);
 }
 
 // piece: copy_sign

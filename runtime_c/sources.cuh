@@ -64,7 +64,6 @@ struct Strided {
 
   template <class Share>
   __device__ bool fits(Share) const { return true; }
-  __device__ void prefetch(int32_t, int, int32_t) const {}
 
   template <class Share>
   __device__ __forceinline__ Values<T, Share> operator()(Share share, bool = false) const {
@@ -91,19 +90,6 @@ struct Contiguous {
   template <class Share>
   __device__ bool fits(Share share) const { return share.fits(start); }
 
-  // Asks the cache for `count` elements well after `first`, if they come before `end`.
-  __device__ __forceinline__ void prefetch([[maybe_unused]] int32_t first, [[maybe_unused]] int count,
-                                           [[maybe_unused]] int32_t end) const {
-#ifdef __CUDA_ARCH__
-    constexpr int ahead = PREFETCH_BYTES / sizeof(T);
-    if (first >= end - ahead - count) return;
-#pragma unroll
-    for (int n = 0; n < count; n += 32 / sizeof(T)) {
-      asm volatile("prefetch.global.L2 [%0];" :: "l"(start + first + ahead + n));
-    }
-#endif
-  }
-
   template <class Share>
   __device__ __forceinline__ Values<T, Share> operator()(Share share) const {
     return (*this)(share, fits(share));
@@ -128,7 +114,7 @@ __device__ Contiguous<T> contiguous(const T* start) {
   return {start};
 }
 
-// piece: each_of
+// piece: each_of elements_of
 template <class Share, class Element, class... Operands>
 __device__ __forceinline__ auto elements_of(Share share, Element element, Operands... operands) {
   Values<decltype(element(0, operands[0]...)), Share> values = {};
@@ -153,6 +139,41 @@ __device__ __forceinline__ auto each_of(Element element, Sources... sources) {
 template <class T>
 __device__ T* nowhere() {
   return nullptr;
+}
+
+// piece: each_or_trap
+// The same for elements that may trap. `hopeful(k, passes, ...)` has no branch, so all the loads of
+// a share are in flight together: it only clears `passes`. Then `careful` has to find the trap.
+template <class Share, class Hopeful, class... Operands>
+__device__ __forceinline__ auto hopeful_elements(Share share, bool& all_pass, Hopeful hopeful,
+                                                 Operands... operands) {
+  Values<decltype(hopeful(0, all_pass, operands[0]...)), Share> values;
+#pragma unroll
+  for (int n = 0; n < Share::size; ++n) {
+    bool passes = share.has(n);
+    values[n] = hopeful(int32_t(share.first + share.at(n)), passes, operands[n]...);
+    all_pass &= passes || !share.has(n);
+  }
+  return values;
+}
+
+template <class Hopeful, class Careful, class... Sources>
+__device__ __forceinline__ auto each_or_trap(Hopeful hopeful, Careful careful, Sources... sources) {
+  return [=](auto share) {
+    bool all_pass = true;
+    const auto values = hopeful_elements(share, all_pass, hopeful, sources(share)...);
+#pragma unroll 1
+    for (int n = 0; !all_pass && n < share.size && share.has(n); ++n) {
+      careful(int32_t(share.first + share.at(n)), sources(share)[n]...);
+    }
+    return values;
+  };
+}
+
+// piece: read_if
+template <class T>
+__device__ __forceinline__ T read_if(bool is_safe, const T* array, int64_t offset) {
+  return is_safe ? array[offset] : T{};
 }
 
 // piece: store_values
@@ -189,6 +210,28 @@ __device__ __forceinline__ void store_values(Share share, const Values<Element, 
   if constexpr (sizeof...(rest) > 0) store_values<k + 1>(share, values, rest...);
 }
 
+// piece: store_heavy_run
+// Where instructions count, a whole and aligned run is spared every test, and any other goes singly.
+template <int length, bool may_trap>
+struct WideRun : Share<1, length, true, may_trap> {
+  template <class T>
+  __device__ bool fits(const T*) const { return true; }
+};
+
+template <int length, bool may_trap, class Source, class... T>
+__device__ __forceinline__ void store_heavy_run(Share<1, length, false, may_trap> run,
+                                                bool sources_fit, Source source, T*... arrays) {
+  if (run.count == length && sources_fit && (run.fits(arrays) && ...)) {
+    const WideRun<length, may_trap> wide{{run.first, length, length}};
+    return store_values(wide, source(wide), arrays...);
+  }
+#pragma unroll 1
+  for (int n = 0; n < run.count; ++n) {
+    const Share<1, 1, true, may_trap> one{run.first + n, 1, 1};
+    store_values(one, source(one), arrays...);
+  }
+}
+
 // piece: in_order
 // A source, and the two chunks of it that a thread holds: the one in use and the next.
 template <class Chunk, class Source>
@@ -197,18 +240,18 @@ struct Lookahead {
   decltype(source(Chunk{})) halves[2];
 };
 
-// Steps through an even number of chunks. With an exit between the halves, or a branch round the
-// last and needless fetch, the compiler would delay each load until it is used.
+// Steps through an even number of chunks. With an exit between the halves, the compiler would delay
+// each load until it is used.
 template <class Chunk, bool is_wide, class Step, class... Lookaheads>
 __device__ __forceinline__ void chunks_in_order(int32_t extent, Step step, Lookaheads... ahead) {
   const auto chunk = [](int32_t first) { return Chunk{first, Chunk::length, Chunk::size}; };
   ((ahead.halves[0] = ahead.source(chunk(0), is_wide)), ...);
   for (int32_t k = 0; k < extent;) {
-    (ahead.source.prefetch(k, 2 * Chunk::size, extent), ...);
 #pragma unroll
     for (int half = 0; half < 2; ++half) {
-      const Chunk next = chunk(half == 0 || k + Chunk::size < extent ? k + Chunk::size : k);
-      ((ahead.halves[1 - half] = ahead.source(next, is_wide)), ...);
+      if (k + Chunk::size < extent) {
+        ((ahead.halves[1 - half] = ahead.source(chunk(k + Chunk::size), is_wide)), ...);
+      }
 #pragma unroll
       for (int n = 0; n < Chunk::size; ++n, ++k) step(k, ahead.halves[half][n]...);
     }

@@ -35,7 +35,8 @@ struct Teams {
     holds = 128,    // each member has at most a tile, which stays in its registers
     whole = 256,    // no tile is ragged
     warps = 512,    // each member is a warp
-    brief = 1024,   // there is one member, and each lane takes a single run
+    alone = 1024,   // there is one member, and one part
+    brief = 2048,   // so there is, and each lane takes a single run
   };
 
   int64_t cells;
@@ -70,6 +71,7 @@ struct Teams {
     if (parts > 1) phases = operators + 1;
     if (extent > 0 && extent % (lanes * share) == 0 && !has(streams) && !has(mixed)) traits |= whole;
     if (lanes == 32) traits |= warps;
+    if (members * parts == 1) traits |= alone;
   }
 
   __host__ __device__ constexpr bool has(int some) const { return (traits & some) == some; }
@@ -94,6 +96,7 @@ template <int traits, int slots, int length>
 struct Team {
   static constexpr bool holds = traits & Teams::holds, may_trap = traits & Teams::may_trap;
   static constexpr bool is_across = traits & Teams::columns, is_brief = traits & Teams::brief;
+  static constexpr bool is_alone = is_brief || traits & Teams::alone;
   using Part = Share<is_brief ? 1 : slots, length, bool(traits & Teams::whole), may_trap>;
   using Count = std::conditional_t<holds, int, int64_t>;
 
@@ -113,7 +116,7 @@ struct Team {
 
   __device__ Team(Teams teams, int launch = 0, Arena scratch = {})
       : shape(teams), phase(launch), arena(scratch) {
-    if (is_brief) shape.members = 1;  // it is so already, but now the compiler knows
+    if (is_alone) shape.members = shape.parts = 1;  // they are, but now the compiler knows
     const int lanes = is_across ? 1 : traits & Teams::warps ? 32 : shape.lanes;
     const bool may_drift = traits & (Teams::may_trap | Teams::streams) && lanes < 32;
     group = {lanes, may_drift ? ((1u << lanes) - 1) << (threadIdx.x % 32 & -lanes) : ~0u};
@@ -146,6 +149,7 @@ struct Team {
 
   __device__ Span own_span(int64_t extent) const {
     if (holds && Part::is_whole) return {member * group.tile_size(), group.tile_size(), group.tile_size()};
+    if (is_alone && !holds) return {0, Count(extent), Count(int64_t(1) << 32)};
     const int at = part * shape.members + member;
     return span_of(extent, at, shape.members * shape.parts, group.tile_size());
   }

@@ -14,10 +14,11 @@ __host__ __device__ inline Trap division_trap(int32_t line, int32_t column) {
 }
 
 // piece: is_outside
-// A negative index becomes a huge one, so one comparison checks both ends.
+// A negative index becomes a huge one, so one comparison checks both ends. Extents fit an `i32`.
 template <class Integer>
 __host__ __device__ bool is_outside(Integer index, int64_t extent) {
-  return uint64_t(index) >= uint64_t(extent);
+  if constexpr (sizeof index <= 4) return uint32_t(index) >= uint32_t(extent);
+  else return uint64_t(index) >= uint64_t(extent);
 }
 
 // piece: index_trap

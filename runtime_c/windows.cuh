@@ -156,7 +156,7 @@ struct Window {
     };
     // Each thread takes a column, and then some of the columns that are left over.
     constexpr int lines = depth * height;
-    constexpr int columns = lines == 1 ? 0 : width >= 128 ? 128 : width >= 64 ? 64 : 32;
+    constexpr int columns = lines == 1 || width < 32 ? 0 : width >= 128 ? 128 : width >= 64 ? 64 : 32;
     if constexpr (columns > 0) {
 #pragma unroll
       for (int line = 0; line < lines; line += BLOCK_THREADS / columns) {

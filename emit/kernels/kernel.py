@@ -9,10 +9,20 @@ from functools import cached_property
 from mapal.emit import expressions
 from mapal.emit.account import Launch
 from mapal.emit.body import Body
-from mapal.emit.code import Declare, Definition, Let, Parameter, call, names_used, string_literal
+from mapal.emit.code import (
+    Declare,
+    Definition,
+    Let,
+    Parameter,
+    bare,
+    call,
+    names_used,
+    string_literal,
+)
 from mapal.emit.kernels.lookahead import fold_with_lookahead
 from mapal.emit.kernels.nest import Addresses
 from mapal.emit.serial import DeviceBody
+from mapal.ir import tuning
 from mapal.ir.analysis.placement import Place, Step
 from mapal.ir.nodes import Fold, Node, Region, Value
 from mapal.ir.poly import Poly, Symbol
@@ -47,6 +57,10 @@ class Kernel(DeviceBody):
         self.cells: dict[Value, str] = {}  # where the scalar outputs go
         self.staged: dict[Node, str] = {}  # reads that the schedule has made already
         self.lanes: Value | None = None  # the index in which neighbouring threads differ
+        self.lookahead_bytes = tuning.LOOKAHEAD_BYTES
+        self.proviso = (
+            ""  # a variable that a failed check clears, and without which nothing is read
+        )
         self.quoted_line = step.nodes[0].span.line  # it stands above the kernel
         self._offered: list[tuple[Parameter, str]] = []
         label = next((value.name for value in step.outputs if value.name), kind)
@@ -99,6 +113,17 @@ class Kernel(DeviceBody):
             self.texts[node.result] = self.staged[node]
         else:
             self.define(node.result, self.staged[node])
+
+    def load(self, pointer: str, offset: str) -> str:
+        if self.proviso:
+            return call("read_if", self.proviso, pointer, offset)
+        return super().load(pointer, offset)
+
+    def trap(self, condition: str, trap: str) -> None:
+        if self.proviso:
+            self.out.do(f"{self.proviso} &= !({bare(condition)})")
+        else:
+            super().trap(condition, trap)
 
     @cached_property
     def addresses(self) -> Addresses:

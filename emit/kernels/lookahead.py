@@ -32,10 +32,10 @@ def fold_with_lookahead(kernel: Kernel, fold: Fold) -> bool:
         return False
     sweeps = find_sweeps(fold, kernel.addresses, plans)
     sweeps = {read: sweep for read, sweep in sweeps.items() if read not in kernel.staged}
-    if not 0 < (each_step := bytes_per_step(sweeps.values())) <= tuning.LOOKAHEAD_BYTES // 2:
+    if not 0 < (each_step := bytes_per_step(sweeps.values())) <= tuning.LOOKAHEAD_BYTES:
         return False
     length = tuning.WIDEST_ACCESS // max(sweep.array.type.scalar.bytes for sweep in sweeps.values())
-    chunk = 1 << min(tuning.LOOKAHEAD_BYTES // each_step, tuning.UNROLLED_STEPS).bit_length() - 1
+    chunk = 1 << min(kernel.lookahead_bytes // each_step, tuning.UNROLLED_STEPS).bit_length() - 1
 
     sources = {sweep: swept(kernel, sweep) for sweep in dict.fromkeys(sweeps.values())}
     reads = {read: (sources[sweep], "{}") for read, sweep in sweeps.items()}

@@ -74,6 +74,8 @@ class Addresses:
         self.captured = plans.uses[function.name].read_from_outside([node])
         nodes = list(Region((), (node,), ()).walk())
         self._definitions = {value: inner for inner in nodes for value in inner.results}
+        divisions = (inner for inner in nodes if isinstance(inner, Prim) and inner.op == "div")
+        self._quotients = {inner.inputs: inner.results for inner in divisions}
         self._owners = {p: n for n in nodes for region in n.regions for p in region.params}
 
     def symbol(self, value: Value) -> Symbol:
@@ -144,8 +146,20 @@ class Addresses:
             if isinstance(node, Index) and not is_view(node):
                 array, offset = self._locate(node)
                 if array in self.captured:
-                    accesses.append(Access(node, array, offset))
+                    accesses.append(Access(node, array, self._rejoined(offset)))
         return accesses
+
+    def _rejoined(self, offset: Poly) -> Poly:
+        """`t / n * n + t % n` is `t`, as in a flattened matrix."""
+        for symbol in offset.symbols:
+            match self.operation(symbol):
+                case "rem", (dividend, divisor):
+                    inputs = self._definitions[self._bounds.values[symbol]].inputs
+                    for quotient in self._quotients.get(inputs, ()):
+                        whole = divisor * Poly.of(self.symbol(quotient))
+                        joined = offset.substitute({symbol: dividend - whole})
+                        offset = offset if self.symbol(quotient) in joined.symbols else joined
+        return offset
 
     def _locate(self, node: Index) -> tuple[Value, Poly]:
         view = self._definitions.get(node.array)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 
 from mapal.emit import expressions
 from mapal.emit.body import Body
@@ -17,26 +18,37 @@ from mapal.ir.nodes import Node
 
 
 def launch_patches(host: Body, step: Step, schedule: Patched) -> None:
-    kernel = _PatchKernel(host, step, schedule)
+    for k, (narrow, box) in enumerate(schedule.boxes):
+        head = "else " * bool(k)
+        if narrow is not None:
+            head += f"if ({host.size(schedule.extents[narrow])} <= {tuning.PATCH_NARROW_EXTENT})"
+        with host.out.block(head.strip()) if head else nullcontext():
+            _launch(host, step, schedule, box, _WHEN[narrow])
+
+
+_WHEN = {0: ", if rows are few", 1: ", if rows are short", None: ""}
+
+
+def _launch(host: Body, step: Step, schedule: Patched, box: Sequence[int], when: str) -> None:
+    kernel = _PatchKernel(host, step, schedule, box)
     kernel.write()
-    pairs = zip(schedule.extents, schedule.box, strict=True)
-    patches = [(extent + size - 1).quotient(size) for extent, size in pairs]
+    patches = [(n + size - 1).quotient(size) for n, size in zip(schedule.extents, box, strict=True)]
     blocks = expressions.product([*map(kernel.size, patches + [a.extent for a in schedule.batch])])
-    box = " x ".join(map(str, schedule.box))
-    note = f"A block for each {box} results, which read windows in shared memory."
+    note = f"A block for each {' x '.join(map(str, box))} results, through shared memory{when}."
     kernel.launch(blocks, tuning.BLOCK_THREADS, note=note)
 
 
 class _PatchKernel(Kernel):
-    def __init__(self, host: Body, step: Step, schedule: Patched) -> None:
+    def __init__(self, host: Body, step: Step, schedule: Patched, box: Sequence[int]) -> None:
         super().__init__(host, step, "patches")
-        self._schedule, self._absent = schedule, 3 - len(schedule.box)  # the runtime has 3 axes
+        self._schedule, self._box = schedule, box
+        self._absent = 3 - len(box)  # the runtime always has three axes
         self._patch, self._spot = self.names.fresh("patch"), self.names.fresh("spot")
         self._reads: dict[Node, tuple[str, Window, Neighbour]] = {}
 
     def write(self) -> None:
         schedule, nest, patch = self._schedule, self._schedule.nest, self._patch
-        shape = self._padded([*map(str, schedule.box)], "1")
+        shape = self._padded([*map(str, self._box)], "1")
         extents = self._padded([*map(self.size, schedule.extents)], "1")
         type_ = f"Patch<{', '.join(shape)}, {self._absent + schedule.along}>"
         self.out.do(f"const {type_} {call(patch, *extents)}")
@@ -72,7 +84,7 @@ class _PatchKernel(Kernel):
     def _fill(self, window: Window) -> None:
         array = self.text(window.array)
         name = self.names.fresh(f"{array}_window")
-        shape = self._padded([*map(str, window.shape(self._schedule.box))], "1")
+        shape = self._padded([*map(str, window.shape(self._box))], "1")
         self.out.do(f"__shared__ Window<{window.array.type.scalar.cxx}, {', '.join(shape)}> {name}")
         for node in window.needs:
             self.node(node)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import prod
+from typing import TypeAlias
 
 from mapal.emit.kernels.neighbours import Coordinate, Edge, Neighbour, Neighbourhood, is_at_most
 from mapal.emit.kernels.nest import Addresses, Axis, Nest
@@ -16,6 +17,8 @@ from mapal.ir.nodes import Node, Region, Value
 from mapal.ir.poly import Poly, Symbol
 
 _ONE = Poly.of(1)
+# A box of results, for when the extent of that axis is narrow, or with `None` for all other sizes.
+Choice: TypeAlias = tuple[int | None, tuple[int, ...]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,13 +46,13 @@ class Window:
 
 @dataclass(frozen=True, slots=True)
 class Patched:
-    """A block for each `box` of results. Each thread takes neighbours `along` one of its axes."""
+    """A block for each box of results. Each thread takes neighbours `along` one of its axes."""
 
     nest: Nest
     batch: tuple[Axis, ...]
     extents: tuple[Poly, ...]  # of up to three axes; the nest's last may be split in two
     windows: tuple[Window, ...]
-    box: tuple[int, ...]
+    boxes: tuple[Choice, ...]  # the first that applies
     along: int
     is_unrolled: bool
 
@@ -62,41 +65,55 @@ class _View:
 
 
 def find_patches(nest: Nest, addresses: Addresses, plans: Plans) -> Patched | None:
-    nodes = [node for axis in nest.axes for node in axis.nodes]
-    accesses = addresses.of(Region((), tuple(nodes), ()).walk())
-    steps = plans.work.of(*nodes).steps
-    if not (nest.arrays and accesses) or any(v.is_array for v in nest.body.results):
+    nodes = tuple(node for axis in nest.axes for node in axis.nodes)
+    if not nest.arrays or any(value.is_array for value in nest.body.results):
         return None
+    is_unrolled = plans.work.of(*nodes).steps <= tuning.PATCH_UNROLLED_STEPS
     for view in _views(nest, addresses):
-        extents = tuple(view.axes.values())
-        least = tuning.PATCH_LEAST_EXTENT if len(extents) > 1 else tuning.BLOCK_THREADS
-        if min(map(estimate, extents[-2:])) < least:
-            continue
-        around = Neighbourhood(nest, addresses, view.axes, view.renaming)
-        moving = [axis.index for axis in nest.axes[len(view.batch) :]]
-        moving += _nested_values(nodes)
-        windows: list[Window] = []
-        for read in filter(None, map(around.place, accesses)):
-            needs = addresses.derivation([read.base], nodes, moving)
-            if needs is not None and _ONE in (side.stride for side in read.coordinates):
-                _gather(windows, read, needs, extents)
-        halos = [
-            max((w.sides[k].high - w.sides[k].low for w in windows), default=0)
-            for k in range(len(extents))
-        ]
-        if (
-            len(extents) == 3
-            and not halos[0]
-            and not any(w.sides[0].stride == _ONE for w in windows)
-        ):
-            continue  # the first axis is just a batch
+        extents, windows = tuple(view.axes.values()), _windows(nest, view, addresses)
         useful = [w for w in windows if w.is_turned or any(s.high > s.low for s in w.sides)]
-        for box, along in _boxes(halos, useful) if useful else ():
-            staged = windows if along == len(box) - 1 else useful
-            if _shared_bytes(staged, box, along, nest.arrays) <= tuning.PATCH_SHARED_BYTES:
-                is_unrolled = steps <= tuning.PATCH_UNROLLED_STEPS
-                return Patched(nest, view.batch, extents, tuple(staged), box, along, is_unrolled)
+        halos = [
+            max(s.high - s.low for s in sides)
+            for sides in zip(*(w.sides for w in useful), strict=True)
+        ]
+        is_batch = len(halos) == 3 and not (halos[0] or any(w.order[-1] == 0 for w in useful))
+        if not useful or is_batch:
+            continue
+        for box, along in _boxes(halos, useful):
+            staged = tuple(windows if along == len(box) - 1 else useful)
+            choices = [
+                (narrow, shape)
+                for narrow, shape in (*_narrow_boxes(halos, useful, along), (None, box))
+                if _shared_bytes(staged, shape, along, nest.arrays) <= tuning.PATCH_SHARED_BYTES
+            ]
+            if (None, box) in choices and (boxes := _possible(choices, extents)):
+                return Patched(nest, view.batch, extents, staged, boxes, along, is_unrolled)
     return None
+
+
+def _windows(nest: Nest, view: _View, addresses: Addresses) -> list[Window]:
+    nodes = tuple(node for axis in nest.axes for node in axis.nodes)
+    around = Neighbourhood(nest, addresses, view.axes, view.renaming)
+    moving = [*(axis.index for axis in nest.axes[len(view.batch) :]), *_nested_values(nodes)]
+    windows: list[Window] = []
+    for read in filter(None, map(around.place, addresses.of(Region((), nodes, ()).walk()))):
+        needs = addresses.derivation([read.base], nodes, moving)
+        if needs is not None and _ONE in (side.stride for side in read.coordinates):
+            _gather(windows, read, needs, tuple(view.axes.values()))
+    return windows
+
+
+def _possible(choices: Sequence[Choice], extents: Sequence[Poly]) -> tuple[Choice, ...]:
+    """Those that constant extents leave. None is left if a block would be mostly idle."""
+    possible = []
+    for narrow, box in choices:
+        known = None if narrow is None else extents[narrow].constant
+        if narrow is not None and known is None:
+            possible.append((narrow, box))
+        elif known is None or known <= tuning.PATCH_NARROW_EXTENT:
+            is_busy = all(4 * estimate(n) > size for n, size in zip(extents, box, strict=True))
+            return (*possible, (None, box)) if is_busy else ()
+    return ()
 
 
 def _nested_values(nodes: Sequence[Node]) -> Iterator[Value]:
@@ -182,14 +199,21 @@ def _boxes(
             yield (threads // columns * cells, columns), 0
 
 
+def _narrow_boxes(halos: Sequence[int], windows: Sequence[Window], along: int) -> Iterator[Choice]:
+    """For a few long rows that do not read each other, and for transposing many short ones."""
+    if len(halos) == 2 and not halos[0]:
+        cells, threads = tuning.PATCH_CELLS, tuning.BLOCK_THREADS
+        yield 0, (1, threads * (cells[0] - 1)) if along else (cells[1], threads)
+        if not along and any(window.is_turned for window in windows):
+            yield 1, (threads, cells[1])
+
+
 def _shared_bytes(
     windows: Sequence[Window], box: Sequence[int], along: int, results: Sequence[Value]
 ) -> int:
     total = 0
     for window in windows:
         *lines, width = window.shape(box)
-        if len(box) > 1 and width < 32:
-            return tuning.PATCH_SHARED_BYTES + 1  # a warp could not copy a row
         total += prod(lines) * (width * window.array.type.scalar.bytes + 8)
     turned = results if along == len(box) - 1 else ()
     return total + sum(value.type.scalar.bytes for value in turned) * prod(box) * 33 // 32

@@ -16,8 +16,10 @@ from mapal.ir.nodes import Region
 
 def launch_pointwise(host: Body, step: Step, nest: Nest) -> None:
     kernel = Kernel(host, step, "map")
-    threads = _PointwiseWriter(kernel, nest).write()
     is_heavy = kernel.plans.work.of(*nest.axes[-1].nodes).steps > tuning.LAUNCH_STEPS
+    if is_heavy:
+        kernel.lookahead_bytes = tuning.HEAVY_LOOKAHEAD_BYTES
+    threads = _PointwiseWriter(kernel, nest).write()
     block = tuning.HEAVY_BLOCK_THREADS if is_heavy else tuning.BLOCK_THREADS
     blocks, resident = (
         call("ceil_div", threads, str(block)),

@@ -38,11 +38,12 @@ def taking_operands(
     index: Value,
     reads: Mapping[Index, tuple[Source, str]],
     returns: str = "",
-    closing: str = ")",
+    proviso: str = "",
 ) -> Iterator[None]:
-    """Writes `opening [&](index, operands...) {...}, sources... closing`.
+    """Writes `opening [&](index, operands...) {...}, sources...)`.
 
-    Each read is its source's operand, put into the pattern that comes with it.
+    Each read is its source's operand, put into the pattern that comes with it. With a `proviso`,
+    which is a further parameter, it is the lambda alone.
     """
     operands: dict[Source, str] = {}
     for read, (source, pattern) in reads.items():
@@ -51,10 +52,13 @@ def taking_operands(
         kernel.staged[read] = pattern.format(operands[source])
     kernel.texts[index] = kernel.names.fresh(index.name, "k")
     with kernel.out.aside() as body:
+        kernel.proviso, outer = proviso or kernel.proviso, kernel.proviso
         yield
+        kernel.proviso = outer
     used = names_used(body)
     typed = [("int32_t", kernel.texts[index]), *((s.type, name) for s, name in operands.items())]
+    typed[1:1] = [("bool&", proviso)] * bool(proviso)
     parameters = ", ".join(f"{type_} {name}" if name in used else type_ for type_, name in typed)
     head = f"{opening}[&]({parameters}){f' -> {returns}' * bool(returns)}"
     tail = "".join(f", {source.text}" for source in operands)
-    kernel.out.add(Block(head, body, f"{tail}{closing};"))
+    kernel.out.add(Block(head, body, ";" if proviso else f"{tail});"))

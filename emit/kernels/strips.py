@@ -25,6 +25,7 @@ class Strips:
     nest: Nest
     length: int
     sweeps: Mapping[Index, Sweep]
+    is_heavy: bool
 
 
 def find_strips(nest: Nest, addresses: Addresses, plans: Plans) -> Strips | None:
@@ -36,15 +37,13 @@ def find_strips(nest: Nest, addresses: Addresses, plans: Plans) -> Strips | None
         return None
     length = tuning.WIDEST_ACCESS // max(value.type.scalar.bytes for value in moved)
     steps = plans.work.of(*inner.nodes).steps
-    if (
-        steps > tuning.LIGHT_STEPS
-    ):  # it gains too, if it is bound by its loads and can spare threads
+    if is_heavy := steps > tuning.LIGHT_STEPS:  # it gains too, if it can spare the threads
         length *= tuning.HEAVY_STRIP_RUNS
         loops = any(isinstance(node, Loop) for node in Region((), inner.nodes, ()).walk())
         is_few = estimate(nest.arrays[0].type.count) < tuning.UNKNOWN_EXTENT
         if not sweeps or loops or is_few or steps * length > tuning.STRIP_STEPS:
             return None
-    return Strips(nest, length, sweeps) if estimate(inner.extent) >= length else None
+    return Strips(nest, length, sweeps, is_heavy) if estimate(inner.extent) >= length else None
 
 
 def launch_strips(host: Body, step: Step, schedule: Strips) -> None:
@@ -77,10 +76,10 @@ def launch_strips(host: Body, step: Step, schedule: Strips) -> None:
     kind = f"{length}, true" if kernel.plans.effects.of(*inner.nodes) else length
     kernel.out.add(Declare("const auto", share, call(f"run_of_row<{kind}>", own, extent, row)))
     arrays = (expressions.shifted(kernel.text(array), row) for array in nest.arrays)
-    kernel.out.do(call("store_values", share, f"{elements}({share})", *arrays))
+    if schedule.is_heavy:
+        fits = " && ".join(dict.fromkeys(f"{s.text}.fits({share})" for s, _ in reads.values()))
+        kernel.out.do(call("store_heavy_run", share, fits, elements, *arrays))
+    else:
+        kernel.out.do(call("store_values", share, f"{elements}({share})", *arrays))
     blocks = call("ceil_div", threads, str(tuning.BLOCK_THREADS))
-    kernel.launch(
-        blocks,
-        tuning.BLOCK_THREADS,
-        note=f"A thread for every {length} elements.",
-    )
+    kernel.launch(blocks, tuning.BLOCK_THREADS, note=f"A thread for every {length} elements.")

@@ -18,7 +18,22 @@ from mapal.ir import tuning
 from mapal.ir.analysis.effects import Effect
 from mapal.ir.analysis.operators import is_orderless
 from mapal.ir.analysis.placement import Step
-from mapal.ir.nodes import STREAM_LENGTH, Index, Map, Node, Reduce, Scan, StreamCall, Value
+from mapal.ir.nodes import (
+    STREAM_LENGTH,
+    Call,
+    CheckDivisor,
+    CheckIndex,
+    Index,
+    Map,
+    Node,
+    Prim,
+    Reduce,
+    Region,
+    Scan,
+    Size,
+    StreamCall,
+    Value,
+)
 from mapal.ir.poly import Poly
 
 
@@ -64,6 +79,7 @@ def _traits(*names: str) -> str:
 def _layouts(schedule: Teams) -> Iterator[str]:
     """The traits of sizes that are worth a copy of the kernel, the most telling first."""
     if "streams" in schedule.traits:
+        yield _traits("alone")
         return
     holds = ["holds"] * ("rereads" in schedule.traits)
     if {"mixed", "columns"}.isdisjoint(schedule.traits) and schedule.length > 1:
@@ -205,14 +221,35 @@ class _TeamWriter:
                 return source
         name = kernel.names.fresh(node.results[0].name * isinstance(node, Map), "elements")
         type_, kernel.give_up = element_type(region.results), "return {}"
-        opening = f"[[maybe_unused]] const auto {name} = each_of("
-        opening = opening.removeprefix("[[maybe_unused]] " * self._is_used(node))
+        opening = f"{'' if self._is_used(node) else '[[maybe_unused]] '}const auto {name} = "
+        if self._can_hope(region):
+            hopeful, passes = kernel.names.fresh("hopeful"), kernel.names.fresh("passes")
+            with taking_operands(
+                kernel, f"const auto {hopeful} = ", region.params[0], reads, type_, passes
+            ):
+                kernel.region(region)
+                kernel.out.do(f"return {packed(kernel, region.results)}")
+            opening += f"each_or_trap({hopeful}, "
+        else:
+            opening += "each_of("
         with taking_operands(kernel, opening, region.params[0], reads, type_):
             if kernel.plans.effects.of(node):
                 kernel.number_element(f"uint32_t({kernel.text(region.params[0])})")
             kernel.region(region)
             kernel.out.do(f"return {packed(kernel, region.results)}")
         return Source(name, type_)
+
+    def _can_hope(self, element: Region) -> bool:
+        """Whether it checks what it reads, and could go on harmlessly past a check that fails."""
+        effects = self._kernel.plans.effects
+
+        def is_harmless(node: Node) -> bool:
+            if isinstance(node, Call):
+                return not (effects.of(node) or self._kernel.plans.work.of(node).uses_arrays)
+            return isinstance(node, Prim | Size | Index | CheckIndex | CheckDivisor)
+
+        is_checked = any(isinstance(node, CheckIndex) for node in element.nodes)
+        return is_checked and all(map(is_harmless, element.nodes))
 
     def _is_used(self, node: Node) -> bool:
         read = self._kernel.host.routine.uses.last_read[self._schedule.nest.body]

@@ -111,6 +111,26 @@ def integer_choice(node: Node, definitions: Definitions) -> nodes.Prim | None:
     return nodes.Prim(op=op, inputs=tuple(options), results=node.results, span=node.span)
 
 
+def symmetric_clamp(node: Node, definitions: Definitions) -> nodes.Prim | None:
+    """`min(max(x, -c), c)` only limits a float's magnitude, which recent GPUs do in one step."""
+    match node:
+        case nodes.Prim(op="min", inputs=(raised, Constant() as c)) if c.type.scalar.is_float:
+            match definitions.get(raised):
+                case nodes.Prim(op="max", inputs=(x, Constant() as low)) if (
+                    -low.number == c.number > 0
+                ):
+                    return replace(node, op="limit", inputs=(x, c))
+    return None
+
+
+def unit_dividend(node: Node, _: Definitions) -> nodes.Prim | None:
+    """`1 / x` rounds the same as an operation of its own, which takes fewer steps."""
+    match node:
+        case nodes.Prim(op="div", inputs=(Constant(number=1), x)) if x.type.scalar.is_float:
+            return replace(node, op="inverse", inputs=(x,))
+    return None
+
+
 LAWS: tuple[Callable[[Node, Definitions], Value | None], ...] = (
     constant_operation,
     unit_operand,
@@ -158,7 +178,7 @@ class _Simplifier(Rebuilder):
         if isinstance(node, nodes.Loop | nodes.Fold):
             return self._without_invariants(node)
         node = self.copy(node)
-        for replacement in (constant_array, integer_choice):
+        for replacement in (constant_array, integer_choice, symmetric_clamp, unit_dividend):
             node = replacement(node, self._definitions) or node
         for law in LAWS:
             if (value := law(node, self._definitions)) is not None:

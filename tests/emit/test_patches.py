@@ -58,7 +58,9 @@ pub fn reversed<D, H, W>(u: [[[i32; W]; H]; D]) -> [[[i32; D]; H]; W] {
 
 
 @pytest.mark.parametrize("optimised", [True])
-@pytest.mark.parametrize(("h", "w"), [(0, 3), (1, 1), (3, 2), (32, 128), (67, 259)])
+@pytest.mark.parametrize(
+    ("h", "w"), [(0, 3), (1, 1), (3, 2), (9, 300), (270, 5), (32, 128), (67, 259)]
+)
 def test_planes(build, h, w):
     built = build(PLANES)
     built.check("clamped", random("f4", h, w))
@@ -78,6 +80,6 @@ def test_lines_and_volumes(build, d, h, w):
     built.check("reversed", random("i4", d, h, w))
 
 
-@pytest.mark.parametrize(("source", "count"), [(PLANES, 7), (OTHERS, 3)], ids=["planes", "others"])
+@pytest.mark.parametrize(("source", "count"), [(PLANES, 9), (OTHERS, 3)], ids=["planes", "others"])
 def test_reads_share_windows(source, count):
     assert kernels(source).count("__shared__ Window<") == count

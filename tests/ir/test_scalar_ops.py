@@ -144,6 +144,7 @@ FLOAT_MODELS = {
     "sub": exactly(operator.sub),
     "mul": exactly(operator.mul),
     "div": float_div,
+    "inverse": lambda scalar, a: float_div(scalar, 1.0, a),
     "rem": float_rem,
     "neg": plain(operator.neg),
     "fma": float_fma,
@@ -153,6 +154,7 @@ FLOAT_MODELS = {
     "trunc": whole(math.trunc),
     "round": whole(round),
     "abs": plain(abs),
+    "limit": lambda scalar, a, b: choice(min)(scalar, choice(max)(scalar, a, -abs(b)), abs(b)),
     "copysign": plain(lambda a, b: abs(a) if math.isnan(b) else math.copysign(a, b)),
     "is_nan": plain(math.isnan),
 }
