@@ -62,7 +62,7 @@ LOCAL_ARRAY_BYTES: Final = 1024
 BLOCK_THREADS: Final = 256
 # Small blocks spread a few long threads evenly over the multiprocessors.
 HEAVY_BLOCK_THREADS: Final = 64
-# Told that so few are resident, ptxas spends all the registers it likes to overlap a thread's steps.
+# Told that so few are resident, ptxas spends registers freely to overlap a thread's steps.
 HEAVY_RESIDENT_BLOCKS: Final = 4
 # A loop of up to this many steps is written out, so that its indices are constants.
 UNROLLED_STEPS: Final = 32

@@ -149,7 +149,7 @@ class _Planner:
         )
 
     def _is_thin(self, producer: Map, steps: int) -> bool:
-        """Whether an element is one read and hardly more, so that it costs what reading it would."""
+        """Whether an element is one read and hardly more, so that it costs what a read would."""
         reads = [n for n in producer.body.walk() if isinstance(n, Index) and not is_view(n)]
         is_light = steps <= tuning.THIN_STEPS and not self._has_effect(producer)
         return is_light and len(reads) == len(producer.results) == 1

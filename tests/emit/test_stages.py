@@ -103,7 +103,8 @@ def test_batches(build, b, n):
 def test_no_thread_takes_a_whole_simulation_or_a_long_row():
     text = kernels(BATCHES)
     assert "arena.take(frame" not in text
-    assert (text.count("scan_in_team"), text.count("AtomicAdd")) == (1, 1)
+    assert "counted_scatter" in text
+    assert text.count("scan_in_team") == 1
 
 
 def test_each_stage_has_its_own_schedule():
