@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import product
 
 from mapal.emit.kernels.planes import Plane
 from mapal.ir import tuning
@@ -59,12 +60,14 @@ def fitting_shapes(demands: Sequence[Demand], other_steps: int) -> tuple[Shape, 
 
 def useful_shapes(shapes: Sequence[Shape], plane: Plane, split: Poly | None) -> tuple[Shape, ...]:
     """Those that are the fastest at some size. `split` counts steps that blocks may share out."""
-    sizes = (Poly.product(axis.extent for axis in plane.batch), *plane.extents, split or Poly.of(1))
-    winners = set()
-    for unknown in (1 << bits for bits in range(tuning.UNKNOWN_EXTENT.bit_length())):
-        batch, rows, columns, steps = (
-            max(size.evaluate(dict.fromkeys(size.symbols, unknown)), 1) for size in sizes
-        )
+
+    def at(size: Poly, unknown: int) -> int:
+        return max(size.evaluate(dict.fromkeys(size.symbols, unknown)), 1)
+
+    matrices, winners = Poly.product(axis.extent for axis in plane.batch), set()
+    samples = [1 << bits for bits in range(tuning.UNKNOWN_EXTENT.bit_length())]
+    for batch, side in product({at(matrices, sample) for sample in samples}, samples):
+        rows, columns, steps = (at(size, side) for size in (*plane.extents, split or Poly.of(1)))
         batch *= count_parts(batch * rows * columns, steps)
         winners.add(min((s.time(batch, rows, columns), n) for n, s in enumerate(shapes))[1])
     return tuple(shapes[n] for n in sorted(winners))

@@ -168,6 +168,11 @@ def test_only_the_shapes_that_can_win_are_compiled(sizes, sides, optimised):
     assert list(map(int, re.findall(r"= Tile<(\d+)", text))) == sides
 
 
+def test_a_batch_may_be_large_where_its_matrices_are_small(optimised):
+    text = emitted(SUITE.parent / "related" / "matmul_batched.mapal", optimised)
+    assert re.findall(r"= Tile<(\d+)", text) == ["128", "64", "32", "16"]
+
+
 def test_no_read_leaves_a_guard_that_it_needs(optimised):
     text = emitted(GUARDED, optimised)
     assert "index_trap" not in text
