@@ -51,7 +51,7 @@ struct Burst {
     return held <= 2 * rows * columns + BURST_SPARE_CELLS ? BURST_HALO / reach : 1;
   }
 
-  // `next(i, j, read)` gives a cell's next value, where `read(down, across)` gives a neighbour.
+  // `next(i, j, read)` gives a cell's next value, where `read(down, over)` gives a neighbour.
   template <class Load, class Next, class Store>
   __device__ __forceinline__ static void run(int passes, Load load, Next next, Store store,
                                              int64_t all_rows, int64_t all_columns) {
@@ -73,7 +73,9 @@ struct Burst {
 #pragma unroll
     for (int k = 0; k < tall + 2 * reach; ++k) row_at[k] = rows.source(top + k - reach) * lanes;
 #pragma unroll
-    for (int k = 0; k < wide + 2 * reach; ++k) column_at[k] = place(columns.source(left + k - reach));
+    for (int k = 0; k < wide + 2 * reach; ++k) {
+      column_at[k] = place(columns.source(left + k - reach));
+    }
     __syncthreads();
 #pragma unroll 1
     for (; passes > 0; --passes) {
@@ -81,9 +83,10 @@ struct Burst {
 #pragma unroll
       for (int k = 0; k < tall * wide; ++k) {
         const int row = k / wide, column = k % wide;
-        cells[k] = next(rows.index(top + row), columns.index(left + column), [&](int down, int over) {
+        const auto read = [&](int down, int over) {
           return window[row_at[row + reach + down] + column_at[column + reach + over]];
-        });
+        };
+        cells[k] = next(rows.index(top + row), columns.index(left + column), read);
       }
       __syncthreads();
 #pragma unroll

@@ -1,5 +1,5 @@
 // A *crew* is a block that does one element of a map, such as a row. All its threads compute the
-// scalars, and they share each operator, whose arrays lie in memory. A barrier precedes and follows.
+// scalars, and share each operator, whose arrays lie in memory. Barriers surround an operator.
 
 // piece: crew_threads crews_for
 #include <algorithm>

@@ -57,7 +57,8 @@ __device__ __forceinline__ int filter_tile(ScanBoard<int> board, int tile, int64
     }
   }
   Prefix<int> before = {};
-  const int last = board.join_warps<warps>(tile, passed, before, [](int a, int b) { return a + b; });
+  const auto plus = [](int a, int b) { return a + b; };
+  const int last = board.join_warps<warps>(tile, passed, before, plus);
   const auto write = [&](int first, int how_many, auto element) {
     const auto write_run = [&](int k, int some) {
       Run<T, length> run = {};

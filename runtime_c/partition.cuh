@@ -131,7 +131,8 @@ __global__ void __launch_bounds__(DigitPass::threads) place_by_digit(DigitPass p
 __global__ void find_slot_starts(const int32_t* sorted, int64_t extent, int32_t* starts,
                                  int64_t slots) {
   const int64_t slot = thread_rank();
-  if (slot <= slots) starts[slot] = count_below(sorted, extent, [=](int32_t s) { return s < slot; });
+  if (slot > slots) return;
+  starts[slot] = count_below(sorted, extent, [=](int32_t other) { return other < slot; });
 }
 
 struct Partition {
@@ -139,7 +140,7 @@ struct Partition {
   const int32_t* starts;
 
   static int bits_of(int64_t slots) { return slots > 1 ? 64 - leading_zeros(slots - 1) : 1; }
-  static int passes_of(int64_t slots) { return int(ceil_div(bits_of(slots), DigitPass::most_bits)); }
+  static int passes_of(int64_t slots) { return (bits_of(slots) - 1) / DigitPass::most_bits + 1; }
 
   static Bytes bytes(int64_t extent, int64_t slots) {
     const int64_t tiles = ceil_div(extent, DigitPass::tile);
@@ -171,7 +172,7 @@ struct Partition {
       targets = pass.sorted_slots, items = pass.sorted_items;
     }
     if (passes > 1) {
-      launch_kernel(ctx, "find_slot_starts", find_slot_starts, ceil_div(slots + 1, threads), threads,
+      launch_kernel(ctx, "find_slot_starts", find_slot_starts, slots / threads + 1, threads,
                     targets, extent, starts, slots);
     }
     return {items, starts};

@@ -1,6 +1,6 @@
-// `scatter` with an operator whose order matters. Once the elements are sorted by slot, the trees of
-// all slots grow together, by several levels in each launch. If the values are rows, each of their
-// cells has a tree of its own.
+// `scatter` with an operator whose order matters. Once the elements are sorted by slot, the trees
+// of all slots grow together, by several levels in each launch. If the values are rows, each of
+// their cells has a tree of its own.
 
 // piece: tree_of_leaves
 // The tree of `leaf(k)` for `k` below `count`, which is from 1 to `most`, in one thread.
@@ -51,15 +51,22 @@ struct SlotTrees {
                          int64_t extent, int64_t slots, int64_t cells) {
     if (extent == 0 || slots == 0 || cells == 0) return {};
     T* const first = arena.take<T>(level_bytes(extent, SLOT_TREE_LEAVES, cells));
-    T* const second = arena.take<T>(level_bytes(extent, SLOT_TREE_LEAVES * SLOT_TREE_LEAVES, cells));
+    T* const second =
+        arena.take<T>(level_bytes(extent, SLOT_TREE_LEAVES * SLOT_TREE_LEAVES, cells));
     const auto* const items = static_cast<const int32_t*>(words);
     return {Partition::of(ctx, arena, targets, items, extent, slots), second, first, extent, slots,
             cells, 0};
   }
 
   __host__ __device__ int64_t chunk() const { return int64_t(SLOT_TREE_LEAVES) << level; }
-  __host__ __device__ int64_t threads() const { return (slots + ceil_div(extent, chunk())) * cells; }
-  __host__ __device__ bool is_open(int64_t length) const { return length > (level ? 1ll << level : 0); }
+  __host__ __device__ int64_t threads() const {
+    return (slots + ceil_div(extent, chunk())) * cells;
+  }
+
+  // Whether a slot of so many elements still waits for its tree.
+  __host__ __device__ bool is_open(int64_t length) const {
+    return length > (level ? 1ll << level : 0);
+  }
 
   void climb() {
     swap_buffers(below, above);

@@ -78,7 +78,9 @@ def _repetition(loop: Node) -> Repetition | None:
     state = {param: after for (_, param, _), after in pairs if param.is_array}
     if not state or len(state) + bool(counter) != len(loop.results):
         return None
-    *sums, stencil = needed = sliced(region, list(state.values())).nodes or (loop,)
+    if not (needed := sliced(region, list(state.values())).nodes):
+        return None
+    *sums, stencil = needed
     given = values_read(needed).difference(state)
     changing = {
         *loop.body.params,
