@@ -50,6 +50,7 @@ FILES = (
     "team_scan.cuh",
     "crews.cuh",
     "windows.cuh",
+    "convoy.cuh",
     "bursts.cuh",
     "mma.cuh",
     "product.cuh",

@@ -71,6 +71,15 @@ LOOKAHEAD_BYTES: Final = 64
 # The same where registers are plenty, and nothing else hides the latency of memory.
 HEAVY_LOOKAHEAD_BYTES: Final = 256
 
+# Fewer folds than this cannot keep memory busy by their own loads, so they travel in convoys.
+CONVOY_MOST_CELLS: Final = 1 << 16
+# A shorter fold ends before its first passes have filled the ring.
+CONVOY_LEAST_STEPS: Final = 256
+# With these, copying a pass takes no longer than folding one.
+CONVOY_COPYING_WARPS: Final = 4
+# A convoy's ring: what a multiprocessor needs in flight, and small enough that it can hold five.
+CONVOY_SHARED_BYTES: Final = 45056
+
 # A shorter operator within a map is not worth sharing among threads.
 TEAM_LEAST_EXTENT: Final = 8
 # Teams grow until there are this many threads in all: two waves on the largest GPUs.

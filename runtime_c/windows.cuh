@@ -188,20 +188,13 @@ struct Window {
   }
 
   __device__ __forceinline__ static void start_copy(T* to, const T* from) {
-#if __CUDA_ARCH__ >= 800
-    if constexpr (sizeof(T) >= 4) {
-      asm volatile("cp.async.ca.shared.global [%0], [%1], %2;"
-                   :: "r"(unsigned(__cvta_generic_to_shared(to))), "l"(from), "n"(sizeof(T)));
-      return;
-    }
-#endif
-    *to = *from;
+    if constexpr (sizeof(T) >= 4) copy_ahead(to, from, true);
+    else *to = *from;
   }
 };
 
 __device__ inline void windows_filled() {
-#if __CUDA_ARCH__ >= 800
-  asm volatile("cp.async.wait_all;" ::: "memory");
-#endif
+  end_copy_group();
+  await_copy_groups<0>();
   __syncthreads();
 }

@@ -103,7 +103,7 @@ def test_batches(build, b, n):
 def test_no_thread_takes_a_whole_simulation_or_a_long_row():
     text = kernels(BATCHES)
     assert "arena.take(frame" not in text
-    assert "counted_scatter" in text
+    assert "By atomics" in text
     assert text.count("scan_in_team") == 1
 
 

@@ -29,6 +29,9 @@ pub fn columns<M, N>(rows: [[f32; N]; M]) -> [f32; N] {
 pub fn in_order<M, N>(rows: [[f32; N]; M], xs: [f32; N]) -> [f32; M] {
     rows -> map { row -> (0.0, zip(row, xs)) -> fold { acc, (a, x) -> acc * 0.5 + a * x } }
 }
+pub fn down<M, N>(rows: [[f64; N]; M], xs: [i32; M]) -> [f64; N] {
+    [0..N] -> map { j -> (0.0, [0..M]) -> fold { acc, i -> acc * 0.5 + rows[i][j] * xs[i] as f64 } }
+}
 pub fn nearest<M, N>(rows: [[f32; N]; M]) -> [f32; M] {
     rows -> map { p ->
         rows -> map { q -> (0.0, zip(p, q)) -> fold { acc, (a, b) -> acc * 0.5 + a * b } } -> mix
@@ -91,6 +94,14 @@ def test_streams_of_different_lengths(build, longest):
     assert built.check("spmv", starts, columns, values, random("f4", 250)).outcome.kind
 
 
+@pytest.mark.parametrize("optimised", [True])
+@pytest.mark.parametrize(("m", "n"), [(1, 256), (33, 700), (70, 255)])
+def test_few_long_folds(build, m, n):
+    build(ROWS).check("in_order", random("f4", m, n), random("f4", n))
+    build(ROWS).check("down", random("f8", n, m), random("i4", n))
+
+
 def test_teams_and_lookahead_are_chosen():
     text = kernels(ROWS)
-    assert (text.count("Team<"), text.count("Teams::columns"), text.count("in_order<")) == (6, 1, 2)
+    assert (text.count("Team<"), text.count("Teams::columns"), text.count("in_order<")) == (6, 1, 3)
+    assert text.count("in_convoy<") == 2

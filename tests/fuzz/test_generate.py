@@ -46,6 +46,7 @@ PATHS = (
     ".clamped(",
     "Teams::rereads",
     "in_order<",
+    "in_convoy<",
     "store_values(",
     "launch_product(",
     "MmaSum<",

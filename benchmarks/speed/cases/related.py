@@ -104,6 +104,14 @@ RELATED = (
     MATVEC,
     replace(MATVEC, program="related/matvec_fold"),
     Case(
+        "related/vecmat_flat",
+        {"m": 8192, "n": 8192},
+        (
+            cublas(lambda torch, m, n, x, a: x @ a.reshape(m, n)),
+            *compilers(lambda xp, m, n, x, a: (x[:, None] * a.reshape(m, n)).sum(0)),
+        ),
+    ),
+    Case(
         "related/conv7x7",
         {"H": 8198, "W": 8198},
         CORRELATIONS,
