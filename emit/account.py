@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from enum import StrEnum
+from typing import TypeAlias
 
 from mapal.ir.analysis.placement import Step
 from mapal.ir.analysis.storage import Buffer
@@ -25,6 +26,13 @@ class Launch:
     staged: frozenset[Node]  # the reads that the schedule makes in its own way
 
 
+@dataclass(frozen=True, slots=True)
+class Proviso:
+    """When the next launch is made, in words."""
+
+    text: str
+
+
 class Crossing(StrEnum):
     READ_BACK = "read_back"
     UPLOAD = "upload"
@@ -44,6 +52,9 @@ class DeviceCopy:
     elements: Poly
 
 
+Event: TypeAlias = Launch | Proviso | Transfer | DeviceCopy
+
+
 @dataclass(frozen=True, slots=True)
 class Slot:
     """A part of the arena."""
@@ -56,9 +67,13 @@ class Slot:
 class Account:
     """Of one host function. Each event belongs to the last step before it, or to none."""
 
-    events: list[Step | Launch | Transfer | DeviceCopy | None] = field(default_factory=list)
+    events: list[Step | Event | None] = field(default_factory=list)
     slots: list[Slot] = field(default_factory=list)
     lent: list[str] = field(default_factory=list)  # each kernel's or callee's scratch
+    replayed: set[Node] = field(default_factory=set)  # loops whose launches may become graphs
+
+    def next_launch_only_if(self, text: str) -> None:
+        self.events.append(Proviso(text))
 
     def crosses(self, kind: Crossing, subject: str = "") -> None:
         self.events.append(Transfer(kind, subject))

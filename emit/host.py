@@ -104,8 +104,10 @@ class HostBody(Body):
             self._enter(step)
             self.begin(repetition.stencil)
             with self.out.block(f"if ({each} > 1)"):
+                self.account.next_launch_only_if("the grid is not long and thin")
                 launch_burst(self, step, burst, f"int({left} < {each} ? {left} : {each})")
             with self.out.block("else"):
+                self.account.next_launch_only_if("the grid is too thin to fill those windows")
                 launch_step(self, step)
             for region in dict.fromkeys((repetition.region, loop.body)):
                 self._moves(region)

@@ -31,6 +31,7 @@ class HostLoops:
         if host.plans.work.of(loop).is_wide and not (options.perf or options.debug):
             name = host.names.fresh("replayed")
             host.out.do(f"ReplayedLoop {name}(ctx)")
+            host.account.replayed.add(loop)
             self.openings[loop.body] = f"{name}.begin_pass()"
             endings.insert(0, f"{name}.end()")
         yield

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 
 from mapal.emit.kernels.planes import Plane
@@ -37,6 +37,7 @@ class Shape:
     resident: int  # blocks on a multiprocessor
     cycles: int  # for a step of each tile that a multiprocessor is given
     idle: int  # and for a step of them all, in waiting
+    best_at: tuple[int, ...] = ()  # some matrices, rows and columns for which it is the fastest
 
     @property
     def threads(self) -> int:
@@ -64,13 +65,22 @@ def useful_shapes(shapes: Sequence[Shape], plane: Plane, split: Poly | None) -> 
     def at(size: Poly, unknown: int) -> int:
         return max(size.evaluate(dict.fromkeys(size.symbols, unknown)), 1)
 
-    matrices, winners = Poly.product(axis.extent for axis in plane.batch), set()
+    matrices = Poly.product(axis.extent for axis in plane.batch)
+    wins: dict[int, set[tuple[int, ...]]] = {}
     samples = [1 << bits for bits in range(tuning.UNKNOWN_EXTENT.bit_length())]
     for batch, side in product({at(matrices, sample) for sample in samples}, samples):
         rows, columns, steps = (at(size, side) for size in (*plane.extents, split or Poly.of(1)))
-        batch *= count_parts(batch * rows * columns, steps)
-        winners.add(min((s.time(batch, rows, columns), n) for n, s in enumerate(shapes))[1])
-    return tuple(shapes[n] for n in sorted(winners))
+        parts = batch * count_parts(batch * rows * columns, steps)
+        _, best = min((s.time(parts, rows, columns), n) for n, s in enumerate(shapes))
+        wins.setdefault(best, set()).add((batch, rows, columns))
+    return tuple(replace(shapes[n], best_at=_typical(wins[n])) for n in sorted(wins))
+
+
+def _typical(cases: set[tuple[int, ...]]) -> tuple[int, ...]:
+    """The middle one of those with the fewest matrices."""
+    fewest = min(cases)[0]
+    plain = sorted(case for case in cases if case[0] == fewest)
+    return plain[len(plain) // 2]
 
 
 def count_parts(cells: int, steps: int) -> int:

@@ -29,13 +29,13 @@ def launch_tiled(host: Body, step: Step, schedule: Tiled) -> None:
         size, is_alone = f"{shape.height} x {shape.width}", len(schedule.shapes) == 1
         kernel = Kernel(host, step, "tiles", suffix="" if is_alone else size.replace(" ", ""))
         _TileWriter(kernel, schedule, shape, parts).write()
-        when = "" if is_alone else ", if that suits the sizes best"
-        _launch(kernel, plane, shape, batch, f"A block for each {size} tile of results{when}.")
+        _launch(kernel, plane, shape, batch, f"A block for each {size} tile of results.")
     if schedule.joining:
         with host.out.block(f"if ({parts}.count > 1)"):
             kernel = Kernel(host, step, "tiles", suffix="root")
             _TileWriter(kernel, schedule, schedule.joining, parts).write_joining()
-            note = "Where blocks shared out a few long reductions, this joins their subtrees."
+            host.account.next_launch_only_if("blocks shared out a few long reductions")
+            note = "It joins their subtrees."
             _launch(kernel, plane, schedule.joining, matrices, note)
 
 
@@ -60,6 +60,9 @@ def _each_choice(host: Body, schedule: Tiled, batch: str) -> Iterator[Shape]:
     tests = [f"{'else ' * bool(n)}if ({choice} == {n})" for n in range(len(shapes) - 1)]
     for head, shape in zip([*tests, "else"], shapes, strict=True):
         with host.out.block(head):
+            extents = shape.best_at if schedule.plane.batch else shape.best_at[1:]
+            example = f"as for {' x '.join(map(str, extents))} results on an H100"
+            host.account.next_launch_only_if(f"no other tile is quicker, {example}")
             yield shape
 
 

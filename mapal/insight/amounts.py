@@ -2,80 +2,125 @@
 
 from __future__ import annotations
 
+import ast
 import re
-from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
-from math import prod
+from collections.abc import Iterable, Sequence
 
-from mapal.emit.code import bare
 from mapal.insight.explanation import Amount
 from mapal.ir.analysis.traffic import Flow
 from mapal.ir.analysis.work import estimate
-from mapal.ir.poly import Poly
-from mapal.ir.types import Scalar
+from mapal.ir.poly import Poly, Symbol
+from mapal.ir.types import Scalar, Type
 
 _SLOT_BYTES = 256
 _BYTES = {scalar.cxx: scalar.bytes for scalar in Scalar} | {"TrapRecord": _SLOT_BYTES}
-_FUNCTIONS: Mapping[str, Callable[[list[int]], int]] = {
-    "": lambda numbers: numbers[0],
-    "aligned": lambda numbers: -(-numbers[0] // _SLOT_BYTES) * _SLOT_BYTES,
-    "at_least_one": lambda numbers: max(*numbers, 1),
-    "ceil_div": lambda numbers: -(-numbers[0] // numbers[1]),
-    "larger_of": max,
-}
-# A call that cannot be worked out has its punctuation hidden, so that the next one out matches.
-_INNERMOST_CALL = re.compile(r"(\w*)(?:<(\w+)>)?\(([^()]*)\)")
-_PRODUCT = re.compile(r"\d+( \* \d+)*")
-_OPERAND = re.compile(r"\w*(\x01[^\x01]*\x03)?")  # a name, a number or a simple call
-_RUNTIME = re.compile(r"[.{]|::|ctx")  # its objects
-_HIDE, _SHOW = str.maketrans("(,)", "\x01\x02\x03"), str.maketrans("\x01\x02\x03", "(,)")
+_TEMPLATE = re.compile(r"(bytes_of|runs_in_row)<(?:Fields<)?([\w, ]+)>+\(")
+
+
+class _Undecided(Exception):
+    """The runtime decides, by rules of its own."""
 
 
 def of_poly(poly: Poly) -> Amount:
-    return str(poly) if poly.constant is None else poly.constant
+    if poly.constant is not None:
+        return poly.constant
+    return poly.render(lambda symbol: re.sub(r"^(\w+) (\w+)$", r"\1_\2", symbol.name))
+
+
+def of_slot(types: Iterable[Type]) -> Amount:
+    """The bytes of a slot in which these take turns."""
+    return of_poly(_largest([_aligned(type_.count * type_.scalar.bytes) for type_ in types]))
 
 
 def of_cxx(expression: str) -> Amount:
-    """One of the emitter's own expressions, worked out from the inside as far as it is constant."""
-
-    def worked_out(call: re.Match[str]) -> str:
-        name, type_, arguments = call[1], call[2], call[3].split(", ")
-        if name == "bytes_of" and type_ in _BYTES:
-            factors = [str(_BYTES[type_]), *filter(None, arguments)]
-            product = " * ".join(f if _OPERAND.fullmatch(f) else f"({f})" for f in factors)
-            return f"aligned({product.removeprefix('1 * ').translate(_HIDE)})"
-        if name in _FUNCTIONS and all(map(_PRODUCT.fullmatch, arguments)):
-            return str(_FUNCTIONS[name]([prod(map(int, a.split("*"))) for a in arguments]))
-        return call[0].translate(_HIDE)
-
-    text, changes = f"({expression or 0})", 1
-    while changes:
-        text, changes = _INNERMOST_CALL.subn(worked_out, text)
-    if _RUNTIME.search(text):
+    """One of the emitter's own expressions. But for its templates, it is also Python."""
+    try:
+        tree = ast.parse(_TEMPLATE.sub(r"\1('\2', ", expression or "0"), mode="eval")
+        return of_poly(_value(tree.body))
+    except (SyntaxError, _Undecided):
         return None
-    return int(text) if text.isdigit() else bare(text.translate(_SHOW))
+
+
+def _value(node: ast.expr) -> Poly:
+    """A call that cannot be worked out becomes an unknown, whose name is its text."""
+    match node:
+        case ast.Constant(int(number)):
+            return Poly.of(number)
+        case ast.Name(name):
+            return Poly.of(Symbol(name))
+        case ast.BinOp(left, ast.Add(), right):
+            return _value(left) + _value(right)
+        case ast.BinOp(left, ast.Sub(), right):
+            return _value(left) - _value(right)
+        case ast.BinOp(left, ast.Mult(), right):
+            return _value(left) * _value(right)
+        case ast.BinOp(ast.BinOp(_, ast.Add()) as left, ast.Div(), ast.Constant(int(divisor))):
+            return _ceil_div(_value(left) - (divisor - 1), divisor)
+        case ast.BinOp(left, ast.Div(), ast.Constant(int(divisor))):
+            return _value(left).quotient(divisor)
+        case ast.Call(ast.Name("ceil_div"), [dividend, ast.Constant(int(divisor))]):
+            match dividend:
+                case ast.Call(ast.Name("ceil_div"), [inner, ast.Constant(int(first))]):
+                    return _ceil_div(_value(inner), first * divisor)
+            return _ceil_div(_value(dividend), divisor)
+        case ast.Call(ast.Name("at_least_one"), [count]):
+            return _largest([_value(count), Poly.of(1)])
+        case ast.Call(ast.Name("larger_of"), counts):
+            return _largest([*map(_value, counts)])
+        case ast.Call(ast.Name("bytes_of"), [ast.Constant(str(fields)), *counts]):
+            return _aligned(Poly.product(map(_value, counts)) * _struct_bytes(fields.split(", ")))
+        case ast.Call(ast.Name("runs_in_row"), [ast.Constant(str(length)), row]):
+            if (extent := _value(row).constant) is not None:
+                is_ragged = extent % int(length) > 0  # and then a row's first run may be short
+                return _ceil_div(Poly.of(extent + (int(length) - 1) * is_ragged), int(length))
+    raise _Undecided
+
+
+def _call(name: str, *arguments: Poly | int) -> Poly:
+    return Poly.of(Symbol(f"{name}({', '.join(str(of_poly(Poly.of(a))) for a in arguments)})"))
+
+
+def _ceil_div(dividend: Poly, divisor: int) -> Poly:
+    if dividend.constant is None:
+        return _call("ceil_div", dividend, divisor)
+    return Poly.of(-(-dividend.constant // divisor))
+
+
+def _aligned(bytes_: Poly) -> Poly:
+    if bytes_.constant is None:
+        return _call("aligned", bytes_)
+    return _ceil_div(bytes_, _SLOT_BYTES) * _SLOT_BYTES
+
+
+def _largest(counts: Sequence[Poly]) -> Poly:
+    numbers = [count.constant for count in counts if count.constant is not None]
+    rivals = [*dict.fromkeys(count for count in counts if count.constant is None)]
+    rivals += [Poly.of(max(numbers))] if numbers else []
+    return _call("max", *rivals) if rivals[1:] else rivals[0]
+
+
+def _struct_bytes(fields: Sequence[str]) -> int:
+    """Fields of unlike widths are padded as the runtime pleases."""
+    widths = {_BYTES.get(field) for field in fields}
+    if len(widths) > 1 or (width := widths.pop()) is None:
+        raise _Undecided
+    return width * len(fields)
 
 
 def total(amounts: Iterable[Amount]) -> Amount:
     if None in (listed := list(amounts)):
         return None
-    number = sum(amount for amount in listed if isinstance(amount, int))
-    formulas = [amount for amount in listed if isinstance(amount, str)]
-    return " + ".join([*formulas, *[str(number)] * bool(number)]) if formulas else number
+    parts = (Poly.of(Symbol(a) if isinstance(a, str) else a or 0) for a in listed)
+    return of_poly(sum(parts, Poly()))
 
 
 def of_flows(flows: Iterable[Flow]) -> Amount:
     """In bytes."""
-    known, undecided = Poly(), Counter[str]()
-    for flow in flows:
-        width, (fewer, *rest) = flow.value.type.scalar.bytes, sorted(flow.at_most, key=estimate)
-        if all(_are_comparable(fewer, other) for other in rest):
-            known += fewer * width
-        else:
-            undecided[f"min({', '.join(map(str, flow.at_most))})"] += width
-    return total([of_poly(known), *(f"{width} * {least}" for least, width in undecided.items())])
+    return of_poly(sum((_least(f.at_most) * f.value.type.scalar.bytes for f in flows), Poly()))
 
 
-def _are_comparable(a: Poly, b: Poly) -> bool:
-    """Whether their order is the same for any large sizes."""
-    return set(a.symbols) <= set(b.symbols)
+def _least(counts: Sequence[Poly]) -> Poly:
+    """Their order is taken as known if it is the same for any large sizes."""
+    fewer, *rest = sorted(counts, key=estimate)
+    is_known = all(set(fewer.symbols) <= set(other.symbols) for other in rest)
+    return fewer if is_known else _call("min", *counts)

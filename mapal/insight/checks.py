@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Sequence
 
 from mapal.insight.explanation import Check
+from mapal.insight.naming import owner_name
 from mapal.insight.surroundings import find_surroundings
 from mapal.ir import nodes
 from mapal.ir.analysis.bounds import Doubt, find_doubts
 from mapal.ir.nodes import Constant, Node, Value
 from mapal.ir.program import Function
 
-_STREAM_SUFFIX = re.compile(r"(\.\w+\.\d+)+$")  # as in `spmv.reduce.3`
 _CHECKS = nodes.CheckIndex | nodes.CheckDivisor
 _FOLLOWED = {"add", "sub", "mul", "neg", "div", "rem", "min", "max", "and", "cast", "select"}
 
@@ -30,8 +29,8 @@ def kept_checks(functions: Sequence[Function]) -> Iterator[Check]:
                 reason = f"{_risk(node, doubt)}: {origins.cause(node.inputs[0], doubt)}"
             kind = "index_oob" if isinstance(node, nodes.CheckIndex) else "div_zero"
             line, column = node.span.line, node.span.column
-            name = _STREAM_SUFFIX.sub("", function.name)
-            yield Check(line, column, kind, name, around[node].sizes, reason)
+            name, when = owner_name(function), around[node]
+            yield Check(line, column, kind, name, when.notable_sizes, when.is_huge, reason)
 
 
 def _risk(node: Node, doubt: Doubt) -> str:

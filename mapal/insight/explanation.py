@@ -17,6 +17,7 @@ class Kernel:
     threads: Amount = None
     most_threads: Amount = None
     dynamic_shared_bytes: Amount = None
+    only_if: str | None = None  # where the host chooses among a step's kernels
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,7 +29,7 @@ class Memory:
 
 @dataclass(frozen=True, slots=True)
 class Fused:
-    """A map that is computed where it is read, and never stored."""
+    """Another map of the source, whose work a step does on the way."""
 
     name: str
     line: int
@@ -46,7 +47,8 @@ class Step:
 
     line: int | None  # none for what is done as the function returns
     loops: list[int]  # the lines of the host's loops around it
-    only_if: list[str]
+    only_if: tuple[str, ...]
+    only_if_huge: bool  # those conditions need a count of over a thousand million
     lines: list[int] = field(default_factory=list)  # all that its kernels were made from
     kernels: list[Kernel] = field(default_factory=list)
     fused: list[Fused] = field(default_factory=list)
@@ -71,6 +73,7 @@ class Function:
     is_entry: bool
     line: int
     steps: list[Step]
+    replayed_loops: list[int]  # the lines of those whose launches may run as CUDA graphs
     arena: list[Slot]
 
 
@@ -81,6 +84,7 @@ class Check:
     kind: str  # the trap that it raises
     function: str
     only_if: tuple[str, ...]  # tests of the sizes
+    only_if_huge: bool
     reason: str
 
 
@@ -91,6 +95,7 @@ class Slowness:
     kind: str
     message: str
     hint: str
+    only_if: tuple[str, ...] = ()  # tests of the sizes
 
 
 @dataclass(frozen=True, slots=True)

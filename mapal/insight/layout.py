@@ -2,13 +2,24 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import groupby
 from textwrap import shorten
 from typing import TypeAlias
 
-from mapal.diagnostics import Diagnostic
+from mapal.diagnostics import Diagnostic, counted
 from mapal.insight.amounts import total
-from mapal.insight.explanation import Amount, Explanation, Function, Kernel, Memory, Slot, Step
+from mapal.insight.explanation import (
+    Amount,
+    Check,
+    Explanation,
+    Function,
+    Kernel,
+    Memory,
+    Slot,
+    Step,
+)
 from mapal.insight.timing import Part, Timing
 from mapal.ir.nodes import Span
 
@@ -19,28 +30,55 @@ _AT_RUN_TIME = "sized at run time"
 def explanation_text(explanation: Explanation, source: Sequence[str], bold: Marker) -> str:
     file = explanation.file
     sections = [list(_function(each, source, bold)) for each in explanation.functions]
-    checks = []
-    for check in explanation.checks:
-        checks.append(f"  {file}:{check.line}:{check.column}: in {check.function}, {check.reason}")
-        checks += (f"    {'only if':<10}{test}" for test in check.only_if)
+    checks = list(_checks(explanation.checks, file))
     sections.append([bold("checks kept:"), *checks] if checks else [f"{bold('checks kept:')} none"])
     for slow in explanation.warnings:
-        warning = Diagnostic(Span(slow.line, slow.column), slow.message, slow.hint, (), "warning")
+        message = f"{slow.message}, {_when(slow.only_if)}" if slow.only_if else slow.message
+        warning = Diagnostic(Span(slow.line, slow.column), message, slow.hint, (), "warning")
         sections.append([warning.render(file, source)])
     return "\n\n".join(map("\n".join, sections)) + "\n"
+
+
+def _when(conditions: Sequence[str]) -> str:
+    return f"if {', and '.join(conditions)}"
+
+
+def _checks(checks: Sequence[Check], file: str) -> Iterator[str]:
+    """Those that only huge sizes meet are just counted."""
+    for check in (check for check in checks if not check.only_if_huge):
+        yield f"  {file}:{check.line}:{check.column}: in {check.function}, {check.reason}"
+        yield from (f"    {'only if':<10}{test}" for test in check.only_if)
+    huge = Counter((check.function, check.only_if) for check in checks if check.only_if_huge)
+    for (function, conditions), count in huge.items():
+        yield f"  in {function}, {counted(count, 'check')} only {_when(conditions)}"
 
 
 def _function(function: Function, source: Sequence[str], bold: Marker) -> Iterator[str]:
     yield bold(f"{'entry' if function.is_entry else 'function'} {function.name}")
     if not function.steps:
         yield "  runs on the host alone"
+    for conditions, group in groupby(function.steps, key=lambda step: step.only_if):
+        steps = list(group)
+        if not conditions:
+            yield from _steps(steps, source, bold)
+        elif steps[0].only_if_huge:
+            names = dict.fromkeys(kernel.name for step in steps for kernel in step.kernels)
+            yield f"  {_when(conditions)}:  {', '.join(names) or 'no kernel'}"
+        else:
+            yield f"  {_when(conditions)}:"
+            yield from (f"  {line}" for line in _steps(steps, source, bold))
+    for line in function.replayed_loops:
+        yield f"  the loop on line {line} replays the launches that repeat as CUDA graphs"
+    if function.arena:
+        yield from _arena(function.arena)
+
+
+def _steps(steps: Sequence[Step], source: Sequence[str], bold: Marker) -> Iterator[str]:
     heading = ""
-    for step in function.steps:
+    for step in steps:
         if (now := _heading(step, source)) != heading or step.kernels:
             yield (heading := now)
         yield from (f"    {label:<10}{text}" for label, text in _facts(step, bold))
-    if function.arena:
-        yield from _arena(function.arena)
 
 
 def _arena(slots: Sequence[Slot]) -> Iterator[str]:
@@ -67,10 +105,11 @@ def _heading(step: Step, source: Sequence[str]) -> str:
 
 
 def _facts(step: Step, bold: Marker) -> Iterator[tuple[str, str]]:
-    yield from (("only if", condition) for condition in step.only_if)
     for kernel in step.kernels:
         yield "kernel", f"{bold(kernel.name)}: {_shape(kernel)}"
         yield "", kernel.schedule
+        if kernel.only_if:
+            yield "", f"Only if {kernel.only_if}."
     fused = (f"{f'`{f.name}`' if f.name else 'a map'} (line {f.line})" for f in step.fused)
     listed = {
         "lines": _ranges(step.lines) if step.lines != [step.line] else (),

@@ -102,12 +102,63 @@ def test_a_step_that_may_not_run_says_when_it_does(explain):
             -false-> up -> { -true-> xs -> map { x -> x + 1 }; -false-> xs -> map { x -> -x }; };
         }
     }"""
-    explanation, arm = explain(source), "the guard on line 4 takes this arm"
+    explanation, arm = explain(source), "the guard on line 4 takes `-{}->`".format
     conditions = [
         step["only_if"] for step in explanation["functions"][0]["steps"] if step["kernels"]
     ]
-    assert conditions == [["N < 9"], ["not (N < 9)", arm], ["not (N < 9)", arm]]
+    assert conditions == [["N < 9"], ["N >= 9", arm("true")], ["N >= 9", arm("false")]]
     assert [check["only_if"] for check in explanation["checks"]] == [["N < 9"]]
+
+
+def test_an_arm_for_huge_sizes_does_not_drown_the_rest(explain, mapalc):
+    source = """pub fn f<M, N>(a: [[i32; N]; M]) -> [i32; M] {
+        [0..M] -> map { i -> a[(i + M - 1) % M][0] }
+    }"""
+    explanation, huge = explain(source), "M > 1072693248 || N > 1072693248"
+    steps = [step for step in explanation["functions"][0]["steps"] if step["kernels"]]
+    assert [step["only_if_huge"] for step in steps] == [False, True]
+    assert [(c["only_if"], c["only_if_huge"]) for c in explanation["checks"]] == [
+        ([huge], True),
+        ([], False),
+    ]
+    text = mapalc("explain", source)
+    assert text.count("    kernel ") == 1
+    assert f"  if {huge}:  f_map2\n" in text
+    assert f"  in f, 1 check only if {huge}\n" in text
+
+
+def test_a_map_that_the_host_may_take_in_turn_says_at_which_sizes(explain):
+    explanation = explain("""pub fn f<M, N>(a: [[f32; N]; M]) -> [[f32; N]; M] {
+        a -> map { row -> row -> sort -> scan { x, y -> x + y } }
+    }""")
+    (function,) = explanation["functions"]
+    (few,), (many,) = dict.fromkeys(tuple(s["only_if"]) for s in function["steps"] if s["kernels"])
+    assert re.fullmatch(r"\d+ \* M <= N", few)
+    assert many == few.replace("<=", ">")
+    assert function["arena"][0]["holds"] == [f"a temporary [f32; N] if {few}"]
+    assert (all_of("fused", explanation), explanation["warnings"]) == ([], [])
+
+
+def test_kernels_that_the_host_chooses_between_say_so(explain):
+    suite = ROOT / "benchmarks/suite"
+    tiles = all_of("kernels", explain(suite / "matmul_f32.mapal"))
+    sizes = {kernel["name"][13:]: kernel["only_if"].split()[-5] for kernel in tiles}
+    assert len(sizes) > 1
+    for shape, size in sizes.items():
+        pins = (f"-D{name}={size}" for name in "MKN")
+        (pinned,) = all_of("kernels", explain(suite / "matmul_f32.mapal", *pins))
+        assert (pinned["only_if"], shape in pinned["schedule"].replace(" ", "")) == (None, True)
+    heat = explain(suite / "heat.mapal")
+    assert [bool(kernel["only_if"]) for kernel in all_of("kernels", heat)] == [True, True]
+    assert heat["functions"][0]["replayed_loops"] == [13]
+
+
+def test_what_the_compiler_made_up_has_the_sources_words(explain):
+    source = "pub fn f(n: i32) -> f32 { [0..n] -> map { i -> i as f32 } -> sum }"
+    entry, consumer = explain(source)["functions"]
+    assert entry["steps"][0]["calls"] == consumer["name"] == "f (its stream on line 1)"
+    fused = all_of("fused", explain(ROOT / "examples/palette/palette.mapal"))
+    assert {each["name"] for each in fused} == {"", "singles"}
 
 
 def test_a_check_that_only_level_0_keeps_is_not_blamed_on_the_program(explain):
@@ -171,8 +222,14 @@ def test_it_agrees_with_the_emitted_file(explain, mapalc, path):
     [
         ("ceil_div(at_least_one(0) * 1000, 256)", 4),
         ("larger_of(bytes_of<double>(3, 11), bytes_of<bool>())", 512),
-        ("bytes_of<float>(M, N - 1)", "aligned(4 * M * (N - 1))"),
-        ("ceil_div((N + 1) / 2, ceil_div(9, 2))", "ceil_div((N + 1) / 2, 5)"),
+        ("bytes_of<float>(M, N - 1)", "aligned(4 * M * N - 4 * M)"),
+        (
+            "ceil_div(ceil_div(N, 4), 256) * ((M + 29) / 32)",
+            "ceil_div(M - 2, 32) * ceil_div(N, 1024)",
+        ),
+        ("bytes_of<Fields<double, int64_t>>(N)", "aligned(16 * N)"),
+        ("runs_in_row<4>(8) + runs_in_row<4>(6)", 5),
+        ("f_host_scratch(N)", None),
         ("Board<float>::bytes(N) + 256", None),
     ],
 )
