@@ -84,9 +84,11 @@ class Queue:
             words.append(address)
         stream, started = plan.kind.stream(plan.device), perf_counter()
         try:
-            trap = plan.launch(stream, words)
-            if plan.waits:
-                driver.synchronize(plan.device, stream)
+            try:
+                trap = plan.launch(stream, words)
+            finally:  # even after Ctrl-C, or the arrays' owner could reuse them under a kernel
+                if plan.waits:
+                    driver.synchronize(plan.device, stream)
         except BackendError as error:
             ledger.fail(Stage.LAUNCH, error.reason, perf_counter() - started, str(error))
             raise

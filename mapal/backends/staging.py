@@ -161,6 +161,10 @@ def staged(
             for array, address in zip(arguments, addresses, strict=False):
                 lane.upload(address, array)
             yield Staging(addresses, results, lane)
+        except BaseException:  # kernels may still run, and pinned uploads do not queue behind them
+            with suppress(BackendError):
+                driver.call("cuStreamSynchronize", lane.stream)
+            raise
         finally:
             if lane.memory and lane.memory.size > _KEPT:
                 lane.memory = None
