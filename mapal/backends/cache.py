@@ -61,7 +61,8 @@ class Cache:
                 return data, True
             data = make()
             try:
-                _write(entry, data)
+                if len(data) + _CHECKSUM_BYTES <= self.limit:  # or it would push out all the rest
+                    _write(entry, data)
                 self._trim()
             except OSError as error:
                 logger.info("cannot keep a build in %s: %s", self.folder, error.strerror)

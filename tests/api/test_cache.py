@@ -49,6 +49,12 @@ def test_the_entries_used_longest_ago_go_first_and_other_files_stay(cache):
     assert [cache.fetch(key, bytes)[1] for key in "acdb"] == [True, True, True, False]
 
 
+def test_a_build_too_large_to_keep_leaves_the_others_alone(cache):
+    cache.fetch("small", lambda: b"kept")
+    assert cache.fetch("large", lambda: bytes(1000)) == (bytes(1000), False)
+    assert cache.fetch("small", bytes) == (b"kept", True)
+
+
 def test_a_folder_that_cannot_be_made_only_costs_time(tmp_path):
     (tmp_path / "file").touch()
     assert Cache(tmp_path / "file/builds", 1000).fetch("key", lambda: b"made") == (b"made", False)
