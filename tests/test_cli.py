@@ -107,6 +107,8 @@ def test_ir_is_raw_only_at_level_0(mapalc):
         ("compile hello.mapal --module 9lives", "--module"),
         ("compile hello.mapal --emit exe --no-main", "needs a `main`"),
         ("compile hello.mapal --emit exe --arch hopper", "such as sm_90"),
+        ("compile hello.mapal --emit ptx --arch all", "is for one `--arch`"),
+        ("compile hello.mapal --emit cubin --arch compute_80", "is machine code"),
         ("run hello.mapal --bakend emu", "no option --bakend"),
         ("run hello.mapal --fuel 5", "add `--backend oracle`"),
         ("run hello.mapal 1", "`main()` takes 0 arguments, not 1"),

@@ -94,6 +94,9 @@ def to_cuda(
 
 
 def _loaded(recipe: Recipe) -> Loaded:
+    if not isinstance(recipe.backend, str):
+        found = type(recipe.backend).__name__
+        raise TypeError(f"`backend` must be a name, not {found}; `defines` comes after it")
     with _public_errors():
         return recipe.load()
 

@@ -66,8 +66,9 @@ class CudaModule:
     def library(self, device: int) -> Library:
         if device not in self._by_device:
             with self._building:
-                readiness.check_cuda(device)
-                self._by_device.setdefault(device, _library(self._job, _nvcc(self._job, device)))
+                if device not in self._by_device:  # another thread may have built it meanwhile
+                    readiness.check_cuda(device)
+                    self._by_device[device] = _library(self._job, _nvcc(self._job, device))
         return self._by_device[device]
 
     def call(self, invocation: Invocation, output: Output) -> Outcome:

@@ -23,18 +23,22 @@ BUILT_IN: Mapping[str, Callable[[], Backend]] = {  # the most preferred first
 }
 
 
+class _UnknownName(UsageError, ValueError):
+    """Wrong usage to the command line, and a wrong value to a caller in Python."""
+
+
 def names() -> list[str]:
     """Those of all backends, whether or not they can run. Nothing is loaded."""
     return list(dict.fromkeys([*BUILT_IN, *_offers()]))
 
 
 def find(name: str) -> Backend:
-    """Raises `BackendError` if it is another package's, and is broken or not the only one."""
+    """Raises `ValueError` if there is none, and `BackendError` if it is broken or not alone."""
     if name in BUILT_IN:
         return BUILT_IN[name]()
     offers = _offers().get(name)
     if offers is None:
-        raise UsageError(f"there is no backend `{name}`; choose from auto, {', '.join(names())}")
+        raise _UnknownName(f"there is no backend `{name}`; choose from auto, {', '.join(names())}")
     if len(offers) > 1:
         raise _duplicate(name, offers)
     try:

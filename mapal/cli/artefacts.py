@@ -9,6 +9,7 @@ from mapal import pipeline
 from mapal.backends.toolchain import Artefact, find_shipping_compiler, host_optimisation
 from mapal.cli.console import encode, standard_output
 from mapal.emit.options import Options
+from mapal.errors import UsageError
 from mapal.files import check_destination, replacing, scratch_folder
 from mapal.ir.program import Program
 
@@ -29,6 +30,10 @@ def write_artefact(program: Program, options: Namespace) -> None:
     output = options.output or pattern.format(Path(options.file).stem)
     if output != "-":
         check_destination(Path(output), Path(options.file))
+    if options.emit in ("ptx", "cubin") and (options.arch or "").startswith("all"):
+        raise UsageError(f"`--emit {options.emit}` is for one `--arch`; a `fatbin` holds several")
+    if options.emit == "cubin" and (options.arch or "").startswith("compute"):
+        raise UsageError("a `cubin` is machine code; name a GPU, as in `--arch sm_90`")
     if artefact is Artefact.LIBRARY and output.endswith(".a"):
         artefact = Artefact.ARCHIVE
     data = _contents(program, options, artefact)

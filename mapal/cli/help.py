@@ -47,6 +47,8 @@ exit status:
 environment:
   NVCC, CUDA_HOME  where nvcc is
   CXX              the compiler for the `emu` backend
+  MAPAL_CACHE_DIR  where builds are kept
+  MAPAL_CACHE_MB   how much of them; 0 keeps none
   NO_COLOR         turns colour off"""
 
 TOPICS = {

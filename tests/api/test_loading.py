@@ -14,6 +14,7 @@ import numpy as np
 import pytest
 
 import mapal
+from mapal import backends
 from mapal.cli import main
 from tests.api.conftest import CALLS
 
@@ -104,6 +105,10 @@ def test_what_cannot_be_loaded_says_why(tmp_path):
         mapal.compile(SCALED, "oracle", {"Q": 1})
     with pytest.raises(TypeError, match="the define `K` must be a number"):
         mapal.compile(SCALED, "oracle", {"K": [1]})
+    with pytest.raises(TypeError, match="`backend` must be a name, not dict"):
+        mapal.compile("fn main() {}", {"N": 4})
+    with pytest.raises(ValueError, match="no backend `gpu`"):
+        backends.find("gpu")
     with pytest.raises(ValueError, match="no backend `gpu`; choose from auto, cuda, emu, oracle"):
         mapal.compile(SCALED, "gpu")
     with pytest.raises(TypeError, match="`load` reads a file"):
