@@ -124,6 +124,8 @@ BURST_MOST_REACH: Final = 2
 BURST_SHAPES: Final = {4: (128, 8), 8: (64, 4)}
 # Empty cells of windows cost nothing while there is at most one window for each multiprocessor.
 BURST_SPARE_CELLS: Final = 1 << 19
+# So many are read faster from shared memory, four at a time, than one by one from the cache.
+PATCH_LEAST_COEFFICIENTS: Final = 16
 # A thread's run of elements stays within the instruction cache.
 STRIP_STEPS: Final = 2048
 # Heavy elements are bound by instructions, so a thread's set-up is shared among this many runs.

@@ -246,6 +246,9 @@ template <class Chunk, bool is_wide, class Step, class... Lookaheads>
 __device__ __forceinline__ void chunks_in_order(int32_t extent, Step step, Lookaheads... ahead) {
   const auto chunk = [](int32_t first) { return Chunk{first, Chunk::length, Chunk::size}; };
   ((ahead.halves[0] = ahead.source(chunk(0), is_wide)), ...);
+#ifdef __CUDA_ARCH__
+  asm("" : "+r"(extent));  // or a constant would remove the branch that holds the loads in place
+#endif
   for (int32_t k = 0; k < extent;) {
 #pragma unroll
     for (int half = 0; half < 2; ++half) {

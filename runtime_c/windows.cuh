@@ -33,6 +33,9 @@ struct Patch {
   int32_t extent[3], origin[3];
   int own[3];  // the thread's first result
   int64_t batch;
+  // For reads of coefficients. If ptxas knew that all lanes read the same, it would move each one
+  // to a uniform register, which is slower than using it where it is.
+  const int zero = (threadIdx.x + gridDim.y) / 2048 * 16;
 
   __device__ Patch(int64_t depth, int64_t height, int64_t width)
       : extent{int32_t(depth), int32_t(height), int32_t(width)} {
@@ -114,7 +117,7 @@ struct Patch {
 // piece: Window windows_filled
 // Shared memory. Its rows are an odd number of banks apart, so that columns read as fast as rows.
 template <class T, int depth, int height, int width>
-struct Window {
+struct alignas(16) Window {
   static constexpr int per_bank = sizeof(T) < 4 ? 4 / sizeof(T) : 1;
   T at[depth][height][((width + per_bank - 1) / per_bank | 1) * per_bank];
 

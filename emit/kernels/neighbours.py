@@ -92,6 +92,16 @@ class Neighbourhood:
         ordered = tuple(coordinates[axis] for axis in self._axes)
         return Neighbour(access.node, access.array, rest, ordered)
 
+    def coefficient(self, access: Access) -> Neighbour | None:
+        """A read that moves only with short loops, as one along an axis of its own."""
+        offset = access.offset.substitute(self._renaming)
+        shift = self._multiple(offset, Poly.of(1))
+        limits = self._limits(shift)
+        if limits is None or not set(self._axes).isdisjoint(offset.symbols):
+            return None
+        side = Coordinate(Poly.of(1), shift, *limits, Edge())
+        return Neighbour(access.node, access.array, offset - shift, (side,))
+
     def _move(self, poly: Poly) -> tuple[Symbol, Poly, Edge] | None:
         """`poly` as `edge(axis + shift)`."""
         for axis in self._axes:

@@ -10,7 +10,7 @@ from mapal.emit.body import Body
 from mapal.emit.code import call
 from mapal.emit.kernels.elements import packed
 from mapal.emit.kernels.kernel import Kernel
-from mapal.emit.kernels.neighbours import Coordinate, Neighbour
+from mapal.emit.kernels.neighbours import Neighbour
 from mapal.emit.kernels.patching import Patched, Window
 from mapal.ir import tuning
 from mapal.ir.analysis.placement import Step
@@ -38,18 +38,23 @@ def _launch(host: Body, step: Step, schedule: Patched, box: Sequence[int], when:
     kernel.launch(blocks, tuning.BLOCK_THREADS, note=note)
 
 
+def _padded(texts: Sequence[str], filler: str) -> list[str]:
+    """The runtime always has three axes."""
+    return [*[filler] * (3 - len(texts)), *texts]
+
+
 class _PatchKernel(Kernel):
     def __init__(self, host: Body, step: Step, schedule: Patched, box: Sequence[int]) -> None:
         super().__init__(host, step, "patches")
         self._schedule, self._box = schedule, box
-        self._absent = 3 - len(box)  # the runtime always has three axes
+        self._absent = 3 - len(box)
         self._patch, self._spot = self.names.fresh("patch"), self.names.fresh("spot")
         self._reads: dict[Node, tuple[str, Window, Neighbour]] = {}
 
     def write(self) -> None:
         schedule, nest, patch = self._schedule, self._schedule.nest, self._patch
-        shape = self._padded([*map(str, self._box)], "1")
-        extents = self._padded([*map(self.size, schedule.extents)], "1")
+        shape = _padded([*map(str, self._box)], "1")
+        extents = _padded([*map(self.size, schedule.extents)], "1")
         type_ = f"Patch<{', '.join(shape)}, {self._absent + schedule.along}>"
         self.out.do(f"const {type_} {call(patch, *extents)}")
         sizes = [self.size(axis.extent) for axis in schedule.batch]
@@ -68,9 +73,6 @@ class _PatchKernel(Kernel):
             self.sequence([node for axis in nest.axes for node in axis.nodes])
             self.out.do(f"return {packed(self, nest.body.results)}")
 
-    def _padded(self, texts: Sequence[str], filler: str) -> list[str]:
-        return [*[filler] * self._absent, *texts]
-
     def _bind_indices(self) -> None:
         schedule = self._schedule
         indices = [f"{self._spot}.index[{axis}]" for axis in range(self._absent, 3)]
@@ -84,17 +86,20 @@ class _PatchKernel(Kernel):
     def _fill(self, window: Window) -> None:
         array = self.text(window.array)
         name = self.names.fresh(f"{array}_window")
-        shape = self._padded([*map(str, window.shape(self._box))], "1")
+        shape = _padded([*map(str, window.shape(self._box))], "1")
         self.out.do(f"__shared__ Window<{window.array.type.scalar.cxx}, {', '.join(shape)}> {name}")
         for node in window.needs:
             self.node(node)
-        reaches = self._padded([self._reach(k, window.sides[k]) for k in window.order], "Reach{}")
+        reaches = _padded([self._reach(window, axis) for axis in window.order], "Reach{}")
         where = (array, self.size(window.array.type.count), self.address(window.base))
         self.out.do(call(f"{name}.fill", *where, *reaches))
         self._reads |= {read.node: (name, window, read) for read in window.reads}
         self.staged |= dict.fromkeys(self._reads, name)
 
-    def _reach(self, axis: int, side: Coordinate) -> str:
+    def _reach(self, window: Window, axis: int) -> str:
+        side = window.sides[axis]
+        if window.is_fixed:
+            return f"Reach{{{side.low}, {side.high}, 1}}"
         numbers = map(str, (self._absent + axis, side.low, side.high))
         reach, edge = call(f"{self._patch}.reach", *numbers, self.size(side.stride)), side.edge
         if edge.period is not None:
@@ -112,6 +117,7 @@ class _PatchKernel(Kernel):
             for axis in window.order:
                 shift = read.coordinates[axis].shift - window.sides[axis].low
                 own = f"{self._spot}.at[{self._absent + axis}]"
+                own = f"{self._patch}.zero" if window.is_fixed else own
                 places.append(f"{own} + {self.address(shift, 'int')}" if shift.terms else own)
-            self.staged[node] = f"{name}.at[{']['.join(self._padded(places, '0'))}]"
+            self.staged[node] = f"{name}.at[{']['.join(_padded(places, '0'))}]"
         super().node(node)

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import prod
 from typing import TypeAlias
 
 from mapal.emit.kernels.neighbours import Coordinate, Edge, Neighbour, Neighbourhood, is_at_most
-from mapal.emit.kernels.nest import Addresses, Axis, Nest
+from mapal.emit.kernels.nest import Access, Addresses, Axis, Nest
 from mapal.emit.kernels.planes import COLUMN, ROW, find_planes
 from mapal.ir import tuning
 from mapal.ir.analysis.plans import Plans
@@ -30,6 +30,7 @@ class Window:
     needs: tuple[Node, ...]  # for `base`
     sides: tuple[Coordinate, ...]
     reads: tuple[Neighbour, ...]
+    is_fixed: bool = False  # it holds coefficients, which are the same for all results
 
     @property
     def order(self) -> list[int]:
@@ -41,6 +42,7 @@ class Window:
         return self.sides[-1].stride != _ONE
 
     def shape(self, box: Sequence[int]) -> list[int]:
+        box = [1] if self.is_fixed else box
         return [box[axis] + self.sides[axis].high - self.sides[axis].low for axis in self.order]
 
 
@@ -81,6 +83,7 @@ def find_patches(nest: Nest, addresses: Addresses, plans: Plans) -> Patched | No
             continue
         for box, along in _boxes(halos, useful):
             staged = tuple(windows if along == len(box) - 1 else useful)
+            staged += tuple(_coefficients(nest, view, addresses) if is_unrolled else ())
             choices = [
                 (narrow, shape)
                 for narrow, shape in (*_narrow_boxes(halos, useful, along), (None, box))
@@ -91,12 +94,24 @@ def find_patches(nest: Nest, addresses: Addresses, plans: Plans) -> Patched | No
     return None
 
 
-def _windows(nest: Nest, view: _View, addresses: Addresses) -> list[Window]:
+def _coefficients(nest: Nest, view: _View, addresses: Addresses) -> Iterator[Window]:
+    for window in _windows(nest, view, addresses, Neighbourhood.coefficient):
+        if window.sides[0].high - window.sides[0].low >= tuning.PATCH_LEAST_COEFFICIENTS:
+            yield replace(window, is_fixed=True)
+
+
+def _windows(
+    nest: Nest,
+    view: _View,
+    addresses: Addresses,
+    place: Callable[[Neighbourhood, Access], Neighbour | None] = Neighbourhood.place,
+) -> list[Window]:
     nodes = tuple(node for axis in nest.axes for node in axis.nodes)
     around = Neighbourhood(nest, addresses, view.axes, view.renaming)
     moving = [*(axis.index for axis in nest.axes[len(view.batch) :]), *_nested_values(nodes)]
     windows: list[Window] = []
-    for read in filter(None, map(around.place, addresses.of(Region((), nodes, ()).walk()))):
+    accesses = addresses.of(Region((), nodes, ()).walk())
+    for read in filter(None, (place(around, access) for access in accesses)):
         needs = addresses.derivation([read.base], nodes, moving)
         if needs is not None and _ONE in (side.stride for side in read.coordinates):
             _gather(windows, read, needs, tuple(view.axes.values()))

@@ -80,6 +80,6 @@ def test_lines_and_volumes(build, d, h, w):
     built.check("reversed", random("i4", d, h, w))
 
 
-@pytest.mark.parametrize(("source", "count"), [(PLANES, 9), (OTHERS, 3)], ids=["planes", "others"])
+@pytest.mark.parametrize(("source", "count"), [(PLANES, 9), (OTHERS, 4)], ids=["planes", "others"])
 def test_reads_share_windows(source, count):
     assert kernels(source).count("__shared__ Window<") == count
