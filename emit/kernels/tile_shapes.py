@@ -77,10 +77,8 @@ def useful_shapes(shapes: Sequence[Shape], plane: Plane, split: Poly | None) -> 
 
 
 def _typical(cases: set[tuple[int, ...]]) -> tuple[int, ...]:
-    """The middle one of those with the fewest matrices."""
-    fewest = min(cases)[0]
-    plain = sorted(case for case in cases if case[0] == fewest)
-    return plain[len(plain) // 2]
+    """Of those with the fewest matrices, the nearest to 512 x 512."""
+    return min(sorted(cases), key=lambda at: (at[0], abs((at[1] * at[2]).bit_length() - 19)))
 
 
 def count_parts(cells: int, steps: int) -> int:
