@@ -233,15 +233,17 @@ def test_a_failure_of_the_compiler_does_not_blame_the_program(
     assert (ending, message in err) == (status, True)
 
 
-@pytest.mark.parametrize("ending", [signal.SIGPIPE, signal.SIGINT], ids=["closed pipe", "Ctrl-C"])
+@pytest.mark.parametrize(
+    "ending", [signal.SIGPIPE, signal.SIGINT, signal.SIGTERM], ids=["closed pipe", "Ctrl-C", "kill"]
+)
 def test_an_interruption_ends_quietly_and_leaves_nothing(backend, ending):
     with start(f"run endless.mapal --backend {backend}") as process:
         try:
             assert process.stdout.readline() == b"0\n"
-            if ending == signal.SIGINT:
-                process.send_signal(ending)
-            else:
+            if ending == signal.SIGPIPE:
                 process.stdout.close()
+            else:
+                process.send_signal(ending)
             _, err = process.communicate(timeout=60)
         finally:
             process.kill()

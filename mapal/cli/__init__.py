@@ -9,22 +9,40 @@ import signal
 import sys
 import traceback
 from argparse import Namespace
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 
 from mapal.cli.console import Status, complain, report
 from mapal.cli.options import parse
 from mapal.errors import BackendError, UsageError
 
 
+class _Terminated(BaseException):
+    """Unwinds as Ctrl-C does, which stops the program or compiler that is running."""
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     _spare_needless_work()
     try:
-        return _dispatch(parse(argv))
+        with _catching_termination():
+            return _dispatch(parse(argv))
+    except _Terminated:
+        return _end_by(signal.SIGTERM)
     except KeyboardInterrupt:
         return _end_by(signal.SIGINT)
     except BrokenPipeError:
         return _end_by(signal.SIGPIPE)
+
+
+@contextmanager
+def _catching_termination() -> Iterator[None]:
+    def unwind(*_: object) -> None:
+        raise _Terminated
+
+    with ExitStack() as restoring:
+        with suppress(ValueError):  # only the main thread hears of signals
+            restoring.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, unwind))
+        yield
 
 
 def _spare_needless_work() -> None:
