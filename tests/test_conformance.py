@@ -11,14 +11,11 @@ from pathlib import Path
 import pytest
 
 from mapal.arguments.binding import bind, find_entry
-from mapal.backends.batch import run_batch
 from mapal.backends.interpreted import Interpreter
 from mapal.backends.protocol import Run
 from mapal.diagnostics import CompileError
 from mapal.oracle import Trapped
-from mapal.verify.rig import find_rig
-from tests.harness.batches import in_batches, unit_of
-from tests.harness.compilers import TIME_LIMIT
+from tests.harness.batches import in_batches, sanitized_runs
 from tests.harness.running import lowered, raw_ir
 
 ROOT = Path(__file__).parent / "conformance"
@@ -83,13 +80,5 @@ def test_native(batch, subject, request):
 @pytest.mark.parametrize("level", ["optimised", pytest.param("O0", marks=pytest.mark.long)])
 @pytest.mark.parametrize("number", range(BATCHES))
 def test_kernels_are_clean_under_memcheck_and_racecheck(level, number):
-    units = {
-        unit_of(f"case{at}", *load(path), level == "optimised"): path
-        for at, path in enumerate(PROGRAMS[number::BATCHES])
-    }
-    with_kernels = [unit for unit in units if "__global__" in unit.text]
-    rig = find_rig("cuda", sanitize=True, quick=True, time_limit=TIME_LIMIT)
-    attempts = run_batch(rig.compiler, with_kernels, rig.launchers)
-    assert len(attempts) == 2 * len(with_kernels) > 0
-    for attempt in attempts:
-        assert_recorded_result(units[attempt.unit], attempt.result)
+    for path, run in sanitized_runs(PROGRAMS[number::BATCHES], load, level == "optimised"):
+        assert_recorded_result(path, run)

@@ -11,7 +11,7 @@ from mapal.backends.interpreted import Interpreter
 from mapal.backends.protocol import Run
 from mapal.oracle import Finished
 from mapal.verify.differences import run_difference
-from tests.harness.batches import in_batches
+from tests.harness.batches import in_batches, sanitized_runs
 from tests.harness.running import lowered
 
 # By the number of sizes, for the cases that have none of their own.
@@ -66,3 +66,10 @@ def test_the_rewrites(name):
 @in_batches({name: name for name in NAMES}, program_and_call, batches=4, unoptimised_share=1 / 2)
 def test_native(batch, subject, request):
     assert_as_the_oracle(subject, batch.run(subject, request.session))
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("number", range(8))
+def test_kernels_are_clean_under_memcheck_and_racecheck(number):
+    for name, run in sanitized_runs(NAMES[number::8], program_and_call, optimised=True):
+        assert_as_the_oracle(name, run)

@@ -14,6 +14,7 @@ from mapal.arguments.binding import Invocation
 from mapal.backends.batch import Launcher, Unit, run_batch
 from mapal.backends.protocol import Run
 from mapal.ir.program import Program
+from mapal.verify.rig import find_rig
 from tests.harness.compilers import TIME_LIMIT, strict_compiler
 from tests.harness.running import lowered
 
@@ -51,6 +52,16 @@ class Batch:
 def unit_of(module: str, program: Program, call: Invocation, optimised: bool) -> Unit:
     text = pipeline.to_cuda(lowered(program, optimised), optimised=False, module=module, main=False)
     return Unit(module, text, (call,))
+
+
+def sanitized_runs(subjects: Sequence[Any], load: Loader, optimised: bool) -> list[tuple[Any, Any]]:
+    """Of those that have kernels, a run under memcheck and one under racecheck, or its error."""
+    units = {unit_of(f"case{at}", *load(each), optimised): each for at, each in enumerate(subjects)}
+    with_kernels = [unit for unit in units if "__global__" in unit.text]
+    rig = find_rig("cuda", sanitize=True, quick=True, time_limit=TIME_LIMIT)
+    attempts = run_batch(rig.compiler, with_kernels, rig.launchers)
+    assert len(attempts) == 2 * len(with_kernels) > 0
+    return [(units[attempt.unit], attempt.result) for attempt in attempts]
 
 
 def in_batches(
