@@ -17,7 +17,7 @@ _LONGEST = 1000  # characters
 
 def guards_of_arms(body: Region, size: Callable[[Poly], str]) -> dict[Region, str]:
     """For each such arm, a C++ expression in the sizes that is true if it is taken."""
-    if not any(isinstance(node, Switch) for node in body.walk()):
+    if not (body.holds(Switch) and body.holds(Size)):
         return {}
     texts: dict[Value, str] = {}
     guards: dict[Region, str] = {}

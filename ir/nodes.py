@@ -76,6 +76,14 @@ class Region:
             for region in () if isinstance(node, Map | Combining) else node.regions:
                 yield from region.outside_maps()
 
+    def holds(self, kind: type[Node]) -> bool:
+        """Whether there is such a node at any depth."""
+        return any(issubclass(each, kind) for each in self._kinds)
+
+    @cached_property
+    def _kinds(self) -> set[type[Node]]:
+        return set(map(type, self._flattened))
+
     @cached_property
     def _flattened(self) -> list[Node]:
         found, pending = [], [iter(self.nodes)]

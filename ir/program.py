@@ -22,7 +22,8 @@ class Function:
 
     def callees(self) -> list[str]:
         """One name for each call, in the order written."""
-        return [node.callee for node in self.body.walk() if isinstance(node, Call)]
+        nodes = self.body.walk() if self.body.holds(Call) else ()
+        return [node.callee for node in nodes if isinstance(node, Call)]
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,8 +59,7 @@ class Program:
 
     def holds(self, kind: type[Node]) -> bool:
         """Whether any function has such a node. A rewrite with nothing to do need not plan."""
-        bodies = (function.body for function in self.functions.values())
-        return any(isinstance(node, kind) for body in bodies for node in body.walk())
+        return any(function.body.holds(kind) for function in self.functions.values())
 
     def callees_first(self) -> list[Function]:
         """The functions that an entry point can reach, each after all that it calls."""

@@ -105,6 +105,8 @@ TEAM_JOINED_BYTES: Final = 40
 PATCH_NARROW_EXTENT: Final = 16
 # A read further than this from its result is not a neighbour's.
 PATCH_MOST_SHIFT: Final = 1024
+# More reads than this, written out one by one, are no stencil, and would be slow to sort out.
+PATCH_MOST_READS: Final = 512
 # Results for each thread of a patch: as many as its windows leave room for.
 PATCH_CELLS: Final = (16, 8, 4)
 # Rows this long make the halo's share of memory traffic small.

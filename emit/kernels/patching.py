@@ -13,7 +13,7 @@ from mapal.emit.kernels.planes import COLUMN, ROW, find_planes
 from mapal.ir import tuning
 from mapal.ir.analysis.plans import Plans
 from mapal.ir.analysis.work import estimate
-from mapal.ir.nodes import Node, Region, Value
+from mapal.ir.nodes import Index, Node, Region, Value
 from mapal.ir.poly import Poly, Symbol
 
 _ONE = Poly.of(1)
@@ -69,6 +69,8 @@ class _View:
 def find_patches(nest: Nest, addresses: Addresses, plans: Plans) -> Patched | None:
     nodes = tuple(node for axis in nest.axes for node in axis.nodes)
     if not nest.arrays or any(value.is_array for value in nest.body.results):
+        return None
+    if sum(isinstance(node, Index) for node in nest.body.walk()) > tuning.PATCH_MOST_READS:
         return None
     is_unrolled = plans.work.of(*nodes).steps <= tuning.PATCH_UNROLLED_STEPS
     for view in _views(nest, addresses):
