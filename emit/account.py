@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import TypeAlias
 
@@ -24,13 +26,7 @@ class Launch:
     shared_bytes: str  # beyond what the kernel declares
     lanes: Value | None  # the index in which neighbouring threads differ, if it is that simple
     staged: frozenset[Node]  # the reads that the schedule makes in its own way
-
-
-@dataclass(frozen=True, slots=True)
-class Proviso:
-    """When the next launch is made, in words."""
-
-    text: str
+    only_if: tuple[str, ...] = ()  # in words, where the host chooses among a step's kernels
 
 
 class Crossing(StrEnum):
@@ -52,7 +48,7 @@ class DeviceCopy:
     elements: Poly
 
 
-Event: TypeAlias = Launch | Proviso | Transfer | DeviceCopy
+Event: TypeAlias = Launch | Transfer | DeviceCopy
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,8 +68,14 @@ class Account:
     lent: list[str] = field(default_factory=list)  # each kernel's or callee's scratch
     replayed: set[Node] = field(default_factory=set)  # loops whose launches may become graphs
 
-    def next_launch_only_if(self, text: str) -> None:
-        self.events.append(Proviso(text))
+    @contextmanager
+    def only_if(self, condition: str) -> Iterator[None]:
+        """Puts the condition on each launch of the block."""
+        first = len(self.events)
+        yield
+        for at, event in enumerate(self.events[first:], first):
+            if isinstance(event, Launch):
+                self.events[at] = replace(event, only_if=(condition, *event.only_if))
 
     def crosses(self, kind: Crossing, subject: str = "") -> None:
         self.events.append(Transfer(kind, subject))

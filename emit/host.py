@@ -97,17 +97,16 @@ class HostBody(Body):
         (step,) = (step for step in self._steps[repetition.region] if step.is_kernel)
         total = distance(self, repetition.counter) if repetition.counter else self.size(loop.extent)
         self.out.add(Let("int", each, burst_call(self, burst, "passes")))
+        only_if = self.account.only_if
         head = f"for (int64_t {left} = {bare(total)}; {left} > 0; {left} -= {each})"
         with self._loops.around(loop, call("ceil_div", total, each)), self.out.block(head):
             self._open_pass(loop.body)
             self.sequence(repetition.sums)
             self._enter(step)
             self.begin(repetition.stencil)
-            with self.out.block(f"if ({each} > 1)"):
-                self.account.next_launch_only_if("the grid is not long and thin")
+            with self.out.block(f"if ({each} > 1)"), only_if("the grid is not long and thin"):
                 launch_burst(self, step, burst, f"int({left} < {each} ? {left} : {each})")
-            with self.out.block("else"):
-                self.account.next_launch_only_if("the grid is too thin to fill those windows")
+            with self.out.block("else"), only_if("the grid is too thin to fill those windows"):
                 launch_step(self, step)
             for region in dict.fromkeys((repetition.region, loop.body)):
                 self._moves(region)

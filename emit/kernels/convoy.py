@@ -10,6 +10,7 @@ from mapal.emit.body import Body
 from mapal.emit.code import Let, bare, call
 from mapal.emit.kernels.kernel import Kernel
 from mapal.emit.kernels.nest import Addresses, Nest
+from mapal.emit.kernels.pointwise import launch_pointwise
 from mapal.emit.kernels.sources import Source, taking_operands
 from mapal.emit.kernels.sweeps import Sweep, bytes_per_step, find_sweeps
 from mapal.ir import tuning
@@ -33,7 +34,7 @@ class Convoy:
 
 
 def find_convoy(nest: Nest, addresses: Addresses, plans: Plans) -> Convoy | None:
-    """The schedule suits only some sizes: `few_and_long` tells which."""
+    """It suits only folds that are few and long, which `launch_convoy` tests if it must."""
     folds = [node for node in nest.body.nodes if isinstance(node, Fold)]
     if len(nest.axes) > 1 or not (folds and nest.arrays):
         return None
@@ -60,17 +61,26 @@ def find_convoy(nest: Nest, addresses: Addresses, plans: Plans) -> Convoy | None
     return Convoy(nest, fold, sweeps, pitches, stages) if suits else None
 
 
-def few_and_long(host: Body, convoy: Convoy) -> str:
-    """The test of the sizes that are not constants, if there are any."""
-    cells, steps = convoy.nest.axes[0].extent, convoy.fold.extent
-    tests = {
-        f"{host.size(cells)} <= {tuning.CONVOY_MOST_CELLS}": cells,
-        f"{host.size(steps)} >= {tuning.CONVOY_LEAST_STEPS}": steps,
-    }
-    return " && ".join(test for test, size in tests.items() if size.constant is None)
-
-
 def launch_convoy(host: Body, step: Step, convoy: Convoy) -> None:
+    """Folds that turn out to be many or short get a thread each after all."""
+    limits = (
+        (convoy.nest.axes[0].extent, "<=", ">", tuning.CONVOY_MOST_CELLS),
+        (convoy.fold.extent, ">=", "<", tuning.CONVOY_LEAST_STEPS),
+    )
+    open_ = [limit for limit in limits if limit[0].constant is None]
+    if not open_:
+        _launch(host, step, convoy)
+        return
+    test = " && ".join(f"{host.size(size)} {sign} {limit}" for size, sign, _, limit in open_)
+    holds = " && ".join(f"{size} {sign} {limit}" for size, sign, _, limit in open_)
+    fails = " || ".join(f"{size} {sign} {limit}" for size, _, sign, limit in open_)
+    with host.out.block(f"if ({test})"), host.account.only_if(holds):
+        _launch(host, step, convoy)
+    with host.out.block("else"), host.account.only_if(fails):
+        launch_pointwise(host, step, convoy.nest)
+
+
+def _launch(host: Body, step: Step, convoy: Convoy) -> None:
     kernel, nest, fold = Kernel(host, step, "folds"), convoy.nest, convoy.fold
     (axis,), at = nest.axes, nest.body.nodes.index(fold)
     cells, rank = bare(kernel.size(axis.extent)), kernel.names.fresh("rank")
@@ -88,7 +98,7 @@ def launch_convoy(host: Body, step: Step, convoy: Convoy) -> None:
     kernel.out.do(f"if (threadIdx.x >= 32 || {rank} >= {cells}) return")
     offsets = [kernel.text(axis.index)] * len(nest.arrays)
     kernel.element(nest.body, axis.nodes[at + 1 :], nest.arrays, offsets)
-    note = "A lane for each fold, with operands copied far ahead, if they are few and long."
+    note = "A lane for each fold, with operands copied far ahead."
     threads = _LANES * (1 + tuning.CONVOY_COPYING_WARPS)
     kernel.launch(call("ceil_div", cells, str(_LANES)), threads, resident=5, note=note)
 

@@ -61,9 +61,10 @@ def launch_crews(host: Body, step: Step, nest: Nest) -> None:
         _launch(kernel, longest)
         return
     test, guard = f"({longest} >= CREW_LEAST_EXTENT)", host.frame.guard
-    for head, holds in ((f"if {test}", test), ("else", f"!{test}")):
+    for head, holds, some in ((f"if {test}", test, "an"), ("else", f"!{test}", "no")):
         host.frame.guard = f"({guard} && {holds})" if guard else holds
-        with host.out.block(head):
+        when = f"{some} operator inside has {tuning.CREW_LEAST_EXTENT} elements or more"
+        with host.out.block(head), host.account.only_if(when):
             if holds is test:
                 _launch(kernel, longest)
             else:

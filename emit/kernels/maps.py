@@ -6,10 +6,8 @@ Every schedule computes the same bits.
 
 from __future__ import annotations
 
-from contextlib import nullcontext
-
 from mapal.emit.body import Body
-from mapal.emit.kernels.convoy import few_and_long, find_convoy, launch_convoy
+from mapal.emit.kernels.convoy import find_convoy, launch_convoy
 from mapal.emit.kernels.crews import launch_crews, suits_a_crew
 from mapal.emit.kernels.nest import Addresses, find_nest
 from mapal.emit.kernels.patches import launch_patches
@@ -41,11 +39,6 @@ def launch_map(host: Body, step: Step) -> None:
     elif is_regular and suits_a_crew(nest, plans):
         launch_crews(host, step, nest)
     elif is_pure and (convoy := find_convoy(nest, addresses, plans)):
-        test = few_and_long(host, convoy)
-        with host.out.block(f"if ({test})") if test else nullcontext():
-            launch_convoy(host, step, convoy)
-        if test:
-            with host.out.block("else"):
-                launch_pointwise(host, step, nest)
+        launch_convoy(host, step, convoy)
     else:
         launch_pointwise(host, step, nest)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from contextlib import nullcontext
 
 from mapal.emit import expressions
 from mapal.emit.body import Body
@@ -18,23 +17,27 @@ from mapal.ir.nodes import Node
 
 
 def launch_patches(host: Body, step: Step, schedule: Patched) -> None:
-    for k, (narrow, box) in enumerate(schedule.boxes):
-        head = "else " * bool(k)
+    if len(schedule.boxes) == 1:
+        _launch(host, step, schedule, schedule.boxes[0][1])
+        return
+    failed: list[str] = []
+    for narrow, box in schedule.boxes:
+        head, tests = "else " * bool(failed), [*failed]
         if narrow is not None:
-            head += f"if ({host.size(schedule.extents[narrow])} <= {tuning.PATCH_NARROW_EXTENT})"
-        with host.out.block(head.strip()) if head else nullcontext():
-            _launch(host, step, schedule, box, _WHEN[narrow])
+            extent, most = schedule.extents[narrow], tuning.PATCH_NARROW_EXTENT
+            head += f"if ({host.size(extent)} <= {most})"
+            tests.append(f"{extent} <= {most}")
+            failed.append(f"{extent} > {most}")
+        with host.out.block(head.strip()), host.account.only_if(" && ".join(tests)):
+            _launch(host, step, schedule, box)
 
 
-_WHEN = {0: ", if rows are few", 1: ", if rows are short", None: ""}
-
-
-def _launch(host: Body, step: Step, schedule: Patched, box: Sequence[int], when: str) -> None:
+def _launch(host: Body, step: Step, schedule: Patched, box: Sequence[int]) -> None:
     kernel = _PatchKernel(host, step, schedule, box)
     kernel.write()
     patches = [(n + size - 1).quotient(size) for n, size in zip(schedule.extents, box, strict=True)]
     blocks = expressions.product([*map(kernel.size, patches + [a.extent for a in schedule.batch])])
-    note = f"A block for each {' x '.join(map(str, box))} results, through shared memory{when}."
+    note = f"A block for each {' x '.join(map(str, box))} results, through shared memory."
     kernel.launch(blocks, tuning.BLOCK_THREADS, note=note)
 
 

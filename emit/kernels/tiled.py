@@ -31,12 +31,11 @@ def launch_tiled(host: Body, step: Step, schedule: Tiled) -> None:
         _TileWriter(kernel, schedule, shape, parts).write()
         _launch(kernel, plane, shape, batch, f"A block for each {size} tile of results.")
     if schedule.joining:
-        with host.out.block(f"if ({parts}.count > 1)"):
+        when = "blocks shared out a few long reductions"
+        with host.out.block(f"if ({parts}.count > 1)"), host.account.only_if(when):
             kernel = Kernel(host, step, "tiles", suffix="root")
             _TileWriter(kernel, schedule, schedule.joining, parts).write_joining()
-            host.account.next_launch_only_if("blocks shared out a few long reductions")
-            note = "It joins their subtrees."
-            _launch(kernel, plane, schedule.joining, matrices, note)
+            _launch(kernel, plane, schedule.joining, matrices, "It joins the blocks' subtrees.")
 
 
 def _plan_parts(host: Body, schedule: Tiled) -> str:
@@ -59,10 +58,9 @@ def _each_choice(host: Body, schedule: Tiled, batch: str) -> Iterator[Shape]:
     host.out.add(Let("int", choice := host.names.fresh("shape"), fastest))
     tests = [f"{'else ' * bool(n)}if ({choice} == {n})" for n in range(len(shapes) - 1)]
     for head, shape in zip([*tests, "else"], shapes, strict=True):
-        with host.out.block(head):
-            extents = shape.best_at if schedule.plane.batch else shape.best_at[1:]
-            example = f"as for {' x '.join(map(str, extents))} results on an H100"
-            host.account.next_launch_only_if(f"no other tile is quicker, {example}")
+        example = " x ".join(map(str, shape.best_at if schedule.plane.batch else shape.best_at[1:]))
+        when = f"no other tile is quicker, as for {example} results on an H100"
+        with host.out.block(head), host.account.only_if(when):
             yield shape
 
 

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 
 from mapal.emit import account
-from mapal.emit.account import Account, DeviceCopy, Event, Launch, Proviso, Transfer
+from mapal.emit.account import Account, DeviceCopy, Event, Launch, Transfer
 from mapal.emit.module import Module
 from mapal.emit.size_guards import guards_of_buffers
 from mapal.insight import amounts
@@ -107,7 +107,7 @@ class _AccountReader:
         shown = told.Step(line, [loop.line for loop in loops], around.only_if, around.is_huge)
         loop = loops[-1] if loops else self._callers_loop
         if step and step.is_kernel:
-            self._describe_work(step, events, shown)
+            self._describe_work(step, [e for e in events if isinstance(e, Launch)], shown)
         elif step and step.place is Place.HOST and isinstance(call := step.nodes[0], Call):
             if self._plans.work.of(call).uses_arrays:
                 shown.calls = function_name(self._plans.program.functions[call.callee])
@@ -126,16 +126,17 @@ class _AccountReader:
                 self._warn(slow_in_a_loop(event, ending, loop), around)
         return shown
 
-    def _warn(self, warnings: Iterable[told.Slowness], around: Surroundings) -> None:
+    def _warn(self, warnings: Iterable[told.Slowness], around: Surroundings, *tests: str) -> None:
         if not around.is_huge:
-            self.warnings += (replace(each, only_if=around.notable_sizes) for each in warnings)
+            only_if = (*around.notable_sizes, *tests)
+            self.warnings += (replace(warning, only_if=only_if) for warning in warnings)
 
-    def _describe_work(self, step: Step, events: list[Event], shown: told.Step) -> None:
+    def _describe_work(self, step: Step, launches: list[Launch], shown: told.Step) -> None:
         name, schedule = operation_text(step.nodes[0]), "The runtime chooses its launches."
-        shown.kernels = [*_kernels(events)] or [told.Kernel(name, schedule)]
-        for launch in (event for event in events if isinstance(event, Launch)):
+        shown.kernels = [*map(_kernel, launches)] or [told.Kernel(name, schedule)]
+        for launch in launches:
             warnings = slow_in_a_kernel(launch, step, self._function, self._plans)
-            self._warn(warnings, self._surroundings[step.nodes[0]])
+            self._warn(warnings, self._surroundings[step.nodes[0]], *launch.only_if)
         shown.lines = sorted({node.span.line for node in Region((), step.nodes, ()).walk()} - {0})
         shown.fused = self._fusions.within(step.nodes)
         flows = plan_traffic(step, self._plans.uses[self._function.name])
@@ -172,19 +173,10 @@ class _AccountReader:
         return slots
 
 
-def _kernels(events: Iterable[Event]) -> Iterator[told.Kernel]:
-    only_if = None
-    for event in events:
-        if isinstance(event, Proviso):
-            only_if = event.text
-        elif isinstance(event, Launch):
-            yield replace(_kernel(event), only_if=only_if)
-            only_if = None
-
-
 def _kernel(launch: Launch) -> told.Kernel:
+    named = launch.kernel, launch.schedule, launch.only_if
     if not launch.threads:  # the runtime chooses
-        return told.Kernel(launch.kernel, launch.schedule)
+        return told.Kernel(*named)
     blocks, shared = amounts.of_cxx(launch.blocks), amounts.of_cxx(launch.shared_bytes)
     threads = None if launch.may_have_fewer_threads else launch.threads
-    return told.Kernel(launch.kernel, launch.schedule, blocks, threads, launch.threads, shared)
+    return told.Kernel(*named, blocks, threads, launch.threads, shared)

@@ -13,11 +13,11 @@ Amount: TypeAlias = int | str | None
 class Kernel:
     name: str
     schedule: str
+    only_if: tuple[str, ...] = ()  # where the host chooses among a step's kernels
     blocks: Amount = None
     threads: Amount = None
     most_threads: Amount = None
     dynamic_shared_bytes: Amount = None
-    only_if: str | None = None  # where the host chooses among a step's kernels
 
 
 @dataclass(frozen=True, slots=True)

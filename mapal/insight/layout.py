@@ -109,7 +109,7 @@ def _facts(step: Step, bold: Marker) -> Iterator[tuple[str, str]]:
         yield "kernel", f"{bold(kernel.name)}: {_shape(kernel)}"
         yield "", kernel.schedule
         if kernel.only_if:
-            yield "", f"Only if {kernel.only_if}."
+            yield "", f"Only {_when(kernel.only_if)}."
     fused = (f"{f'`{f.name}`' if f.name else 'a map'} (line {f.line})" for f in step.fused)
     listed = {
         "lines": _ranges(step.lines) if step.lines != [step.line] else (),

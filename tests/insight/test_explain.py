@@ -142,15 +142,23 @@ def test_a_map_that_the_host_may_take_in_turn_says_at_which_sizes(explain):
 def test_kernels_that_the_host_chooses_between_say_so(explain):
     suite = ROOT / "benchmarks/suite"
     tiles = all_of("kernels", explain(suite / "matmul_f32.mapal"))
-    sizes = {kernel["name"][13:]: kernel["only_if"].split()[-5] for kernel in tiles}
+    sizes = {kernel["name"][13:]: kernel["only_if"][0].split()[-5] for kernel in tiles}
     assert len(sizes) > 1
     for shape, size in sizes.items():
         pins = (f"-D{name}={size}" for name in "MKN")
         (pinned,) = all_of("kernels", explain(suite / "matmul_f32.mapal", *pins))
-        assert (pinned["only_if"], shape in pinned["schedule"].replace(" ", "")) == (None, True)
+        assert (pinned["only_if"], shape in pinned["schedule"].replace(" ", "")) == ([], True)
     heat = explain(suite / "heat.mapal")
     assert [bool(kernel["only_if"]) for kernel in all_of("kernels", heat)] == [True, True]
     assert heat["functions"][0]["replayed_loops"] == [13]
+
+
+@pytest.mark.parametrize("name", ["suite/transpose", "related/matvec_fold", "related/row_sorts"])
+def test_no_two_alternatives_have_the_same_condition(explain, name):
+    (function,) = explain(ROOT / f"benchmarks/{name}.mapal")["functions"]
+    conditions = [tuple(kernel["only_if"]) for kernel in function["steps"][-1]["kernels"]]
+    assert all(conditions)
+    assert len(set(conditions)) == len(conditions) > 1
 
 
 def test_what_the_compiler_made_up_has_the_sources_words(explain):
