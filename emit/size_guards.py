@@ -7,7 +7,7 @@ from collections.abc import Callable
 from mapal.emit import expressions
 from mapal.emit.code import call
 from mapal.ir.analysis.storage import Buffer, StoragePlan
-from mapal.ir.nodes import STREAM_LENGTH, Constant, Prim, Region, Size, Switch, Value
+from mapal.ir.nodes import Constant, Prim, Region, Size, Switch, Value
 from mapal.ir.poly import Poly
 from mapal.ir.scalar_ops import lookup
 from mapal.ir.types import BOOL
@@ -25,7 +25,7 @@ def guards_of_arms(body: Region, size: Callable[[Poly], str]) -> dict[Region, st
         if isinstance(node, Switch) and node.selector.type == BOOL and node.selector in texts:
             test = texts[node.selector]
             guards |= zip(node.regions, (test, f"!{test}"), strict=True)
-        elif isinstance(node, Size) and STREAM_LENGTH not in node.extent.symbols:
+        elif isinstance(node, Size) and not node.is_over_stream:
             texts[node.result] = call("int32_t", size(node.extent))
         elif isinstance(node, Prim) and 0 < len(text := _operation(node, texts)) <= _LONGEST:
             texts[node.result] = text

@@ -7,7 +7,7 @@ changes. Nodes, regions and values compare by identity, so they can key a plan.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -57,6 +57,10 @@ class Constant(Value):
         return hash(self._identity)
 
 
+FALSE, TRUE = Constant(Scalar.BOOL, False), Constant(Scalar.BOOL, True)
+ZERO, ONE = Constant(Scalar.I32, 0), Constant(Scalar.I32, 1)
+
+
 @dataclass(frozen=True, eq=False)
 class Region:
     """A morphism from `params` to `results`."""
@@ -70,7 +74,7 @@ class Region:
         return iter(self._flattened)
 
     def outside_maps(self) -> Iterator[Node]:
-        """The same, but for what runs once for each element of a parallel operator."""
+        """The same, without what runs once for each element of a parallel operator."""
         for node in self.nodes:
             yield node
             for region in () if isinstance(node, Map | Combining) else node.regions:
@@ -98,6 +102,11 @@ class Region:
         return found
 
 
+def walk(nodes: Iterable[Node]) -> Iterator[Node]:
+    """`Region.walk`, for nodes that are not a whole region."""
+    return Region((), tuple(nodes), ()).walk()
+
+
 @dataclass(frozen=True, slots=True, eq=False, kw_only=True)
 class Node:
     """What all morphisms share. Each subclass names the parts that it uses."""
@@ -119,6 +128,11 @@ class Node:
         return extent
 
     @property
+    def is_over_stream(self) -> bool:
+        """Whether `extent` is a stream's length, which no array may have and no `i32` need hold."""
+        return STREAM_LENGTH in self.extent.symbols
+
+    @property
     def body(self) -> Region:
         (body,) = self.regions
         return body
@@ -129,6 +143,11 @@ class Prim(Node):
     """A row of the scalar table. It never traps: a divisor has passed `CheckDivisor`."""
 
     op: str
+
+    @property
+    def is_integer_division(self) -> bool:
+        """Such a node must stay behind the check or the guard that makes its divisor safe."""
+        return self.op in ("div", "rem") and self.result.type.scalar.is_integer
 
 
 class Size(Node):

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from mapal.ir.analysis.slices import values_read
-from mapal.ir.nodes import Index, Map, Node, Region, Value
+from mapal.ir.nodes import Index, Map, Node, Region, Value, walk
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,7 +47,7 @@ def cell_operator(combine: Region) -> CellOperator | None:
     if not gather(combine, []):
         return None
     results = tuple(cells.get(value, value) for value in combine.results)
-    made = (value for node in Region((), tuple(nodes), ()).walk() for value in node.results)
+    made = (value for node in walk(nodes) for value in node.results)
     wholes = {*indices, *cells, *(value for value in operands if value.is_array)}
     if any(value.is_array for value in (*results, *made)):
         return None

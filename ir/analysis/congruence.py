@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from mapal.ir.analysis.links import makers_of
 from mapal.ir.nodes import CheckIndex, Constant, Node, Prim, Size, Value
 from mapal.ir.poly import Poly, Symbol
 from mapal.ir.types import I32
@@ -13,7 +14,7 @@ _MOST_DEPTH = 6  # anything deeper is not index arithmetic
 
 class Congruences:
     def __init__(self, nodes: Iterable[Node]) -> None:
-        self.definitions = {value: node for node in nodes for value in node.results}
+        self.definitions = makers_of(nodes)
         self.values: dict[Symbol, Value] = {}  # the integers that are not looked into
         self._symbols: dict[Value, Symbol] = {}
 

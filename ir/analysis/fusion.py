@@ -11,6 +11,8 @@ from dataclasses import dataclass
 
 from mapal.ir import tuning
 from mapal.ir.analysis.effects import Effect, EffectPlan
+from mapal.ir.analysis.links import plan_links
+from mapal.ir.analysis.nests import closing_map
 from mapal.ir.analysis.work import WorkPlan, estimate, is_view
 from mapal.ir.nodes import (
     Combining,
@@ -25,6 +27,7 @@ from mapal.ir.nodes import (
     Size,
     Switch,
     Value,
+    walk,
 )
 from mapal.ir.poly import Poly
 from mapal.ir.program import Function
@@ -56,8 +59,6 @@ def is_free(node: Node) -> bool:
 
 @dataclass(frozen=True, slots=True)
 class _Position:
-    region: Region
-    owner: Node | None
     effects_before: int  # how many earlier nodes of the region have an effect
     clocks_before: int
 
@@ -77,33 +78,19 @@ class _Planner:
         self.fused: set[Node] = set()
         self._effects, self._work = effects, work
         self._positions: dict[Node, _Position] = {}
-        self._users: dict[Value, list[Node | None]] = defaultdict(list)
+        self._links = plan_links(function.body)
         # What consumers have taken over from the maps already fused into them.
         self._gained_steps: dict[Node, int] = defaultdict(int)
         self._gained_effect: set[Node] = set()
-        self._survey(function.body, None)
+        for region in (function.body, *self._links.owners):
+            self._survey(region)
 
-    def _survey(self, region: Region, owner: Node | None) -> None:
+    def _survey(self, region: Region) -> None:
         effects = clocks = 0
         for node in region.nodes:
-            self._positions[node] = _Position(region, owner, effects, clocks)
+            self._positions[node] = _Position(effects, clocks)
             effects += bool(self._effects.of(node))
             clocks += Effect.CLOCK in self._effects.of(node)
-            for value in node.inputs:
-                self._users[value].append(node)
-            for inner in node.regions:
-                self._survey(inner, node)
-        for value in region.results:
-            self._users[value].append(None)
-
-    def _around(self, node: Node, region: Region | None = None) -> tuple[Node, ...]:
-        """The nodes that enclose `node` within `region`, outermost first."""
-        found = []
-        position = self._positions[node]
-        while position.region is not region and position.owner is not None:
-            found.append(position.owner)
-            position = self._positions[position.owner]
-        return tuple(reversed(found))
 
     def decide(self, producer: Map) -> None:
         if is_free(producer):
@@ -133,7 +120,7 @@ class _Planner:
 
     def _is_shared_in_a_tile(self, read: _Read) -> bool:
         """Whether it is an operand of a matrix product, which a row or a column computes once."""
-        match self._around(read.node):
+        match self._links.around(read.node):
             case (*outer, Map() as rows, Map() as columns, Fold() | Reduce() as steps):
                 nest = (*outer, rows, columns, steps)
             case _:
@@ -167,21 +154,18 @@ class _Planner:
         """All reads of `source`'s arrays, unless any reads more elements than there are."""
         reads = []
         for array in source.results:
-            for user in self._users[array]:
+            for user in self._links.users[array]:
                 if not isinstance(user, Index) or len(user.indices) != 1:
                     return None
-                around = self._around(user, self._positions[source].region)
+                around = self._links.around(user, self._links.regions[source])
                 itself = [_Read(user, (), (), True)]
                 deeper = self._reads(user, may_repeat) if is_view(user) else itself
                 if deeper is None or not (may_repeat or _at_most(around, array.type.shape[0])):
                     return None
                 in_order = _visits_all(around, user)
-                reads += [
-                    _Read(
-                        r.node, user.indices + r.indices, around + r.around, in_order and r.in_order
-                    )
-                    for r in deeper
-                ]
+                for read in deeper:
+                    indices, path = user.indices + read.indices, around + read.around
+                    reads.append(_Read(read.node, indices, path, in_order and read.in_order))
         return reads
 
     def _steps_per_cell(self, producer: Node) -> int | None:
@@ -189,30 +173,24 @@ class _Planner:
         body = producer.body
         if not any(value.is_array for value in body.results):
             return self._steps(*body.nodes)
-        if not body.nodes or self._has_effect(producer):
+        inner = closing_map(body, in_order=False)
+        if inner is None or self._has_effect(producer):
             return None
-        *outer, inner = body.nodes
-        if not isinstance(inner, Map) or set(inner.results) != set(body.results):
-            return None
-        above, below = self._steps(*outer), self._steps_per_cell(inner)
+        above, below = self._steps(*body.nodes[:-1]), self._steps_per_cell(inner)
         return None if below is None or above > tuning.LIGHT_STEPS else above + below
 
     def _steps(self, *nodes: Node) -> int:
-        everything = Region((), nodes, ()).walk()
-        return self._work.of(*nodes).steps + sum(self._gained_steps.get(n, 0) for n in everything)
+        return self._work.of(*nodes).steps + sum(self._gained_steps.get(n, 0) for n in walk(nodes))
 
     def _has_effect(self, node: Node) -> bool:
         return bool(self._effects.of(node)) or node in self._gained_effect
 
     def _pays(self, producer: Map, reads: list[_Read], steps: int) -> bool:
-        sites = len(
-            {(read.around, read.indices, self._positions[read.node].region) for read in reads}
-        )
-        if sites > 1 and (
-            steps * (sites - 1) > tuning.RECOMPUTE_STEPS or self._has_effect(producer)
-        ):
+        sites = {(read.around, read.indices, self._links.regions[read.node]) for read in reads}
+        repeats = len(sites) - 1
+        if repeats and (steps * repeats > tuning.RECOMPUTE_STEPS or self._has_effect(producer)):
             return False
-        if any(isinstance(node, Map | Combining) for node in self._around(producer)):
+        if any(isinstance(node, Map | Combining) for node in self._links.around(producer)):
             return True  # one thread does all of it either way
         around = [node for read in reads for node in read.around]
         if any(isinstance(node, Fold) for node in around):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from mapal.ir.analysis.links import makers_of
 from mapal.ir.nodes import Constant, Fold, Loop, Node, Prim, Region, Switch, Value
 from mapal.ir.types import BOOL
 
@@ -140,7 +141,7 @@ def _continuing(
     definitions: dict[Value, Node],
 ) -> Iterator[tuple[Sequence[Value], list[Ordering]]]:
     """For each way through a body that may start another pass: the next state, and what holds."""
-    definitions |= {value: node for node in nodes for value in node.results}
+    definitions |= makers_of(nodes)
     again, *after = results
     switch = deciding_switch(nodes, again)
     if switch is None:

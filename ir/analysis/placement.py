@@ -17,7 +17,7 @@ from mapal.ir.analysis.folds import can_relay
 from mapal.ir.analysis.last_use import LastUsePlan
 from mapal.ir.analysis.sequels import Sequels
 from mapal.ir.analysis.work import WorkPlan, is_view
-from mapal.ir.nodes import Node, Region, Value
+from mapal.ir.nodes import Node, Region, Value, walk
 from mapal.ir.program import Function, Program
 
 
@@ -97,7 +97,7 @@ def callee_role(callee: str, caller: Role, work: WorkPlan) -> Role:
 
 
 def _callees(within: tuple[Node, ...], role: Role, work: WorkPlan) -> Iterator[tuple[str, Role]]:
-    for node in Region((), within, ()).walk():
+    for node in walk(within):
         if isinstance(node, nodes.Call):
             yield node.callee, callee_role(node.callee, role, work)
 

@@ -6,7 +6,6 @@ done before they are stored. Neither moves work across `time`.
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -14,8 +13,10 @@ from functools import cached_property
 from mapal.ir import tuning
 from mapal.ir.analysis.bounds import BoundsPlan, plan_bounds
 from mapal.ir.analysis.effects import Effect, EffectPlan
+from mapal.ir.analysis.links import makers_of, plan_links
+from mapal.ir.analysis.nests import levels_of
 from mapal.ir.analysis.work import WorkPlan, estimate, is_view
-from mapal.ir.nodes import Index, Map, Mma, MmaSum, Node, Prim, Region, Size, Value
+from mapal.ir.nodes import Index, Map, Mma, MmaSum, Node, Prim, Size, Value
 from mapal.ir.poly import Poly, Symbol
 from mapal.ir.program import Function
 
@@ -50,22 +51,16 @@ def is_worth_tiles(*extents: Poly) -> bool:
     return estimate(Poly.product(extents)) >= tuning.MMA_LEAST_PRODUCTS
 
 
-def levels_of(outer: Node) -> tuple[Node, ...]:
-    """`outer` and the maps within it, for as long as all else in a body is a single operation."""
-    levels = [outer]
-    while (body := levels[-1].body).nodes and isinstance(inner := body.nodes[-1], Map):
-        is_plain = all(isinstance(node, Prim | Index | Size) for node in body.nodes[:-1])
-        if not is_plain or set(inner.results) != set(body.results):
-            break
-        levels.append(inner)
-    return tuple(levels)
+def product_levels(outer: Node) -> tuple[Node, ...]:
+    """As much of a nest as a product's kernel could cover."""
+    return levels_of(outer, Prim | Index | Size, in_order=False)
 
 
 def is_large_product(node: Node) -> bool:
     """Whether the node is a nest of maps that gives a product for the tensor cores, or a batch."""
     if not isinstance(node, Map):
         return False
-    levels = levels_of(node)
+    levels = product_levels(node)
     sums = [inner for inner in levels[-1].body.nodes if isinstance(inner, MmaSum)]
     if len(levels) < 2 or len(sums) != 1:
         return False
@@ -96,22 +91,11 @@ def plan_epilogues(function: Function, effects: EffectPlan, work: WorkPlan) -> S
 class _Survey:
     def __init__(self, function: Function, effects: EffectPlan) -> None:
         self._function, self._effects = function, effects
-        self._makers: dict[Value, Node] = {}
-        self._users: dict[Value, list[Node | None]] = defaultdict(list)
-        self._regions: dict[Node, Region] = {}
-        self._owners: dict[Region, Node] = {}
+        self._makers, self._links = makers_of(function.body.walk()), plan_links(function.body)
         self._clocks: dict[Node, int] = {}  # how many nodes up to this one read the clock
         clocks = 0
         for node in function.body.walk():
             self._clocks[node] = clocks = clocks + (Effect.CLOCK in effects.of(node))
-            self._makers |= dict.fromkeys(node.results, node)
-            self._owners |= dict.fromkeys(node.regions, node)
-            for value in node.inputs:
-                self._users[value].append(node)
-        for region in (function.body, *self._owners):
-            self._regions |= dict.fromkeys(region.nodes, region)
-            for value in region.results:
-                self._users[value].append(None)
 
     @cached_property
     def _bounds(self) -> BoundsPlan:
@@ -125,7 +109,7 @@ class _Survey:
         maker = self._makers.get(array)
         if not (isinstance(maker, Map) and self._may_move(maker, product)):
             return None
-        levels = levels_of(maker)
+        levels = product_levels(maker)
         if not self._copies(levels, len(indices)):
             return None
         source = None if indices else self._transposed(levels)
@@ -173,12 +157,12 @@ class _Survey:
 
     def epilogue(self, product: Node, work: WorkPlan) -> Epilogue | None:
         reads = dict(self._reads(product.result, ()))
-        consumer = next(iter(reads), None)
-        while consumer and self._regions[consumer] is not self._regions[product]:
-            consumer = self._owners[self._regions[consumer]]
+        first = next(iter(reads), None)
+        around = self._links.around(first, self._links.regions[product]) if first else ()
+        consumer = around[0] if around else first
         if None in reads or not isinstance(consumer, Map) or self._effects.of(consumer):
             return None
-        ours, theirs = levels_of(product), levels_of(consumer)
+        ours, theirs = product_levels(product), product_levels(consumer)
         position = tuple(level.body.params[0] for level in theirs)
         innermost = theirs[-1].body
         ending = work.of(*innermost.nodes)
@@ -197,7 +181,7 @@ class _Survey:
         self, array: Value, indices: tuple[Value, ...]
     ) -> Iterator[tuple[Node | None, tuple[Value, ...]]]:
         """The reads of an array and of its rows, with all their indices. None is any other use."""
-        for user in self._users[array]:
+        for user in self._links.users[array]:
             if not isinstance(user, Index):
                 yield None, indices
                 continue

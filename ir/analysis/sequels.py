@@ -4,11 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from mapal.ir import tuning
 from mapal.ir.analysis.effects import EffectPlan
 from mapal.ir.analysis.last_use import LastUsePlan
 from mapal.ir.analysis.work import WorkPlan
-from mapal.ir.nodes import Call, Index, Map, Node, Pack, Prim, Reduce, Region, Scan, Size, Switch
+from mapal.ir.nodes import (
+    Call,
+    Index,
+    Map,
+    Node,
+    Pack,
+    Prim,
+    Reduce,
+    Region,
+    Scan,
+    Size,
+    Switch,
+    walk,
+)
 
 
 class Sequels:
@@ -35,18 +47,16 @@ class Sequels:
 
     def _is_plain(self, node: Map) -> bool:
         """Whether the map has no schedule of its own to lose."""
-        inside = self._work.of(*node.body.nodes)
         return (
             bool(node.results)
             and not any(value.is_array for value in node.body.results)
-            and not (inside.makes_arrays or inside.steps > tuning.LIGHT_STEPS)
+            and self._work.of(*node.body.nodes).is_light
             and all(isinstance(inner, Switch) or not inner.regions for inner in node.body.walk())
         )
 
     def _reads_in_step(self, reader: Node, maker: Node) -> bool:
         """Whether each element reads only its own of those made, and the first trap stays first."""
-        inside = Region((), (reader,), ()).walk()
-        reads = [node for node in inside if not set(maker.results).isdisjoint(node.inputs)]
+        reads = [node for node in walk([reader]) if not set(maker.results).isdisjoint(node.inputs)]
         return (
             bool(reads)
             and reader.extent == maker.extent

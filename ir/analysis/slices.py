@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Container, Iterable, Sequence
 
-from mapal.ir.nodes import Index, Node, Region, Value
+from mapal.ir.nodes import Index, Node, Region, Value, walk
 
 
 def values_read(nodes: Iterable[Node]) -> set[Value]:
     """By the nodes and by all inside them."""
-    inside = list(Region((), tuple(nodes), ()).walk())
+    inside = list(walk(nodes))
     given = (value for node in inside for region in node.regions for value in region.results)
     return {*given, *(value for node in inside for value in node.inputs)}
 

@@ -7,32 +7,25 @@ from typing import TypeAlias
 
 from mapal.ir import tuning
 from mapal.ir.analysis.effects import EffectPlan
-from mapal.ir.analysis.products import is_large_product, levels_of
+from mapal.ir.analysis.nests import REPEATABLE
+from mapal.ir.analysis.products import is_large_product, product_levels
 from mapal.ir.analysis.rows import is_spread, own_reads, suits_a_team
 from mapal.ir.analysis.work import WorkPlan, estimate
 from mapal.ir.nodes import (
-    STREAM_LENGTH,
     Fold,
-    Index,
     Loop,
     Map,
     Node,
-    Prim,
     Region,
-    Size,
     Switch,
-    Table,
     Value,
+    walk,
 )
 from mapal.ir.poly import Poly
 from mapal.ir.program import Program
 
 # For a map and the maps in it that are split too, the nodes of each stage. All repeat the rest.
 Stages: TypeAlias = Mapping[Node, Sequence[Sequence[Node]]]
-
-
-def is_repeated(node: Node) -> bool:
-    return isinstance(node, Prim | Index | Size | Table)
 
 
 def plan_stages(outer: Node, program: Program, effects: EffectPlan, work: WorkPlan) -> Stages:
@@ -81,7 +74,7 @@ class _Planner:
         self.stages: dict[Node, Sequence[Sequence[Node]]] = {}
 
     def plan(self, node: Node) -> bool:
-        if not isinstance(node, Map) or STREAM_LENGTH in node.extent.symbols:
+        if not isinstance(node, Map) or node.is_over_stream:
             return False
         if not self._work.of(*node.body.nodes).makes_arrays:
             return False
@@ -93,12 +86,11 @@ class _Planner:
 
     def _gains(self, node: Node, stages: Sequence[Sequence[Node]], alone: Sequence[Node]) -> bool:
         if any(map(is_large_product, alone)):
-            return len(levels_of(node)) == 1
+            return len(product_levels(node)) == 1
         if len(stages) < 2:
             return False
         if any(map(self._wants_a_launch, alone)):
-            before = self._work.of(*node.body.nodes[:-1])  # a nest repeats them if they are light
-            return before.makes_arrays or before.steps > tuning.LIGHT_STEPS
+            return not self._work.of(*node.body.nodes[:-1]).is_light  # or a nest repeats them
         body, makers = node.body, [n for n in node.body.nodes if self._work.of(n).makes_arrays]
         return all(
             is_spread(maker, self._program) and _is_large(maker) for maker in makers
@@ -106,10 +98,8 @@ class _Planner:
 
     def _wants_a_launch(self, node: Node) -> bool:
         """Whether it is a map with a schedule of its own: a nest, or one whose elements loop."""
-        if not (isinstance(node, Map) and _is_large(node)):
-            return False
-        element = self._work.of(*node.body.nodes)
-        return element.makes_arrays or element.steps > tuning.LIGHT_STEPS
+        is_large_map = isinstance(node, Map) and _is_large(node)
+        return is_large_map and not self._work.of(*node.body.nodes).is_light
 
     def _cut(self, body: Region) -> list[list[Node]]:
         """All that has an effect stays in one stage, which keeps the first trap first."""
@@ -124,7 +114,7 @@ class _Planner:
                 makers.clear()
             if node in effectful:
                 is_held = node is not effectful[-1]
-            if not is_repeated(node):
+            if not isinstance(node, REPEATABLE):
                 stages[-1].append(node)
                 makers |= {value: node for value in node.results if value.is_array}
             if is_apart and not is_held:
@@ -136,7 +126,7 @@ class _Planner:
         """Whether `node` reads an array of the last stage as no team could."""
         is_shared = is_spread(node, self._program)
         allowed = own_reads(node, body) if is_shared else {}
-        for inner in Region((), (node,), ()).walk():
+        for inner in walk([node]):
             for maker in filter(None, map(makers.get, inner.inputs)):
                 is_held = inner in allowed and not self._effects.of(maker)
                 if not is_held and (is_shared or is_spread(maker, self._program)):

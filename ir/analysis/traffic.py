@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from mapal.ir import nodes
 from mapal.ir.analysis.last_use import LastUsePlan
+from mapal.ir.analysis.links import makers_of
 from mapal.ir.analysis.placement import Step
 from mapal.ir.analysis.work import is_view
 from mapal.ir.nodes import Node, Value
@@ -26,7 +27,7 @@ def plan_traffic(step: Step, uses: LastUsePlan) -> tuple[Flow, ...]:
         accesses[array] = accesses.get(array, Poly()) + count
     given = (uses.base(value) for value in uses.read_from_outside(step.nodes) if value.is_array)
     reads = [_flow(a, False, accesses[a]) for a in dict.fromkeys(given) if a in accesses]
-    makers = {value: node for node in step.nodes for value in node.results}
+    makers = makers_of(step.nodes)
     writes = [_flow(value, True, _touched(makers[value], value)) for value in step.outputs]
     return (*reads, *writes)
 

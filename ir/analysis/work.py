@@ -22,6 +22,11 @@ class Work(NamedTuple):
     uses_arrays: bool = False  # or parallel operators. Reading a literal does not count.
     makes_arrays: bool = False  # it needs storage
 
+    @property
+    def is_light(self) -> bool:
+        """Whether it needs no storage and hides behind a memory access, so is cheap to repeat."""
+        return not self.makes_arrays and self.steps <= tuning.LIGHT_STEPS
+
 
 @dataclass(frozen=True, slots=True)
 class WorkPlan:

@@ -14,11 +14,21 @@ from mapal.ir.analysis.loops import carried
 from mapal.ir.analysis.slices import values_read
 from mapal.ir.analysis.work import WorkPlan, is_view, plan_work
 from mapal.ir.builder import Builder
-from mapal.ir.nodes import Call, Combining, Constant, Fold, Loop, Map, Node, Region, Switch, Value
+from mapal.ir.nodes import (
+    ZERO,
+    Call,
+    Combining,
+    Fold,
+    Loop,
+    Map,
+    Node,
+    Region,
+    Switch,
+    Value,
+)
 from mapal.ir.poly import Poly
 from mapal.ir.program import Function, Program
 from mapal.ir.rewrite.rebuild import Rebuilder, each_function
-from mapal.ir.types import Scalar
 
 _CONTROL = Loop | Fold | Switch
 
@@ -153,7 +163,7 @@ class _Boxer(Rebuilder):
         for value in values:
             if self._opened.get(value) is not self.out:
                 self._opened[value] = self.out
-                self.bind([value], [self.out.index(self._boxes[value], Constant(Scalar.I32, 0))])
+                self.bind([value], [self.out.index(self._boxes[value], ZERO)])
 
     def _pass(self, values: Sequence[Value], in_boxes: Sequence[bool]) -> tuple[Value, ...]:
         pairs = list(zip(values, in_boxes, strict=True))

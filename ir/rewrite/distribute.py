@@ -11,13 +11,14 @@ from functools import partial, reduce
 
 from mapal.ir import tuning
 from mapal.ir.analysis.effects import EffectPlan, plan_effects
+from mapal.ir.analysis.nests import REPEATABLE, outermost_maps
 from mapal.ir.analysis.products import is_large_product
-from mapal.ir.analysis.stages import Stages, extra_elements, is_repeated, plan_stages
+from mapal.ir.analysis.stages import Stages, extra_elements, plan_stages
 from mapal.ir.analysis.work import plan_work
 from mapal.ir.nodes import Call, Map, Node, Prim, Region, Size, Table, Value
 from mapal.ir.poly import Poly
 from mapal.ir.program import Function, Program
-from mapal.ir.rewrite.rebuild import each_function, outermost_maps
+from mapal.ir.rewrite.rebuild import each_function
 from mapal.ir.rewrite.spelling import Speller, Values
 
 
@@ -90,8 +91,7 @@ class _Distributor(Speller):
         varying, shared = set(body.params), []
         for node in body.nodes:
             is_free = isinstance(node, Table | Size | Prim | Call) and not self._effects.of(node)
-            divides = isinstance(node, Prim) and node.op in ("div", "rem")
-            divides = divides and node.result.type.scalar.is_integer
+            divides = isinstance(node, Prim) and node.is_integer_division
             if is_free and not divides and not any(v in varying or v.is_array for v in node.inputs):
                 shared.append(node)
             else:
@@ -112,7 +112,8 @@ class _Distributor(Speller):
                     self.bind([value], [reduce(self.out.index, indices, array)])
             last = deeper[0] if deeper else stage[-1] if stage else None
             before = nodes[: nodes.index(last) + 1] if last else nodes
-            kept = (n for n in before if n not in self._hoisted and (n in stage or is_repeated(n)))
+            own = (node for node in before if node not in self._hoisted)
+            kept = (node for node in own if node in stage or isinstance(node, REPEATABLE))
             self.splice(Region(level.body.params, tuple(kept), ()), [index])
             return self._stage(levels, stage, given, indices) if deeper else self.new(given)
 

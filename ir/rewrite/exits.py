@@ -9,14 +9,12 @@ from collections.abc import Sequence
 
 from mapal.ir.analysis.effects import Effect, plan_effects
 from mapal.ir.analysis.loops import deciding_switch, through
+from mapal.ir.analysis.slices import values_read
 from mapal.ir.analysis.work import plan_work
 from mapal.ir.builder import like
-from mapal.ir.nodes import Constant, Loop, Node, Region, Switch, Value
+from mapal.ir.nodes import FALSE, TRUE, Loop, Node, Region, Switch, Value
 from mapal.ir.program import Function, Program
 from mapal.ir.rewrite.rebuild import Rebuilder, each_function
-from mapal.ir.types import Scalar
-
-_FALSE, _TRUE = Constant(Scalar.BOOL, False), Constant(Scalar.BOOL, True)
 
 
 def move_exits_out_of_loops(program: Program) -> Program:
@@ -36,7 +34,7 @@ def move_exits_out_of_loops(program: Program) -> Program:
             return None
         *others, arm = sorted(guard.regions, key=lambda arm: demand(arm.nodes))
         rest = [*body.nodes[:-1], *(node for other in others for node in other.nodes)]
-        leaves = arm.results[guard.results.index(body.results[0])] == _FALSE
+        leaves = arm.results[guard.results.index(body.results[0])] == FALSE
         return arm if leaves and demand(arm.nodes) > demand(rest) else None
 
     def tightened(function: Function) -> Function:
@@ -60,25 +58,24 @@ class _Tightener(Rebuilder):
         assert isinstance(guard, Switch)
         ending = through(guard, arm, body.results[1:])
         # The loop now also hands out whether it left by this arm, and what the arm reads of a pass.
-        read = {*ending.results, *(value for inner in ending.walk() for value in inner.inputs)}
-        read.update(v for inner in ending.walk() for r in inner.regions for v in r.results)
+        read = {*ending.results, *values_read(ending.nodes)}
         handed = [value for inner in before for value in inner.results if value in read]
         blanks = [self.out.blank(value.type) for value in handed]
-        with self.nested(*like([*body.params, _FALSE, *handed])) as loop:
+        with self.nested(*like([*body.params, FALSE, *handed])) as loop:
             state, extras = loop.params[:width], loop.params[width:]
             self.splice(Region(body.params, tuple(before), ()), state)
             arms = []
             for other in guard.regions:
                 if other is arm:
-                    arms.append(Region((), (), (_FALSE, *state, _TRUE, *self.new(handed))))
+                    arms.append(Region((), (), (FALSE, *state, TRUE, *self.new(handed))))
                     continue
                 with self.nested() as inner:
                     self.bind(guard.results, self.splice(other, ()))
                 arms.append(inner.finish(*self.new(body.results), *extras))
             results = loop.switch(self.new(guard.inputs)[0], guard.labels, arms)
-        finals = self.out.loop([*self.new(node.inputs), _FALSE, *blanks], loop.finish(*results))
+        finals = self.out.loop([*self.new(node.inputs), FALSE, *blanks], loop.finish(*results))
         self.bind([*body.params, *handed], [*finals[:width], *finals[width + 1 :]])
-        if all(other.results[0] == _TRUE for other in arms if other.results[width + 1] != _TRUE):
+        if all(other.results[0] == TRUE for other in arms if other.results[width + 1] != TRUE):
             return self.splice(ending, ())
         return self.out.switch(
             finals[width], (1,), [self.region(ending), Region((), (), finals[:width])]

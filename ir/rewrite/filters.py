@@ -6,7 +6,7 @@ from functools import partial
 
 from mapal.ir.analysis.effects import EffectPlan
 from mapal.ir.analysis.slices import sliced
-from mapal.ir.nodes import Constant, Filter, Value
+from mapal.ir.nodes import ZERO, Constant, Filter, Value
 from mapal.ir.rewrite.spelling import Speller, Values
 from mapal.ir.types import I32, Scalar
 
@@ -49,6 +49,5 @@ class FilterSpeller(Speller):
         def one_or_none(i: Value) -> Values:
             return [self.out.prim("cast", *self.splice(node.element, [i]), to=Scalar.I32)]
 
-        zero = Constant(Scalar.I32, 0)
-        regions = self.body([Value(I32)], one_or_none), self.fieldwise([zero], ["add"])
-        return self.out.reduce(node.extent, [zero], *regions)
+        regions = self.body([Value(I32)], one_or_none), self.fieldwise([ZERO], ["add"])
+        return self.out.reduce(node.extent, [ZERO], *regions)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from mapal.ir.analysis.effects import plan_effects
 from mapal.ir.analysis.fusion import is_free, plan_fusion
+from mapal.ir.analysis.links import makers_of
 from mapal.ir.analysis.work import plan_work
 from mapal.ir.builder import Builder
 from mapal.ir.nodes import Index, Map, Node, Region, Value
@@ -29,7 +30,7 @@ class _Fuser(Rebuilder):
     def __init__(self, function: Function, fused: frozenset[Node]) -> None:
         super().__init__()
         self._fused = fused
-        self._producers = {value: node for node in fused for value in node.results}
+        self._producers = makers_of(fused)
         self._map_bodies = {node.body for node in function.body.walk() if isinstance(node, Map)}
         self._elements: dict[Node, dict[tuple[Builder, Value], tuple[Value, ...]]] = {}
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import partial
 
-from mapal.ir import tuning
 from mapal.ir.analysis.effects import plan_effects
+from mapal.ir.analysis.nests import closing_map
 from mapal.ir.analysis.work import plan_work
 from mapal.ir.nodes import Map, Node, Region, Switch, Value
 from mapal.ir.program import Function, Program
@@ -21,12 +21,11 @@ def sink_guards(program: Program) -> Program:
         return program
     effects, work = plan_effects(program), plan_work(program)
 
-    def is_cheap_to_repeat(arm: Region) -> bool:
-        before = arm.nodes[: len(arm.nodes) - _makes_its_rows(arm)]
-        kind = work.of(*before)
-        return not (effects.of(*before) or kind.makes_arrays or kind.steps > tuning.LIGHT_STEPS)
+    def can_sink(arm: Region) -> bool:
+        before = arm.nodes[:-1] if _makes_its_rows(arm) else arm.nodes
+        return work.of(*before).is_light and not effects.of(*before)
 
-    guards = {guard for guard in found if all(map(is_cheap_to_repeat, guard.regions))}
+    guards = {guard for guard in found if all(map(can_sink, guard.regions))}
 
     def sunk(function: Function) -> Function:
         is_same = guards.isdisjoint(function.body.walk())
@@ -45,8 +44,7 @@ def _ends_in_a_choice_of_rows(node: Node) -> bool:
 
 
 def _makes_its_rows(arm: Region) -> bool:
-    last = arm.nodes[-1] if arm.nodes and arm.results else None
-    return isinstance(last, Map) and last.results == arm.results
+    return bool(arm.results and closing_map(arm))
 
 
 class _Sinker(Speller):

@@ -12,8 +12,9 @@ from functools import partial
 
 from mapal.ir import tuning
 from mapal.ir.analysis.effects import EffectPlan, plan_effects
+from mapal.ir.analysis.nests import closing_map
 from mapal.ir.analysis.work import WorkPlan, estimate, plan_work
-from mapal.ir.nodes import STREAM_LENGTH, Fold, Index, Map, Node, Reduce, Region, Scan, Value
+from mapal.ir.nodes import Fold, Index, Map, Node, Reduce, Region, Scan, Value
 from mapal.ir.program import Function, Program
 from mapal.ir.rewrite.rebuild import each_function
 from mapal.ir.rewrite.spelling import Speller, Values
@@ -51,19 +52,17 @@ def _own_reads(node: Node) -> list[Index]:
 
 def _is_lifted(node: Node) -> bool:
     step, rows = _step(node)
-    last = step.nodes[-1] if step.nodes else None
-    if not (isinstance(last, Map) and rows and last.results == step.results):
+    if not (rows and closing_map(step)):
         return False
     own = set(_own_reads(node))
     read = [value for inner in step.walk() if inner not in own for value in inner.inputs]
     read += (value for inner in step.walk() for region in inner.regions for value in region.results)
-    return STREAM_LENGTH not in node.extent.symbols and set(rows).isdisjoint(read)
+    return not node.is_over_stream and set(rows).isdisjoint(read)
 
 
 def _is_repeatable(nodes: Sequence[Node], effects: EffectPlan, work: WorkPlan) -> bool:
     """Whether every column can afford to do them again."""
-    total = work.of(*nodes)
-    return not (effects.of(*nodes) or total.makes_arrays or total.steps > tuning.LIGHT_STEPS)
+    return work.of(*nodes).is_light and not effects.of(*nodes)
 
 
 def _pays(node: Node, effects: EffectPlan, work: WorkPlan) -> bool:
@@ -96,11 +95,9 @@ class _Interchanger(Speller):
         if isinstance(node, Fold):
             return None
         element = node.regions[0]
-        maps = [
-            n for n in element.nodes[-1:] if isinstance(n, Map) and n.results == element.results
-        ]
-        others = [inner for inner in element.nodes if inner not in maps]
-        inside = [inner for outer in maps for inner in outer.body.nodes]
+        maker = closing_map(element)
+        others = [inner for inner in element.nodes if inner is not maker]
+        inside = maker.body.nodes if maker else ()
         is_plain = not (self._effects.of(*inside) or self._work.of(*inside).makes_arrays)
         if is_plain and _is_repeatable(others, self._effects, self._work):
             return None

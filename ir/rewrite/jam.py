@@ -12,10 +12,11 @@ from functools import partial
 
 from mapal.ir import tuning
 from mapal.ir.analysis.effects import EffectPlan, plan_effects
+from mapal.ir.analysis.nests import outermost_maps
 from mapal.ir.analysis.work import WorkPlan, estimate, is_view, plan_work
-from mapal.ir.nodes import STREAM_LENGTH, Fold, Index, Node, Reduce, Region, Value
+from mapal.ir.nodes import Fold, Index, Node, Reduce, Region, Value
 from mapal.ir.program import Function, Program
-from mapal.ir.rewrite.rebuild import each_function, outermost_maps
+from mapal.ir.rewrite.rebuild import each_function
 from mapal.ir.rewrite.spelling import Speller, Values
 
 
@@ -34,7 +35,7 @@ def jam_folds(program: Program) -> Program:
 
 def _shared_fold(node: Node, effects: EffectPlan, work: WorkPlan) -> Node | None:
     """The long fold that is most of each element's work, if all elements make one of its reads."""
-    if not isinstance(node, Reduce) or STREAM_LENGTH in node.extent.symbols:
+    if not isinstance(node, Reduce) or node.is_over_stream:
         return None
     element = node.element
     folds = [inner for inner in element.nodes if isinstance(inner, Fold)]

@@ -9,12 +9,11 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partial
 
-from mapal.ir.nodes import Constant, Reduce, Region, Scan, Value
+from mapal.ir.nodes import ONE, ZERO, Constant, Reduce, Region, Scan, Value
 from mapal.ir.poly import Poly
 from mapal.ir.rewrite.spelling import Speller, Values
 from mapal.ir.types import MAX_DIMENSION, Scalar
 
-ZERO, ONE = Constant(Scalar.I32, 0), Constant(Scalar.I32, 1)
 _STREAM_LEVELS = Poly.of(32)
 
 

@@ -15,7 +15,6 @@ from mapal.ir.analysis.effects import EffectPlan, plan_effects
 from mapal.ir.analysis.operators import exact_operators, padded_bytes
 from mapal.ir.analysis.work import WorkPlan, estimate, plan_work
 from mapal.ir.nodes import (
-    STREAM_LENGTH,
     Call,
     Combining,
     Filter,
@@ -80,7 +79,7 @@ class _OperatorSpeller(ScatterSpeller, FilterSpeller):
             case Scatter():
                 return self._way_to_scatter(node)
             case Reduce() if any(map(self._needs_storage, node.regions)):
-                is_stream = STREAM_LENGTH in node.extent.symbols
+                is_stream = node.is_over_stream
                 return partial(self.reduce_stream if is_stream else self.reduce, node)
             case Scan() if any(map(self._needs_storage, node.regions)) or _is_bulky(node):
                 return partial(self.scan, node)

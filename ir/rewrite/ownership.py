@@ -29,6 +29,7 @@ from mapal.ir.nodes import (
     Table,
     Update,
     Value,
+    walk,
 )
 from mapal.ir.program import Function, Program
 from mapal.ir.rewrite.rebuild import Rebuilder, each_function
@@ -73,7 +74,7 @@ def _views_outliving_a_change(body: Region) -> Iterator[Node]:
                 change = next_change.get(uses.base(node.result))
                 if change is not None and change < last_read.get(node.result, 0):
                     yield node
-            for inner in Region((), (node,), ()).walk():
+            for inner in walk([node]):
                 next_change |= dict.fromkeys(_changed(inner), at)
 
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from mapal.ir.builder import Builder
-from mapal.ir.nodes import Constant, Index, Map, Node, Prim, Region, Update, Value
+from mapal.ir.nodes import Constant, Index, Node, Prim, Region, Update, Value
 from mapal.ir.poly import Poly, Symbol
 from mapal.ir.program import Function, Program
 
@@ -16,11 +16,6 @@ def each_function(program: Program, rewrite: Callable[[Function], Function]) -> 
     """Rewrites the functions that an entry point reaches, and drops the rest."""
     functions = {function.name: rewrite(function) for function in program.callees_first()}
     return replace(program, functions=functions)
-
-
-def outermost_maps(region: Region) -> Iterator[Node]:
-    """The maps that no parallel operator encloses, which are those that the host launches."""
-    return (node for node in region.outside_maps() if isinstance(node, Map))
 
 
 class Rebuilder:

@@ -10,13 +10,14 @@ from collections.abc import Sequence
 from functools import partial
 
 from mapal.ir import tuning
+from mapal.ir.analysis.nests import REPEATABLE, levels_of, outermost_maps
 from mapal.ir.analysis.rows import is_spread
-from mapal.ir.analysis.stages import is_mostly_parallel, is_repeated
+from mapal.ir.analysis.stages import is_mostly_parallel
 from mapal.ir.analysis.work import estimate, plan_work
-from mapal.ir.nodes import STREAM_LENGTH, Combining, Map, Node, Value
+from mapal.ir.nodes import Combining, Map, Node, Value
 from mapal.ir.poly import Poly
 from mapal.ir.program import Function, Program
-from mapal.ir.rewrite.rebuild import each_function, outermost_maps
+from mapal.ir.rewrite.rebuild import each_function
 from mapal.ir.rewrite.spelling import Speller, Values
 
 
@@ -26,26 +27,17 @@ def sequence_large_elements(program: Program) -> Program:
     work = plan_work(program)
 
     def suits(outer: Node) -> bool:
-        body = _levels(outer)[-1].body
+        body = levels_of(outer, REPEATABLE)[-1].body
         makers = (node for node in body.nodes if work.of(node).makes_arrays)
         is_serial = any(not (isinstance(n, Map) or is_spread(n, program)) for n in makers)
         is_wide = work.of(*body.nodes).is_wide and is_mostly_parallel(body, work)
-        return is_serial and is_wide and STREAM_LENGTH not in outer.extent.symbols
+        return is_serial and is_wide and not outer.is_over_stream
 
     def sequenced(function: Function) -> Function:
         chosen = set(filter(suits, outermost_maps(function.body)))
         return _Sequencer(chosen).function(function) if chosen else function
 
     return each_function(program, sequenced)
-
-
-def _levels(outer: Node) -> list[Node]:
-    levels = [outer]
-    while (body := levels[-1].body).nodes and isinstance(inner := body.nodes[-1], Map):
-        if not all(map(is_repeated, body.nodes[:-1])) or inner.results != body.results:
-            break
-        levels.append(inner)
-    return levels
 
 
 class _Sequencer(Speller):
@@ -58,7 +50,7 @@ class _Sequencer(Speller):
             return self._one_by_one(node)
         if node not in self._chosen:
             return super().rebuild(node)
-        levels, at_once = _levels(node), partial(super().rebuild, node)
+        levels, at_once = levels_of(node, REPEATABLE), partial(super().rebuild, node)
 
         def in_turn() -> Values:
             self._in_turn = set(levels)

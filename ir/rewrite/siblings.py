@@ -10,6 +10,7 @@ from dataclasses import replace
 
 from mapal.ir import tuning
 from mapal.ir.analysis.effects import Effect, EffectPlan, plan_effects
+from mapal.ir.analysis.nests import levels_of
 from mapal.ir.analysis.operators import padded_bytes
 from mapal.ir.analysis.slices import values_read
 from mapal.ir.analysis.work import WorkPlan, plan_work
@@ -37,14 +38,6 @@ def merge_siblings(program: Program) -> Program:
     return each_function(program, merged)
 
 
-def _levels(node: Node) -> list[Node]:
-    """The node, and within a map each inner one that ends it and gives all its results."""
-    last = node.body.nodes[-1] if isinstance(node, Map) and node.body.nodes else None
-    if isinstance(last, Map) and last.results == node.body.results:
-        return [node, *_levels(last)]
-    return [node]
-
-
 class _Planner:
     def __init__(self, effects: EffectPlan, work: WorkPlan) -> None:
         self._effects, self._work = effects, work
@@ -64,10 +57,8 @@ class _Planner:
     def _place_of(self, node: Node, groups: list[Group]) -> int:
         """Arithmetic on a reduction's result goes before other kernels, to be that one's sequel."""
         end = place = len(groups)
-        if not isinstance(node, Prim):
+        if not isinstance(node, Prim) or node.is_integer_division:
             return end
-        if node.op in ("div", "rem") and node.result.type.scalar.is_integer:
-            return end  # a guard or a check may be what makes a division safe
         for at in reversed(range(max(end - tuning.SIBLING_DISTANCE, 0), end)):
             first = groups[at][0]
             if Effect.CLOCK in self._effects.of(first):
@@ -81,7 +72,7 @@ class _Planner:
         """A parallel operator whose elements are scalars, and take no loop to compute."""
         if not (isinstance(node, Map | Reduce) and node.results and self._work.of(node).is_wide):
             return False
-        *outer, inner = _levels(node)
+        *outer, inner = levels_of(node)
         nodes = [step for level in outer for step in level.body.nodes[:-1]]
         nodes += (step for region in inner.regions for step in region.walk())
         is_plain = all(isinstance(step, Switch) or not step.regions for step in nodes)
@@ -111,10 +102,10 @@ class _Planner:
         return False
 
     def _suit(self, group: Group, node: Node) -> bool:
-        shapes = [[(type(n), n.sizes) for n in _levels(each)] for each in (group[0], node)]
+        shapes = [[(type(n), n.sizes) for n in levels_of(each)] for each in (group[0], node)]
         if shapes[0] != shapes[1] or not self._is_light(group[0]):
             return False
-        elements = [_levels(member)[-1].regions[0] for member in (*group, node)]
+        elements = [levels_of(member)[-1].regions[0] for member in (*group, node)]
         steps = self._work.of(*(step for element in elements for step in element.nodes)).steps
         size = padded_bytes([value for element in elements for value in element.results])
         if steps > tuning.LIGHT_STEPS or size > tuning.SIBLING_BYTES:
@@ -153,7 +144,7 @@ class _Merger(Speller):
         old = [value for member in group for value in member.results]
 
         def element(i: Value) -> Values:
-            if len(_levels(first)) == 1:
+            if len(levels_of(first)) == 1:
                 return [v for member in group for v in self.splice(member.regions[0], [i])]
             for member in group:
                 self.splice(Region(member.body.params, member.body.nodes[:-1], ()), [i])

@@ -12,16 +12,14 @@ from dataclasses import dataclass
 from mapal.ir import tuning
 from mapal.ir.analysis.effects import EffectPlan, plan_effects
 from mapal.ir.analysis.loops import Counter, plan_loop
-from mapal.ir.analysis.stages import covers, is_mostly_parallel, is_repeated
+from mapal.ir.analysis.nests import REPEATABLE, outermost_maps
+from mapal.ir.analysis.stages import covers, is_mostly_parallel
 from mapal.ir.analysis.work import WorkPlan, plan_work
 from mapal.ir.builder import like
-from mapal.ir.nodes import Constant, Fold, Loop, Map, Node, Region, Value
+from mapal.ir.nodes import FALSE, TRUE, Fold, Loop, Map, Node, Region, Value
 from mapal.ir.program import Function, Program
-from mapal.ir.rewrite.rebuild import each_function, outermost_maps
+from mapal.ir.rewrite.rebuild import each_function
 from mapal.ir.rewrite.spelling import Speller, Values
-from mapal.ir.types import Scalar
-
-_TRUE, _FALSE = Constant(Scalar.BOOL, True), Constant(Scalar.BOOL, False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,7 +44,7 @@ def exchange_time_loops(program: Program) -> Program:
 
 def _time_loop(outer: Node, effects: EffectPlan, work: WorkPlan) -> _TimeLoop | None:
     """The first node of the map that is real work, if it is such a loop."""
-    node = next((inner for inner in outer.body.nodes if not is_repeated(inner)), None)
+    node = next((n for n in outer.body.nodes if not isinstance(n, REPEATABLE)), None)
     if not isinstance(node, Fold | Loop) or effects.of(outer) or not work.of(node).is_wide:
         return None
     counts = [outer.extent * value.type.count for value in node.results if value.is_array]
@@ -69,7 +67,7 @@ def _counted(outer: Node, loop: Loop) -> _TimeLoop | None:
     is_plain = (
         (others, rest, loop.body.results) == ([], [plan.guard], plan.guard.results)
         and (getattr(test, "op", ""), test.inputs) == ("less", (counter.param, counter.limit))
-        and (going.results[0], leaving.results) == (_TRUE, (_FALSE, *params))
+        and (going.results[0], leaving.results) == (TRUE, (FALSE, *params))
         and own.union(params).isdisjoint([counter.start, counter.limit])
         and not any(test.result in node.inputs for node in going.walk())
         and test.result not in going.results
@@ -109,9 +107,9 @@ class _Exchanger(Speller):
 
         def one_pass(k: Value, *state: Value) -> Values:
             def going() -> Values:
-                return [_TRUE, self.op("add", k, 1), *step(k, state)]
+                return [TRUE, self.op("add", k, 1), *step(k, state)]
 
-            return self.choose(self.op("less", k, stop), going, lambda: [_FALSE, k, *state])
+            return self.choose(self.op("less", k, stop), going, lambda: [FALSE, k, *state])
 
         last, *state = self.out.loop([start, *state], self.body(like([start, *state]), one_pass))
         self.bind(loop.node.results[:1], [last])

@@ -8,12 +8,14 @@ from dataclasses import dataclass
 from mapal.ir.analysis.effects import Effect, plan_effects
 from mapal.ir.analysis.folds import FoldPlan, is_long_and_scalar, plan_fold
 from mapal.ir.analysis.last_use import plan_last_use
+from mapal.ir.analysis.links import makers_of
+from mapal.ir.analysis.nests import outermost_maps
 from mapal.ir.analysis.operators import is_exact
 from mapal.ir.analysis.work import plan_work
 from mapal.ir.builder import Builder, like
 from mapal.ir.nodes import Fold, Node, Prim, Region, Value
 from mapal.ir.program import Function, Program
-from mapal.ir.rewrite.rebuild import Rebuilder, each_function, outermost_maps
+from mapal.ir.rewrite.rebuild import Rebuilder, each_function
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,7 +59,7 @@ def _in_rows(body: Region) -> Iterator[Node]:
 
 def _fields(fold: Fold, plan: FoldPlan) -> list[_Field] | None:
     state = fold.body.params[1:]
-    definitions = {value: node for node in plan.chain for value in node.results}
+    definitions = makers_of(plan.chain)
     dependent = {*state, *definitions}
     fields = []
     for param, value in zip(state, fold.body.results, strict=True):

@@ -11,10 +11,11 @@ from functools import partial, reduce
 
 from mapal.ir import tuning
 from mapal.ir.analysis.bounds import plan_bounds
-from mapal.ir.nodes import STREAM_LENGTH, CheckIndex, Node, Prim, Region, Value
+from mapal.ir.analysis.nests import outermost_maps
+from mapal.ir.nodes import STREAM_LENGTH, CheckIndex, Node, Prim, Value, walk
 from mapal.ir.poly import Poly
 from mapal.ir.program import Function, Program
-from mapal.ir.rewrite.rebuild import each_function, outermost_maps
+from mapal.ir.rewrite.rebuild import each_function
 from mapal.ir.rewrite.spelling import Speller
 
 
@@ -37,7 +38,7 @@ def version_by_size(program: Program) -> Program:
 
 def _dimensions(node: Node) -> list[Poly]:
     """Those of its operators and of the arrays that they read, where they are not constants."""
-    nodes = list(Region((), (node,), ()).walk())
+    nodes = list(walk([node]))
     found = [size for inner in nodes for size in inner.sizes]
     found += (size for inner in nodes for value in inner.inputs for size in value.type.shape)
     return [size for size in dict.fromkeys(found) if size.constant is None]

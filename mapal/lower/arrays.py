@@ -6,12 +6,10 @@ from collections.abc import Callable
 from typing import Protocol
 
 from mapal.ir.builder import Builder
-from mapal.ir.nodes import Constant, Region, Value
+from mapal.ir.nodes import Region, Value
 from mapal.ir.poly import Poly
-from mapal.ir.types import I32, Scalar
+from mapal.ir.types import I32
 from mapal.lower.paths import Leaves
-
-ZERO, ONE = Constant(Scalar.I32, 0), Constant(Scalar.I32, 1)
 
 
 class Block(Protocol):

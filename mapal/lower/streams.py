@@ -15,7 +15,18 @@ from typing import TypeAlias
 
 from mapal.check import types
 from mapal.ir.builder import Builder, like
-from mapal.ir.nodes import LONGEST_STREAM, STREAM_LENGTH, Call, Constant, Node, Region, Value
+from mapal.ir.nodes import (
+    FALSE,
+    LONGEST_STREAM,
+    ONE,
+    STREAM_LENGTH,
+    TRUE,
+    Call,
+    Constant,
+    Node,
+    Region,
+    Value,
+)
 from mapal.ir.poly import Poly, Symbol
 from mapal.ir.program import Function
 from mapal.ir.types import I32, Scalar, Type
@@ -98,8 +109,8 @@ class Streams:
         step = self._consuming(builder, stream, block)
         after = step(going, state, self._element(going, stream, k))
         arms = (
-            going.finish(Constant(Scalar.BOOL, True), going.prim("add", k, arrays.ONE), *after),
-            Builder().finish(Constant(Scalar.BOOL, False), k, *state),
+            going.finish(TRUE, going.prim("add", k, ONE), *after),
+            Builder().finish(FALSE, k, *state),
         )
         results = body.switch(body.prim("less", k, stream.high), (1,), arms)
         return builder.loop([stream.low, *seed], body.finish(*results))[1:]

@@ -14,11 +14,10 @@ from mapal.ir.analysis.cells import CellPlan, Layout, plan_cells
 from mapal.ir.analysis.congruence import Congruences
 from mapal.ir.analysis.effects import EffectPlan
 from mapal.ir.analysis.work import WorkPlan
-from mapal.ir.nodes import Constant, Fold, Index, Loop, Map, Node, Region, Update, Value
+from mapal.ir.nodes import ZERO, Fold, Index, Loop, Map, Node, Region, Update, Value
 from mapal.ir.poly import Poly
 from mapal.ir.program import Function
 from mapal.ir.rewrite.spelling import Speller, Values
-from mapal.ir.types import Scalar
 
 
 def tabulate_folds(function: Function, effects: EffectPlan, work: WorkPlan) -> Function:
@@ -89,7 +88,7 @@ class _Tabulator(Speller):
         for digit in layout.digits:
             number, extent = rest, self.out.size(digit.extent)
             if digit.stride == Poly.of(1):
-                rest = Constant(Scalar.I32, 0)
+                rest = ZERO
             else:
                 stride = self.integer(digit.stride)
                 number, rest = self.op("div", rest, stride), self.op("rem", rest, stride)

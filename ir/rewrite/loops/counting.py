@@ -184,9 +184,7 @@ class _Folder(Speller):
 def close_counters(function: Function) -> Function:
     """State that gains `c` on each pass of a fold is `first + i * c`, even where that wraps."""
     folds = [
-        node
-        for node in function.body.walk()
-        if isinstance(node, Fold) and STREAM_LENGTH not in node.extent.symbols
+        node for node in function.body.walk() if isinstance(node, Fold) and not node.is_over_stream
     ]
     polys = Congruences(function.body.walk() if folds else ())
     steps = {

@@ -9,10 +9,10 @@ from mapal.ir.analysis.congruence import Congruences, is_natural
 from mapal.ir.analysis.loops import carried, through
 from mapal.ir.analysis.slices import values_read
 from mapal.ir.builder import like
-from mapal.ir.nodes import Fold, Loop, Node, Prim, Region, Switch, Update, Value
+from mapal.ir.nodes import FALSE, TRUE, Fold, Loop, Node, Prim, Region, Switch, Update, Value
 from mapal.ir.poly import Poly
 from mapal.ir.program import Function
-from mapal.ir.rewrite.loops.passes import FALSE, TRUE, find_fork, is_arithmetic
+from mapal.ir.rewrite.loops.passes import find_fork, is_arithmetic
 from mapal.ir.rewrite.spelling import Speller, Values
 from mapal.ir.types import BOOL, I32
 

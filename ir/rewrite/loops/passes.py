@@ -6,10 +6,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from mapal.ir.analysis.loops import deciding_switch, through
-from mapal.ir.nodes import Constant, Node, Prim, Region, Size, Value
-from mapal.ir.types import BOOL, Scalar
-
-FALSE, TRUE = Constant(Scalar.BOOL, False), Constant(Scalar.BOOL, True)
+from mapal.ir.nodes import FALSE, TRUE, Constant, Node, Prim, Region, Size, Value
+from mapal.ir.types import BOOL
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,10 +6,11 @@ from collections.abc import Sequence
 
 from mapal.ir import tuning
 from mapal.ir.analysis.effects import Effect, EffectPlan
+from mapal.ir.analysis.links import makers_of
 from mapal.ir.analysis.operators import is_exact
 from mapal.ir.analysis.slices import values_read
 from mapal.ir.analysis.work import estimate
-from mapal.ir.nodes import STREAM_LENGTH, Fold, Index, Node, Prim, Region, Update, Value
+from mapal.ir.nodes import Fold, Index, Node, Prim, Region, Update, Value
 from mapal.ir.program import Function
 from mapal.ir.rewrite.spelling import Speller
 
@@ -18,7 +19,7 @@ def scatter_folds(function: Function, effects: EffectPlan) -> Function:
     scatters: dict[Node, tuple[Region, str]] = {}
     for fold in function.body.outside_maps():
         is_long = isinstance(fold, Fold) and estimate(fold.extent) >= tuning.NESTED_LAUNCH_STEPS
-        is_plain = is_long and STREAM_LENGTH not in fold.extent.symbols
+        is_plain = is_long and not fold.is_over_stream
         if is_plain and not effects.of(fold) & Effect.HOST and (found := _sending(fold)):
             scatters[fold] = found
     return _Scatterer(scatters).function(function) if scatters else function
@@ -29,10 +30,7 @@ def _sending(fold: Node) -> tuple[Region, str] | None:
     if len(fold.inputs) != 1:
         return None
     body = fold.body
-    (index, array), definitions = (
-        body.params,
-        {v: node for node in body.nodes for v in node.results},
-    )
+    (index, array), definitions = body.params, makers_of(body.nodes)
     update = definitions.get(body.results[0])
     if not (isinstance(update, Update) and update.array is array and len(array.type.shape) == 1):
         return None

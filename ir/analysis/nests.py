@@ -1,0 +1,38 @@
+"""The shape of a nest of maps: where it starts, its levels, and what stands between them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from types import UnionType
+
+from mapal.ir.nodes import Index, Map, Node, Prim, Region, Size, Table
+
+# Single operations without effects, which each stage or level of a nest can afford to do again.
+REPEATABLE = Prim | Index | Size | Table
+
+
+def outermost_maps(region: Region) -> Iterator[Node]:
+    """The maps that no parallel operator encloses, which are those that the host launches."""
+    return (node for node in region.outside_maps() if isinstance(node, Map))
+
+
+def closing_map(region: Region, *, in_order: bool = True) -> Map | None:
+    """The last node, if it is a map and the region gives just its arrays."""
+    last = region.nodes[-1] if region.nodes else None
+    if not isinstance(last, Map):
+        return None
+    same = last.results == region.results if in_order else set(last.results) == set(region.results)
+    return last if same else None
+
+
+def levels_of(
+    outer: Node, between: type[Node] | UnionType = Node, *, in_order: bool = True
+) -> tuple[Node, ...]:
+    """`outer` and each map that closes the one before, while all else is of the kinds `between`."""
+    levels = [outer]
+    while isinstance(level := levels[-1], Map):
+        inner = closing_map(level.body, in_order=in_order)
+        if not (inner and all(isinstance(node, between) for node in level.body.nodes[:-1])):
+            break
+        levels.append(inner)
+    return tuple(levels)
