@@ -68,48 +68,57 @@ def plan_cells(
     # An access under two folds of one digit would link the cell of one to the cell of the other.
     if any(digits.get(inner) == k for fold, k in digits.items() for inner in fold.body.walk()):
         return None
-    plan = CellPlan(flow.arrays, layout, digits)
+    plan = CellPlan(flow.origins.keys(), layout, digits)
     is_cheap = _repeated_steps(nest, plan, work, len(layout.digits)) <= tuning.LIGHT_STEPS
     return plan if is_cheap and _keeps_order(nest, plan, effects) else None
 
 
 class _Flow:
-    """Follows the arrays through the nest. It is closed if they are only indexed and updated."""
+    """Follows the arrays through the nest. It is closed if they are only indexed and updated.
+
+    Each pass must give back the array that it took, updated. To give another, or an older copy,
+    would change every cell at once.
+    """
 
     def __init__(self, nest: Fold) -> None:
-        self.arrays: set[Value] = set()
+        self.origins: dict[Value, Value] = {}  # the parameter that each array is an update of
         self.accesses: list[Index | Update] = []
         self.folds: list[Fold] = []  # those that carry nothing else
-        self.is_closed = self._carry(nest, [True] * len(nest.inputs))
+        self.is_closed = self._carry(nest, nest.inputs)
 
-    def _marks(self, values: Sequence[Value]) -> list[bool]:
-        return [value in self.arrays for value in values]
+    def _origins(self, values: Sequence[Value]) -> tuple[Value | None, ...]:
+        return tuple(map(self.origins.get, values))
 
-    def _carry(self, node: Fold | Loop, marks: list[bool]) -> bool:
-        for (_, param, _), result, mark in zip(carried(node), node.results, marks, strict=True):
-            self.arrays.update((param, result) if mark else ())
-        if isinstance(node, Fold) and all(marks):
+    def _follow(self, values: Sequence[Value], origins: Sequence[Value | None]) -> None:
+        self.origins |= {v: origin for v, origin in zip(values, origins, strict=True) if origin}
+
+    def _carry(self, node: Fold | Loop, origins: Sequence[Value | None]) -> bool:
+        state = zip(carried(node), origins, strict=True)
+        own = tuple(param if origin else None for (_, param, _), origin in state)
+        self.origins |= {param: param for param in own if param}
+        self._follow(node.results, origins)
+        if isinstance(node, Fold) and all(origins):
             self.folds.append(node)
-        return self._region(node.body) and self._marks([s[2] for s in carried(node)]) == marks
+        return self._region(node.body) and self._origins([s[2] for s in carried(node)]) == own
 
     def _region(self, region: Region) -> bool:
         return all(map(self._node, region.nodes))
 
     def _node(self, node: Node) -> bool:
-        marks = self._marks(node.inputs)
-        if isinstance(node, Index | Update) and marks[0]:
+        origins = self._origins(node.inputs)
+        if isinstance(node, Index | Update) and origins[0]:
             self.accesses.append(node)
-            self.arrays.update(node.results if isinstance(node, Update) else ())
-            return not any(marks[1:])
+            self._follow(node.results, [origins[0] if isinstance(node, Update) else None])
+            return not any(origins[1:])
         if isinstance(node, Fold | Loop):
-            return self._carry(node, marks)
-        if any(marks) or not all(map(self._region, node.regions)):
+            return self._carry(node, origins)
+        if any(origins) or not all(map(self._region, node.regions)):
             return False
-        given = {tuple(self._marks(region.results)) for region in node.regions}
+        given = {self._origins(region.results) for region in node.regions}
         if not isinstance(node, Switch):
             return not any(map(any, given))
-        self.arrays.update(v for v, mark in zip(node.results, min(given), strict=True) if mark)
-        return len(given) == 1
+        self._follow(node.results, given.pop())
+        return not given
 
 
 def _spelling(position: Poly, indices: Mapping[Poly, Fold]) -> tuple[Layout | None, list[Fold]]:

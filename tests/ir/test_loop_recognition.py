@@ -157,6 +157,26 @@ def test_only_independent_cells_become_a_map(loops, is_map):
         built.check("f", random("i4", 12), at.astype("i4"))
 
 
+SWAP = "e <- c; d -> c; e -> d;"
+
+
+@pytest.mark.parametrize(
+    "loops",
+    [
+        upward("i", "12", f"c[i] <- c[i] + 1; {SWAP}"),
+        upward("t", "3", upward("i", "11", "c[i] <- d[i] + 1;", "1") + SWAP),
+        upward("t", "3", "old <- c;" + upward("i", "12", "old -> c; c[i] <- c[i] + 1;")),
+        upward(
+            "i", "12", f"c[i] <- i; d[i] <- 1; i == 4 -> {{ -true-> {{ {SWAP} }} -false-> {{}} }}"
+        ),
+    ],
+    ids=["swapped", "swapped between sweeps", "put back", "swapped once"],
+)
+def test_a_pass_that_replaces_a_whole_array_changes_every_cell(loops):
+    built = build("oracle", on_a_line(f"mut d <- at; {loops}"), True, None)
+    built.check("f", random("i4", 12), np.arange(12, dtype="i4"))
+
+
 def test_the_first_trap_stays_first():
     built = build("oracle", on_a_line(grid("c[i * 4 + j] <- at[at[i * 4 + j]];")), True, None)
     outcome = built.check("f", np.zeros(12, "i4"), np.arange(7, 19, dtype="i4")).outcome
