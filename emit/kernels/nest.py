@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from mapal.ir import tuning
 from mapal.ir.analysis.plans import Plans
+from mapal.ir.analysis.slices import values_read
 from mapal.ir.analysis.work import is_view
 from mapal.ir.nodes import Constant, Index, Map, Node, Prim, Region, Size, Value
 from mapal.ir.poly import Atom, Poly, Symbol
@@ -136,7 +137,7 @@ class Addresses:
         while pending:
             seen.add(value := pending.pop())
             if node := self._definitions.get(value):
-                pending += set(node.inputs) - seen
+                pending += values_read([node]) - seen
         return self._bounds.values[index] in seen
 
     def of(self, nodes: Iterable[Node]) -> list[Access]:

@@ -68,7 +68,7 @@ def find_teams(nest: Nest, addresses: Addresses, plans: Plans) -> Teams | None:
         "rereads": rereads,
         "stores": bool(stored),
         "scans": any(isinstance(node, Scan) for node in operators),
-        "may_trap": Effect.TRAP in plans.effects.of(*operators),
+        "may_trap": not set(operators).isdisjoint(_among_traps(body, plans)),
         "streams": any(isinstance(node, StreamCall) for node in operators),
         "mixed": len({node.sizes[0] for node in operators}) > 1,
         "columns": is_across,
@@ -94,6 +94,12 @@ def find_teams(nest: Nest, addresses: Addresses, plans: Plans) -> Teams | None:
     most = tuning.TEAM_FEW_LANES if is_mostly_serial else tuning.TEAM_FILL_THREADS
     chosen = tuple(trait for trait, holds in traits.items() if holds)
     return Teams(nest, operands, reread, slots, length, min(least, most), most, chosen)
+
+
+def _among_traps(cell: Region, plans: Plans) -> Sequence[Node]:
+    """From the first node that can trap to the last. A launch for each phase would reorder them."""
+    places = [at for at, node in enumerate(cell.nodes) if Effect.TRAP in plans.effects.of(node)]
+    return cell.nodes[places[0] : places[-1] + 1] if places else ()
 
 
 def _element(operator: Node, plans: Plans) -> Region:

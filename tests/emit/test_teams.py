@@ -44,6 +44,19 @@ pub fn picked<M, N, T>(rows: [[i32; N]; M], table: [f32; T]) -> [f32; M] {
     }
 }
 """
+CORNERS = """
+pub fn either<M, N>(rows: [[f32; N]; M], flips: bool) -> [f32; M] {
+    [0..M] -> map { i ->
+        flips -> { -true-> M - 1 - i; -false-> i; } -> chosen;
+        max(min(chosen, M - 1), 0) -> other;
+        (0.0, [0..N]) -> fold { acc, k -> acc + rows[i][k] * rows[other][k] }
+    }
+}
+pub fn checked<M, N>(rows: [[i32; N]; M], ds: [i32; M]) -> [i32; M] {
+    ds -> map { d -> 1 / (d + 1) };
+    zip(rows, ds) -> map { (row, d) -> 100 / d + ds[sum(row)] }
+}
+"""
 
 SHAPES = [
     (0, 5),
@@ -99,6 +112,17 @@ def test_streams_of_different_lengths(build, longest):
 def test_few_long_folds(build, m, n):
     build(ROWS).check("in_order", random("f4", m, n), random("f4", n))
     build(ROWS).check("down", random("f8", n, m), random("i4", n))
+
+
+@pytest.mark.parametrize("optimised", [True])
+def test_a_row_that_a_guard_chooses_differs_among_cells(build):
+    build(CORNERS).check("either", random("f4", 5, 300), True)
+
+
+@pytest.mark.parametrize("optimised", [True])
+def test_checks_on_both_sides_of_a_long_reduction_keep_their_order(build):
+    outcome = build(CORNERS).check("checked", np.ones((2, 20000), "i4"), [1, 0]).outcome
+    assert "index 20000 " in outcome.message
 
 
 def test_teams_and_lookahead_are_chosen():
