@@ -48,6 +48,12 @@ class Variable:
     is_mutable: bool = False
     below: Poly | None = None  # every number in it is an index of this extent
 
+    @property
+    def extent(self) -> Poly:
+        """`below`, of a variable that is known to be a counter."""
+        assert self.below is not None
+        return self.below
+
 
 def leaves(type_: Type) -> Iterator[tuple[Scalar, tuple[Poly, ...]]]:
     """The type and shape of each array or scalar that a value is split into."""

@@ -64,7 +64,7 @@ _BOOL = (
     (0.4, "is_nan({f} as f32)"),
 )
 _FLOATS = [scalar for scalar in Scalar if scalar.is_float]
-_INTEGERS = [scalar for scalar in Scalar if scalar.is_integer]
+INTEGERS = [scalar for scalar in Scalar if scalar.is_integer]
 # Steps that keep some of every earlier value and do not commute, so that a wrong order shows.
 _FLOAT_STEPS = ("({a} + {b})", "({a} - {b})", "({a} * 0.75 + {b})", "fma({a}, -0.5, {b})")
 _INTEGER_STEPS = ("({a} * 3 + {b})", "({a} - {b})", "({a} + {b})", "(({a} * 5) ^ {b})")
@@ -114,7 +114,7 @@ class _Operands(dict[str, str]):
             case "p":
                 return Scalar.BOOL
             case "f" | "n":
-                return self._scope.choose.one(_FLOATS if hole == "f" else _INTEGERS)
+                return self._scope.choose.one(_FLOATS if hole == "f" else INTEGERS)
         return Scalar(f"u{8 * self._type.bytes}" if hole == "u" else hole)
 
 

@@ -30,8 +30,7 @@ def _level(scope: Scope, scalar: Scalar, extent: Poly, before: Variable | None) 
     tail = _reads(inner, scalar, extent)
     if before:
         tail = accumulate(inner, scalar, tail, f"{before.name}[{counter.name}]")
-    head = f"[0..{extent}] -> map {{ {counter.name} ->"
-    scope.declare(Array(scalar, extent), *inner.braced(head, tail))
+    scope.declare(Array(scalar, extent), *inner.over(counter, tail))
     return scope.variables[-1]
 
 
@@ -44,8 +43,8 @@ def _nested(scope: Scope, scalar: Scalar) -> None:
     extent = scope.choose.one((ROWS, COLUMNS, ROWS * COLUMNS))
     tail = accumulate(inner, scalar, first, _reads(inner, scalar, extent))
     type_ = Array(scalar, COLUMNS)
-    rows = outer.declare(type_, *inner.braced(f"[0..{COLUMNS}] -> map {{ {column.name} ->", tail))
-    scope.declare(Array(type_, ROWS), *outer.braced(f"[0..{ROWS}] -> map {{ {row.name} ->", rows))
+    rows = outer.declare(type_, *inner.over(column, tail))
+    scope.declare(Array(type_, ROWS), *outer.over(row, rows))
 
 
 def _reads(scope: Scope, scalar: Scalar, extent: Poly) -> str:

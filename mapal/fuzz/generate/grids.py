@@ -24,15 +24,14 @@ def repeated_stencil(scope: Scope) -> None:
     edges = {axis.name: choose.one((_CLAMPED, _CLAMPED, _WRAPPED)) for axis in (row, column)}
 
     def moved(axis: Variable) -> str:
-        return choose.one(edges[axis.name]).format(
-            i=axis.name, n=axis.below, d=choose.one((1, 1, 2))
-        )
+        form = choose.one(edges[axis.name])
+        return form.format(i=axis.name, n=axis.below, d=choose.one((1, 1, 2)))
 
     total = f"({expression(each_cell, scalar, 0)})"
     for _ in range(choose.one((2, 3, 4))):
         read = f"{held}[{moved(row)}][{moved(column)}]"
         total = each_cell.declare(scalar, accumulate(each_cell, scalar, read, total))
-    cells = each_cell.braced(f"[0..{COLUMNS}] -> map {{ {column.name} ->", total)
-    rows = each_row.braced(f"[0..{ROWS}] -> map {{ {row.name} ->", *cells)
+    cells = each_cell.over(column, total)
+    rows = each_row.over(row, *cells)
     head = f"({first}, [0..{passes}]) -> fold {{ {held}, {scope.draft.fresh('n')} ->"
     scope.declare(grid, *each_pass.braced(head, *rows))

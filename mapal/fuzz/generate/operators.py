@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from mapal.fuzz.generate.combining import combined, merged
-from mapal.fuzz.generate.expressions import expression
+from mapal.fuzz.generate.expressions import INTEGERS, expression
 from mapal.fuzz.generate.indices import index
 from mapal.fuzz.generate.scope import LONG, Scope
 from mapal.fuzz.generate.statements import Values
@@ -13,7 +13,6 @@ from mapal.fuzz.types import Array, Record, Type, Variable
 from mapal.ir.poly import Poly
 from mapal.ir.types import Scalar
 
-_INTEGERS = [scalar for scalar in Scalar if scalar.is_integer]
 _MOST_LONG_PASSES = 9000  # past two buffers of a relayed fold, and about a second of the oracle
 
 
@@ -56,14 +55,14 @@ class Operators:
 
     def _indices(self, count: Poly, slots: Poly) -> str:
         scope = self._scope
-        wide_enough = [s for s in _INTEGERS if s.limits[1] >= self._draft.ceiling(slots)]
+        wide_enough = [s for s in INTEGERS if s.limits[1] >= self._draft.ceiling(slots)]
         scalar = self._choose.one(wide_enough) if self._choose.chance(0.3) else Scalar.I32
         if scope.has_inputs and self._choose.chance(0.5):
             return scope.add_input(Array(scalar, count), slots + int(self._draft.slips())).name
         counter = scope.counter(count)
         inner = scope.block(count, counter)
         at = index(inner, slots, lambda: expression(inner, Scalar.I32, 1))
-        lines = inner.braced(f"[0..{count}] -> map {{ {counter.name} ->", f"({at}) as {scalar}")
+        lines = inner.over(counter, f"({at}) as {scalar}")
         return scope.declare(Array(scalar, count), *lines)
 
     def folded(self, type_: Type) -> str:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from mapal.fuzz.generate.combining import combined
 from mapal.fuzz.generate.expressions import accumulate, convert, expression, some_number
-from mapal.fuzz.generate.scope import COLUMNS, DEPTH, ROWS, Scope
+from mapal.fuzz.generate.scope import COLUMNS, DEPTH, ROWS, Scope, close_nest
 from mapal.fuzz.generate.values import Values
 from mapal.fuzz.types import Array, Record, Type, Variable
 from mapal.ir.poly import Poly
@@ -28,10 +28,8 @@ def product(scope: Scope) -> None:
     axes = [*batch, row, column]
     merged = axes[-choose.one((2, 3)) :] if choose.chance(0.3) else []
     if merged:
-        axes[-len(merged) :] = [scope.counter(Poly.product(map(_extent, merged)))]
-    scopes = [scope]
-    for axis in axes:
-        scopes.append(scopes[-1].block(_extent(axis), axis))
+        axes[-len(merged) :] = [scope.counter(Poly.product(axis.extent for axis in merged))]
+    scopes = scope.nest(axes)
     inner = scopes[-1]
     if merged:
         _split(inner, axes[-1], merged)
@@ -48,15 +46,7 @@ def product(scope: Scope) -> None:
     if choose.chance(0.4):
         type_ = some_number(inner)
         tail = expression(inner, type_)
-    for axis, outer, body in reversed(list(zip(axes, scopes, scopes[1:], strict=False))):
-        type_ = Array(type_, _extent(axis))
-        head = f"[0..{axis.below}] -> map {{ {axis.name} ->"
-        tail = outer.declare(type_, *body.braced(head, tail))
-
-
-def _extent(counter: Variable) -> Poly:
-    assert counter.below is not None
-    return counter.below
+    close_nest(scopes, axes, type_, tail)
 
 
 def _split(scope: Scope, flat: Variable, digits: list[Variable]) -> None:
@@ -111,16 +101,16 @@ def _operand(
     choose = scope.choose
     stored = scope.some_scalar() if choose.chance(0.15) else scalar
     major, minor = (step, axis) if choose.chance(0.5) else (axis, step)
-    places = [(each.name, _extent(each)) for each in batch if choose.chance(0.7)]
-    at, width = minor.name, _extent(minor)
+    places = [(each.name, each.extent) for each in batch if choose.chance(0.7)]
+    at, width = minor.name, minor.extent
     if choose.chance(0.15):
         at, width = f"{at} + 1", width + 1
     elif choose.chance(0.1):
         at = f"({width} - 1 - {at})"
     if choose.chance(0.3):
-        places.append((f"{major.name} * ({width}) + {at}", _extent(major) * width))
+        places.append((f"{major.name} * ({width}) + {at}", major.extent * width))
     else:
-        places += [(major.name, _extent(major)), (at, width)]
+        places += [(major.name, major.extent), (at, width)]
     type_: Type = stored
     for _, extent in reversed(places):
         type_ = Array(type_, extent)

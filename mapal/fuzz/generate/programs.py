@@ -134,7 +134,7 @@ def _collective(scope: Scope) -> None:
     counter = scope.counter(extent)
     inner = scope.block(extent, counter)
     made = _named_collective(inner)
-    lines = inner.braced(f"[0..{extent}] -> map {{ {counter.name} ->", made.name)
+    lines = inner.over(counter, made.name)
     scope.declare(Array(made.type, extent), *lines)
 
 

@@ -35,9 +35,7 @@ def rows(scope: Scope) -> None:
     if len(results) > 1:
         type_ = Record(tuple(result.type for result in results))
         tail = type_.construct([result.name for result in results])
-    scope.declare(
-        Array(type_, cells), *inner.braced(f"[0..{cells}] -> map {{ {cell.name} ->", tail)
-    )
+    scope.declare(Array(type_, cells), *inner.over(cell, tail))
 
 
 def _operator(

@@ -106,6 +106,17 @@ class Scope:
             return [" ".join([head, *body, "}"])]
         return [head, *(f"    {line}" for line in body), "}"]
 
+    def over(self, counter: Variable, *tail: str) -> list[str]:
+        """This block, as that of a map over the counter's range."""
+        return self.braced(f"[0..{counter.extent}] -> map {{ {counter.name} ->", *tail)
+
+    def nest(self, counters: Sequence[Variable]) -> list[Scope]:
+        """This scope, and then the block of a map over each counter, one inside another."""
+        scopes = [self]
+        for counter in counters:
+            scopes.append(scopes[-1].block(counter.extent, counter))
+        return scopes
+
     def declare(self, type_: Type, *chain: str, is_mutable: bool = False) -> str:
         """Ends the lines of `chain` in a new variable, and gives its name."""
         name = self.draft.fresh("v")
@@ -171,3 +182,10 @@ class Scope:
         struct = Record(tuple(fields), self.draft.fresh("S"))
         self.draft.definitions[struct.name] = f"type {struct.construct(list(map(str, fields)))}\n"
         return struct
+
+
+def close_nest(scopes: list[Scope], counters: Sequence[Variable], type_: Type, tail: str) -> None:
+    """Declares the maps that `Scope.nest` began. The innermost gives `tail`, of this type."""
+    for counter, outer, body in reversed(list(zip(counters, scopes, scopes[1:], strict=False))):
+        type_ = Array(type_, counter.extent)
+        tail = outer.declare(type_, *body.over(counter, tail))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from mapal.fuzz.generate.expressions import accumulate, constant, expression, some_number
-from mapal.fuzz.generate.scope import COLUMNS, LONG, ROWS, Scope
+from mapal.fuzz.generate.scope import COLUMNS, LONG, ROWS, Scope, close_nest
 from mapal.fuzz.types import Array, Type, Variable
 from mapal.ir.poly import Poly
 from mapal.ir.types import Scalar
@@ -21,9 +21,7 @@ def stencil(scope: Scope) -> None:
     axes = [scope.counter(extent) for extent in extents]
     is_flat = len(axes) > 1 and choose.chance(0.25)
     counters = [*axes[:-2], scope.counter(ROWS * COLUMNS)] if is_flat else axes
-    scopes = [scope]
-    for counter in counters:
-        scopes.append(scopes[-1].block(_extent(counter), counter))
+    scopes = scope.nest(counters)
     inner = scopes[-1]
     if is_flat:
         for axis, operator in zip(axes[-2:], "/%", strict=True):
@@ -42,16 +40,7 @@ def stencil(scope: Scope) -> None:
         else:
             total = inner.declare(scalar, accumulate(inner, scalar, total, array.read(inner, "")))
     tail = expression(inner, scalar) if choose.chance(0.2) else total
-    type_: Type = scalar
-    for counter, outer, body in reversed(list(zip(counters, scopes, scopes[1:], strict=False))):
-        type_ = Array(type_, _extent(counter))
-        head = f"[0..{counter.below}] -> map {{ {counter.name} ->"
-        tail = outer.declare(type_, *body.braced(head, tail))
-
-
-def _extent(counter: Variable) -> Poly:
-    assert counter.below is not None
-    return counter.below
+    close_nest(scopes, counters, scalar, tail)
 
 
 class _Source:
@@ -61,7 +50,7 @@ class _Source:
         choose, self._scalar = scope.choose, scalar
         turned = choose.one((axes[::-1], [*axes[1:], axes[0]])) if choose.chance(0.3) else axes
         self._sides = [(axis, choose.one(_EDGES)) for axis in turned]
-        self._sizes = [_extent(axis) + 2 * _REACH * (e == "inside") for axis, e in self._sides]
+        self._sizes = [axis.extent + 2 * _REACH * (e == "inside") for axis, e in self._sides]
         self._is_flat = len(axes) == 2 and choose.chance(0.3)
         type_: Type = scalar
         for size in [Poly.product(self._sizes)] if self._is_flat else reversed(self._sizes):

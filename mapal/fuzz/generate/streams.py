@@ -40,8 +40,7 @@ class Streams:
         captured = self._named(stream, [stream.text], stream.element)
         inner = scope.block(type_.extent, counter)
         tail = Streams(inner, self._values_in)._consumed(captured, type_.element)
-        head = f"[0..{type_.extent}] -> map {{ {counter.name} ->"
-        return scope.declare(type_, *inner.braced(head, tail))
+        return scope.declare(type_, *inner.over(counter, tail))
 
     def _range(self, cells: int) -> _Stream:
         scope, extent = self._scope, self._scope.long_extent()

@@ -35,8 +35,7 @@ def _batched(scope: Scope, batch: Sequence[Variable], levels: int) -> Variable:
         arm = inner.braced("-true-> {", made.name)
         guarded.lines += [f"{counter.name} > 0 -> {{", *arm, f"-false-> {other};"]
         inner, tail = guarded, "}"
-    head = f"[0..{extent}] -> map {{ {counter.name} ->"
-    scope.declare(Array(made.type, extent), *inner.braced(head, tail))
+    scope.declare(Array(made.type, extent), *inner.over(counter, tail))
     return scope.variables[-1]
 
 
@@ -47,9 +46,8 @@ def _product(scope: Scope, batch: Sequence[Variable]) -> Variable:
     made = _multiplied(scope, left, _factor(scope, batch, scalar, depth, COLUMNS), scalar, COLUMNS)
     if choose.chance(0.2):
         left = _epilogue(scope, made, scalar).name
-        made = _multiplied(
-            scope, left, _factor(scope, batch, scalar, COLUMNS, DEPTH), scalar, DEPTH
-        )
+        right = _factor(scope, batch, scalar, COLUMNS, DEPTH)
+        made = _multiplied(scope, left, right, scalar, DEPTH)
     return _epilogue(scope, made, scope.some_scalar()) if choose.chance(0.4) else made
 
 
