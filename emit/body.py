@@ -20,7 +20,7 @@ from mapal.ir.analysis.storage import Buffer, Move
 from mapal.ir.analysis.work import is_view
 from mapal.ir.nodes import Constant, Node, Region, Value
 from mapal.ir.poly import Poly
-from mapal.ir.scalar_ops import lookup
+from mapal.ir.scalar_ops import row_of
 from mapal.ir.types import BOOL, I32, Scalar
 
 _DEEPEST_SWITCH = 8  # a `switch` opens two braces, and Clang allows only 256
@@ -110,9 +110,8 @@ class Body(ABC):
     def let(self, value: Value, expression: str, otherwise: str = "t") -> None:
         scalar = value.type.scalar
         self.texts[value] = name = self.names.fresh(value.name, otherwise)
-        self.out.add(
-            Let(self.pointer_type(scalar) if value.is_array else scalar.cxx, name, expression)
-        )
+        type_ = self.pointer_type(scalar) if value.is_array else scalar.cxx
+        self.out.add(Let(type_, name, expression))
 
     def define(self, value: Value, expression: str, otherwise: str = "t") -> None:
         if value in self.routine.inlined and len(expression) <= _LONGEST_INLINED:
@@ -137,9 +136,8 @@ class Body(ABC):
         for name, value in changes:
             text = self.text(value)
             if overwritten.intersection(identifiers(text)):
-                self.out.add(
-                    Let(value.type.scalar.cxx, saved := self.names.fresh(f"next_{name}"), text)
-                )
+                saved = self.names.fresh(f"next_{name}")
+                self.out.add(Let(value.type.scalar.cxx, saved, text))
                 text = saved
             texts.append(Assign(name, text))
             overwritten.add(name)
@@ -193,12 +191,10 @@ class Body(ABC):
             case nodes.Size():
                 self.texts[node.result] = call("int32_t", self.size(node.extent))
             case nodes.CheckIndex(inputs=(index,)):
-                checked = (self.atom(index), self.size(node.extent))
-                trap = call("index_trap", *_position(node), *checked)
-                self.trap(call("is_outside", *checked), trap)
-                self.texts[node.result] = (
-                    checked[0] if index.type == I32 else f"int32_t({checked[0]})"
-                )
+                at, extent = self.atom(index), self.size(node.extent)
+                trap = call("index_trap", *_position(node), at, extent)
+                self.trap(call("is_outside", at, extent), trap)
+                self.texts[node.result] = at if index.type == I32 else f"int32_t({at})"
             case nodes.CheckDivisor(inputs=(divisor,)):
                 self.texts[node.result] = text = self.atom(divisor)
                 self.trap(f"{text} == 0", call("division_trap", *_position(node)))
@@ -252,7 +248,7 @@ class Body(ABC):
         write_form(self.out, self.names, node.form, extents, element)
 
     def _operation(self, node: nodes.Prim) -> str:
-        op = lookup(node.op, [value.type.scalar for value in node.inputs])
+        op = row_of(node)
         operands = [self.text(value) for value in node.inputs]
         if op.cxx.startswith("(") and len(operands) == 2 and operands[0] == operands[1]:
             operands[1] = f"{node.inputs[1].type.scalar.cxx}(+{operands[1]})"  # or compilers warn
@@ -289,9 +285,9 @@ class Body(ABC):
         else:
             selector = self.atom(node.selector)
             tests = [f"{selector} == {_label(node, label)}" for label in node.labels]
-        heads = " else ".join([*(f"if ({test})\n" for test in tests), ""]).split("\n")
-        for head, arm in zip(heads, node.regions, strict=True):
-            with self.out.block(head.strip()):
+        heads = [f"if ({test})" for test in tests] + [""]
+        for k, (head, arm) in enumerate(zip(heads, node.regions, strict=True)):
+            with self.out.block(f"else {head}".strip() if k else head):
                 yield arm
 
     def _switch(self, node: nodes.Switch) -> None:
@@ -341,7 +337,7 @@ class Body(ABC):
                 self.assign(state, [given.get(value, value) for value in _scalars(after)])
                 self._moves(arm)
                 self._moves(body)
-                if given[again] == Constant(Scalar.BOOL, False):
+                if given[again] == nodes.FALSE:
                     self.out.do("break")
 
     def _call(self, node: nodes.Call) -> None:

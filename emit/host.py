@@ -129,9 +129,8 @@ class HostBody(Body):
         for buffer in plan.supplied:
             self.pointers[buffer] = homes[buffer]
             if any(buffer in group for group in plan.swapped):
-                self.pointers[buffer] = name = self.names.fresh(
-                    routine.storage.name(buffer), "buffer"
-                )
+                name = self.names.fresh(routine.storage.name(buffer), "buffer")
+                self.pointers[buffer] = name
                 self.out.add(Let(f"{buffer.type.scalar.cxx}*", name, homes[buffer]))
         if self._owns_record:
             record = f"arena.take<TrapRecord>({self.frame.set_aside('bytes_of<TrapRecord>()')})"

@@ -1,4 +1,4 @@
-"""`reduce`, `scan`, `scatter` and `mma` as one thread does them, in the language's order."""
+"""The parallel operators and `mma` as one thread does them, in the language's order."""
 
 from __future__ import annotations
 

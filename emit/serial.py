@@ -134,9 +134,8 @@ class DeviceBody(SerialBody):
                     large.append(buffer)
                     continue
                 room -= estimated_bytes(buffer)
-                self.pointers[buffer] = name = self.names.fresh(
-                    self.routine.storage.name(buffer), "local"
-                )
+                name = self.names.fresh(self.routine.storage.name(buffer), "local")
+                self.pointers[buffer] = name
                 self.out.add(Declare(buffer.type.scalar.cxx, name, "{}", f"[{max(count, 1)}]"))
             if large:
                 self.take(large)

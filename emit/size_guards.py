@@ -9,7 +9,7 @@ from mapal.emit.code import call
 from mapal.ir.analysis.storage import Buffer, StoragePlan
 from mapal.ir.nodes import Constant, Prim, Region, Size, Switch, Value
 from mapal.ir.poly import Poly
-from mapal.ir.scalar_ops import lookup
+from mapal.ir.scalar_ops import row_of
 from mapal.ir.types import BOOL
 
 _LONGEST = 1000  # characters
@@ -40,7 +40,7 @@ def _operation(node: Prim, texts: dict[Value, str]) -> str:
         expressions.literal(v.type.scalar, v.number) if isinstance(v, Constant) else texts[v]
         for v in node.inputs
     ]
-    op = lookup(node.op, [value.type.scalar for value in node.inputs])
+    op = row_of(node)
     return op.cxx.format(*operands, type=node.result.type.scalar.cxx)
 
 
@@ -50,6 +50,5 @@ def guards_of_buffers(arms: dict[Region, str], storage: StoragePlan) -> dict[Buf
     tests: dict[Buffer, set[str | None]] = {}
     for value, buffer in storage.buffers.items() if arms else ():
         tests.setdefault(buffer, set()).add(within.get(value))
-    return {
-        buffer: test for buffer, found in tests.items() if len(found) == 1 and (test := found.pop())
-    }
+    agreed = {buffer: found.pop() for buffer, found in tests.items() if len(found) == 1}
+    return {buffer: test for buffer, test in agreed.items() if test}

@@ -37,9 +37,8 @@ def emit_module(program: Program, options: Options) -> Module:
         for instance in module.plans.placement.instances
     }
     for instance, name in names.items():
-        module.callees[instance.function.name, instance.role] = emit_function(
-            module, instance, name
-        )
+        callee = emit_function(module, instance, name)
+        module.callees[instance.function.name, instance.role] = callee
     return module
 
 

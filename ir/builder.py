@@ -90,9 +90,7 @@ class Builder:
 
     def map(self, extent: Poly, body: Region) -> tuple[Value, ...]:
         results = tuple(Value(value.type.repeated(extent)) for value in body.results)
-        return self.add(
-            nodes.Map(sizes=(extent,), regions=(body,), results=results, span=self.span)
-        )
+        return self._operator(nodes.Map, extent, results, body)
 
     def fold(self, extent: Poly, initial: Sequence[Value], body: Region) -> tuple[Value, ...]:
         return self._carrying(nodes.Fold, (extent,), initial, body)
@@ -104,16 +102,16 @@ class Builder:
 
     def scan(self, extent: Poly, element: Region, combine: Region) -> tuple[Value, ...]:
         results = tuple(Value(value.type.repeated(extent)) for value in element.results)
-        regions = (element, combine)
-        return self.add(
-            nodes.Scan(sizes=(extent,), regions=regions, results=results, span=self.span)
-        )
+        return self._operator(nodes.Scan, extent, results, element, combine)
 
     def filter(self, extent: Poly, element: Region) -> tuple[Value, ...]:
         results = (Value(I32), *(Value(v.type.repeated(extent)) for v in element.results[1:]))
-        return self.add(
-            nodes.Filter(sizes=(extent,), regions=(element,), results=results, span=self.span)
-        )
+        return self._operator(nodes.Filter, extent, results, element)
+
+    def _operator(
+        self, kind: type[Node], extent: Poly, results: tuple[Value, ...], *regions: Region
+    ) -> tuple[Value, ...]:
+        return self.add(kind(sizes=(extent,), regions=regions, results=results, span=self.span))
 
     def scatter(self, extent: Poly, arrays: Sequence[Value], *regions: Region) -> tuple[Value, ...]:
         """The regions are `element` and, unless the last value wins, `combine`."""
@@ -138,8 +136,7 @@ class Builder:
 
     def mma_sum(self, extent: Poly, factors: Region) -> Value:
         results = (Value(_total(factors.results[0])),)
-        node = nodes.MmaSum(sizes=(extent,), regions=(factors,), results=results, span=self.span)
-        return self.add(node)[0]
+        return self._operator(nodes.MmaSum, extent, results, factors)[0]
 
     def loop(self, initial: Sequence[Value], body: Region) -> tuple[Value, ...]:
         return self._carrying(nodes.Loop, (), initial, body)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from mapal.ir import nodes
 from mapal.ir.nodes import Constant, Node, Region, Value
-from mapal.ir.printer import ValueNames, operation_text, region_titles
+from mapal.ir.printer import ValueNames, operation_text, region_titles, sizes_text
 from mapal.ir.program import Function, Program
 
 _LONGEST_LINE = 60
@@ -56,7 +56,7 @@ class _Graph:
         self.boxes = [self._function(function) for function in program.functions.values()]
 
     def _function(self, function: Function) -> _Box:
-        sizes = f"<{', '.join(map(str, function.sizes))}>" if function.sizes else ""
+        sizes = sizes_text(function.sizes)
         self._names = ValueNames()
         box = self._region(function.body, f"fn {function.name}{sizes}")
         for value in function.body.results:
@@ -73,7 +73,7 @@ class _Graph:
         return box
 
     def _node(self, box: _Box, node: Node) -> None:
-        sizes = f"<{', '.join(map(str, node.sizes))}>" if node.sizes else ""
+        sizes = sizes_text(node.sizes)
         heading, is_carrying = operation_text(node), isinstance(node, nodes.Fold | nodes.Loop)
         inputs = () if is_carrying else node.inputs
         applied = f"({', '.join(map(self._names.of, inputs))})" if inputs else ""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from mapal.ir.forms import Form, Group, Leaf, Rows
 from mapal.ir.nodes import (
@@ -20,6 +20,7 @@ from mapal.ir.nodes import (
     Table,
     Value,
 )
+from mapal.ir.poly import Poly, Symbol
 from mapal.ir.program import Function, Program
 
 
@@ -30,7 +31,7 @@ def print_program(program: Program) -> str:
 def print_function(function: Function, marked: Node | None = None) -> str:
     """`marked` gets an arrow, to show where an error is."""
     printer = _Printer(marked)
-    sizes = f"<{', '.join(map(str, function.sizes))}>" if function.sizes else ""
+    sizes = sizes_text(function.sizes)
     return "\n".join(printer.region(function.body, f"fn {function.name}{sizes}", "")) + "\n"
 
 
@@ -43,6 +44,10 @@ def _form(form: Form | str) -> str:
         case Group(parts):
             return "".join(map(_form, parts))
     return form
+
+
+def sizes_text(sizes: Sequence[Poly | Symbol]) -> str:
+    return f"<{', '.join(map(str, sizes))}>" if sizes else ""
 
 
 def region_titles(node: Node) -> list[str]:
@@ -107,7 +112,7 @@ class _Printer:
 
     def _node(self, node: Node, indent: str) -> Iterator[str]:
         results = f"{self._definitions(node.results)} = " if node.results else ""
-        sizes = f"<{', '.join(map(str, node.sizes))}>" if node.sizes else ""
+        sizes = sizes_text(node.sizes)
         mark = "    <-- here" if node is self._marked else ""
         yield f"{indent}{results}{operation_text(node)}{sizes}({self._uses(node.inputs)}){mark}"
         for title, region in zip(region_titles(node), node.regions, strict=False):

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from mapal.ir import numerics
+from mapal.ir.nodes import Prim
 from mapal.ir.types import Scalar
 
 ANY = frozenset(Scalar)
@@ -152,3 +153,7 @@ def lookup(name: str, scalars: Sequence[Scalar]) -> ScalarOp:
     if op is None:
         raise TypeError(f"`{name}` does not take ({', '.join(map(str, scalars))})")
     return op
+
+
+def row_of(node: Prim) -> ScalarOp:
+    return lookup(node.op, [value.type.scalar for value in node.inputs])

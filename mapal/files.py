@@ -43,9 +43,8 @@ def replacing(path: Path, mode: int = 0o666) -> Iterator[IO[bytes]]:
         target = Path(os.path.realpath(path))
         partial = target.with_name(f".mapalc-{secrets.token_hex(8)}")
         try:
-            with os.fdopen(
-                os.open(partial, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb"
-            ) as file:
+            descriptor = os.open(partial, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
+            with os.fdopen(descriptor, "wb") as file:
                 yield file
             partial.replace(target)
         finally:

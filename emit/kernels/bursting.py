@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from mapal.emit.kernels.neighbours import Coordinate, Edge, Neighbourhood
 from mapal.emit.kernels.nest import Access, Addresses, Nest, find_nest
 from mapal.ir import tuning
-from mapal.ir.analysis.loops import ORDERS, Counter, carried, plan_loop, through
+from mapal.ir.analysis.loops import Counter, carried, plan_loop, through
 from mapal.ir.analysis.operators import padded_bytes
+from mapal.ir.analysis.orderings import ORDERS
 from mapal.ir.analysis.plans import Plans
 from mapal.ir.analysis.slices import sliced, values_read
 from mapal.ir.nodes import Constant, Fold, Index, Loop, Map, Node, Prim, Region, Size, Value

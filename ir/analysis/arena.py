@@ -79,9 +79,8 @@ class _Lives:
 
     def _touch(self, values: Iterable[Value]) -> None:
         for value in values:
-            buffer = (
-                value if value in self._cells else self._storage.buffers.get(self._uses.base(value))
-            )
+            is_cell = value in self._cells
+            buffer = value if is_cell else self._storage.buffers.get(self._uses.base(value))
             if buffer is not None:
                 self.spans[buffer] = self.spans.get(buffer, (self._now,))[0], self._now
 

@@ -12,7 +12,8 @@ from dataclasses import dataclass
 
 from mapal.ir import nodes
 from mapal.ir.analysis.facts import Facts
-from mapal.ir.analysis.loops import comparisons, orderings, plan_loop
+from mapal.ir.analysis.loops import plan_loop
+from mapal.ir.analysis.orderings import comparisons, orderings
 from mapal.ir.nodes import Constant, Node, Region, Value
 from mapal.ir.poly import Poly, Symbol
 from mapal.ir.program import Function
@@ -125,11 +126,9 @@ class _Prover:
 
     def _enter(self, node: Node, region: Region) -> None:
         """Assumes what holds whenever `node` runs `region`."""
-        facts = self._facts
+        facts, is_first = self._facts, region is node.regions[0]
         match node:
-            case nodes.Map() | nodes.Fold() | nodes.Combining() | nodes.MmaSum() if (
-                region is node.regions[0]
-            ):
+            case nodes.Map() | nodes.Fold() | nodes.Combining() | nodes.MmaSum() if is_first:
                 if node.extent == _STREAM:
                     return  # its index may wrap
                 self._assume_positive(node.extent)
@@ -139,11 +138,10 @@ class _Prover:
                     moved = self._itself(counter.param) - self._exact(counter.start)
                     facts.assume(moved if counter.step > 0 else -moved)
             case nodes.Switch() if node.selector.type == BOOL:
-                truth = region is node.regions[0]
-                for known in orderings(node.selector, truth, self._definitions):
+                for known in orderings(node.selector, is_first, self._definitions):
                     gap = self._exact(known.high) - self._exact(known.low)
                     facts.assume(gap - (not known.or_equal))
-                for test, holds in comparisons(node.selector, truth, self._definitions):
+                for test, holds in comparisons(node.selector, is_first, self._definitions):
                     if test.op == ("not_equal" if holds else "equal"):
                         left, right = map(self._exact, test.inputs)
                         self._assume_nonzero(left - right)

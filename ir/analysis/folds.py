@@ -40,11 +40,9 @@ def is_long_and_scalar(fold: Fold, work: WorkPlan) -> bool:
 def can_relay(fold: Fold, effects: EffectPlan, work: WorkPlan, uses: LastUsePlan) -> bool:
     """Whether other threads can fetch and prepare the elements for the one that folds them."""
     kind = work.of(fold)
-    if (
-        not (is_long_and_scalar(fold, work) and kind.uses_arrays)
-        or kind.is_wide
-        or effects.of(fold)
-    ):
+    if not is_long_and_scalar(fold, work) or not kind.uses_arrays:
+        return False
+    if kind.is_wide or effects.of(fold):
         return False
     handed = plan_fold(fold, uses).handed
     return 0 < len(handed) <= tuning.RELAY_MOST_VALUES and not any(v.is_array for v in handed)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from types import UnionType
 
 from mapal.ir.nodes import Index, Map, Node, Prim, Region, Size, Table
+from mapal.ir.poly import Poly
 
 # Single operations without effects, which each stage or level of a nest can afford to do again.
 REPEATABLE = Prim | Index | Size | Table
@@ -36,3 +37,13 @@ def levels_of(
             break
         levels.append(inner)
     return tuple(levels)
+
+
+def covers(outer: Node, count: Poly) -> bool:
+    """Whether the map reads or gives an array of at least `count` elements."""
+    made = {value for node in outer.body.walk() for value in node.results}
+    given = {value for node in outer.body.walk() for value in node.inputs} - made
+    return count == Poly() or any(
+        existing.divided_by(count) is not None or ((existing - count).constant or -1) >= 0
+        for existing in {value.type.count for value in (*given, *outer.results)}
+    )

@@ -121,6 +121,7 @@ class _Placer:
         """None for work on scalars, which may run wherever its operands are."""
         work = self._work.of(node)
         has_host_effect = self._effects.of(node) & Effect.HOST
+        is_serial_on_host = has_host_effect and not work.is_wide
         match node:
             case nodes.Map() | nodes.Combining():
                 return Place.GRID
@@ -128,9 +129,7 @@ class _Placer:
                 return Place.GRID
             case nodes.Fold() if can_relay(node, self._effects, self._work, self._uses):
                 return Place.GRID
-            case nodes.Print() | nodes.Loop() | nodes.Fold() if (
-                has_host_effect and not work.is_wide
-            ):
+            case nodes.Print() | nodes.Loop() | nodes.Fold() if is_serial_on_host:
                 return Place.SERIAL if work.uses_arrays else Place.HOST
             case nodes.Table() | nodes.Blank() | nodes.Copy():
                 return Place.HOST

@@ -7,17 +7,14 @@ from typing import TypeAlias
 
 from mapal.ir import tuning
 from mapal.ir.analysis.effects import EffectPlan
-from mapal.ir.analysis.nests import REPEATABLE
+from mapal.ir.analysis.nests import REPEATABLE, covers
 from mapal.ir.analysis.products import is_large_product, product_levels
 from mapal.ir.analysis.rows import is_spread, own_reads, suits_a_team
 from mapal.ir.analysis.work import WorkPlan, estimate
 from mapal.ir.nodes import (
-    Fold,
-    Loop,
     Map,
     Node,
     Region,
-    Switch,
     Value,
     walk,
 )
@@ -44,28 +41,6 @@ def extra_elements(outer: Node, stages: Stages) -> Poly:
             yield from counts(inner, above * node.extent)
 
     return sum((c for c in counts(outer, Poly.of(1)) if not covers(outer, c)), Poly())
-
-
-def covers(outer: Node, count: Poly) -> bool:
-    """Whether the map reads or gives an array of at least `count` elements."""
-    made = {value for node in outer.body.walk() for value in node.results}
-    given = {value for node in outer.body.walk() for value in node.inputs} - made
-    return count == Poly() or any(
-        existing.divided_by(count) is not None or ((existing - count).constant or -1) >= 0
-        for existing in {value.type.count for value in (*given, *outer.results)}
-    )
-
-
-def is_mostly_parallel(region: Region, work: WorkPlan) -> bool:
-    """Whether the host could run it without leaving one thread much to do."""
-
-    def is_fit(node: Node) -> bool:
-        if not work.of(node).is_wide:
-            return work.of(node).steps <= tuning.LAUNCH_STEPS
-        is_control = isinstance(node, Fold | Loop | Switch)
-        return not is_control or all(is_mostly_parallel(inner, work) for inner in node.regions)
-
-    return all(map(is_fit, region.nodes))
 
 
 class _Planner:

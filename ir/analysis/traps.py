@@ -16,9 +16,7 @@ from mapal.ir.nodes import Region
 
 @dataclass(frozen=True, slots=True)
 class TrapPlan:
-    recording: frozenset[
-        Instance
-    ]  # those that launch, or call one that launches, a trapping kernel
+    recording: frozenset[Instance]  # they or their callees launch a kernel that can trap
     guarded: frozenset[Step]  # kernels that may follow a trapped one
     settle_before: frozenset[Step]
     settle_after: frozenset[Step]  # kernels whose results the host fetches
@@ -75,9 +73,8 @@ class _Planner:
         return any(self._records(instance, region) for region in node.regions)
 
     def walk(self, instance: Instance) -> None:
-        waiting = (
-            instance.role is Role.HOST and instance.function.name in self._called_while_waiting
-        )
+        is_callee = instance.role is Role.HOST
+        waiting = is_callee and instance.function.name in self._called_while_waiting
         self._region(instance, instance.function.body, waiting)
 
     def _region(self, instance: Instance, region: Region, waiting: bool) -> bool:

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from mapal.ir import nodes, tuning
 from mapal.ir.analysis.loops import plan_loop
-from mapal.ir.nodes import Node, Value
+from mapal.ir.nodes import Node, Region, Value
 from mapal.ir.poly import Poly
 from mapal.ir.program import Program
-from mapal.ir.scalar_ops import lookup
+from mapal.ir.scalar_ops import row_of
 
 _MOST_STEPS = 1 << 62
 
@@ -51,6 +51,18 @@ def is_view(node: Node) -> bool:
     return isinstance(node, nodes.Index) and node.result.is_array
 
 
+def is_mostly_parallel(region: Region, work: WorkPlan) -> bool:
+    """Whether the host could run it without leaving one thread much to do."""
+
+    def is_fit(node: Node) -> bool:
+        if not work.of(node).is_wide:
+            return work.of(node).steps <= tuning.LAUNCH_STEPS
+        is_control = isinstance(node, nodes.Fold | nodes.Loop | nodes.Switch)
+        return not is_control or all(is_mostly_parallel(inner, work) for inner in node.regions)
+
+    return all(map(is_fit, region.nodes))
+
+
 def plan_work(program: Program) -> WorkPlan:
     by_node: dict[Node, Work] = {}
     functions: dict[str, Work] = {}
@@ -86,20 +98,19 @@ def _work(node: Node, plan: WorkPlan) -> Work:
     if isinstance(node, nodes.Call):
         return plan.functions[node.callee]
     if isinstance(node, nodes.Prim):
-        return Work(lookup(node.op, [value.type.scalar for value in node.inputs]).cost)
+        return Work(row_of(node).cost)
     inside = plan.of(*(inner for region in node.regions for inner in region.nodes))
     width, steps = _width_and_steps(node, inside.steps)
-    if isinstance(node, nodes.Table) or (
-        isinstance(node, nodes.Index) and node.array in plan.literals
-    ):
+    reads_literal = isinstance(node, nodes.Index) and node.array in plan.literals
+    if reads_literal or isinstance(node, nodes.Table):
         return Work(steps)
+    is_parallel = isinstance(node, nodes.Map | nodes.Combining)
+    takes_array = any(value.is_array for value in node.inputs)
     gives_array = any(value.is_array for value in node.results)
     return Work(
         steps=min(steps, _MOST_STEPS),
         is_wide=inside.is_wide or (width > 1 and steps > tuning.LAUNCH_STEPS),
-        uses_arrays=inside.uses_arrays
-        or isinstance(node, nodes.Map | nodes.Combining)
-        or any(value.is_array for value in (*node.inputs, *node.results)),
+        uses_arrays=inside.uses_arrays or is_parallel or takes_array or gives_array,
         makes_arrays=inside.makes_arrays or (gives_array and not isinstance(node, nodes.Index)),
     )
 

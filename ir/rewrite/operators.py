@@ -42,9 +42,8 @@ def spell_out_operators(program: Program) -> Program:
 
     def spelt(function: Function) -> Function:
         speller = _OperatorSpeller(effects, work, launched)
-        return (
-            speller.function(function) if any(map(speller.way, function.body.walk())) else function
-        )
+        has_work = any(map(speller.way, function.body.walk()))
+        return speller.function(function) if has_work else function
 
     return each_function(program, spelt)
 
@@ -111,12 +110,9 @@ class _OperatorSpeller(ScatterSpeller, FilterSpeller):
 
     def _with_stored_elements(self, node: Scatter) -> Values:
         stored = self.out.map(node.extent, self.region(node.element))
-        regions = [
-            self.body([Value(I32)], partial(self.at, stored)),
-            *map(self.region, node.regions[1:]),
-        ]
-        arrays = self.new(node.inputs)
-        return self.out.scatter(node.extent, arrays, *regions)
+        element = self.body([Value(I32)], partial(self.at, stored))
+        combine = self.region(node.combine)
+        return self.out.scatter(node.extent, self.new(node.inputs), element, combine)
 
 
 def _is_bulky(node: Scan | Filter) -> bool:

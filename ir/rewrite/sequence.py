@@ -12,8 +12,7 @@ from functools import partial
 from mapal.ir import tuning
 from mapal.ir.analysis.nests import REPEATABLE, levels_of, outermost_maps
 from mapal.ir.analysis.rows import is_spread
-from mapal.ir.analysis.stages import is_mostly_parallel
-from mapal.ir.analysis.work import estimate, plan_work
+from mapal.ir.analysis.work import estimate, is_mostly_parallel, plan_work
 from mapal.ir.nodes import Combining, Map, Node, Value
 from mapal.ir.poly import Poly
 from mapal.ir.program import Function, Program

@@ -12,13 +12,14 @@ from typing import TypeAlias
 import numpy as np
 
 from mapal.ir import nodes
-from mapal.ir.analysis.loops import ORDERS, carried, invariants
+from mapal.ir.analysis.loops import carried, invariants
+from mapal.ir.analysis.orderings import ORDERS
 from mapal.ir.builder import Builder
 from mapal.ir.nodes import Constant, Node, Region, Value
 from mapal.ir.poly import Poly
 from mapal.ir.program import Program
 from mapal.ir.rewrite.rebuild import Rebuilder, each_function
-from mapal.ir.scalar_ops import lookup
+from mapal.ir.scalar_ops import row_of
 from mapal.ir.types import Scalar
 
 Definitions: TypeAlias = Mapping[Value, Node]
@@ -32,7 +33,7 @@ def constant_operation(node: Node, _: Definitions) -> Value | None:
     """An operation on constants is a constant."""
     numbers = [value.number for value in node.inputs if isinstance(value, Constant)]
     if isinstance(node, nodes.Prim) and len(numbers) == len(node.inputs):
-        op = lookup(node.op, [value.type.scalar for value in node.inputs])
+        op = row_of(node)
         return Constant(node.result.type.scalar, op.evaluate(numbers, node.result.type.scalar))
     if isinstance(node, nodes.Size) and node.extent.constant is not None:
         return Constant(Scalar.I32, node.extent.constant)
@@ -131,6 +132,13 @@ def unit_dividend(node: Node, _: Definitions) -> nodes.Prim | None:
     return None
 
 
+# These give a cheaper node in a node's place, and the laws below a value that needs no node.
+REPLACEMENTS: tuple[Callable[[Node, Definitions], Node | None], ...] = (
+    constant_array,
+    integer_choice,
+    symmetric_clamp,
+    unit_dividend,
+)
 LAWS: tuple[Callable[[Node, Definitions], Value | None], ...] = (
     constant_operation,
     unit_operand,
@@ -178,7 +186,7 @@ class _Simplifier(Rebuilder):
         if isinstance(node, nodes.Loop | nodes.Fold):
             return self._without_invariants(node)
         node = self.copy(node)
-        for replacement in (constant_array, integer_choice, symmetric_clamp, unit_dividend):
+        for replacement in REPLACEMENTS:
             node = replacement(node, self._definitions) or node
         for law in LAWS:
             if (value := law(node, self._definitions)) is not None:

@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 from mapal.ir.builder import like
 from mapal.ir.nodes import Constant, Region, Value
-from mapal.ir.poly import Poly
+from mapal.ir.poly import Monomial, Poly
 from mapal.ir.rewrite.rebuild import Rebuilder
 from mapal.ir.types import I32, Scalar
 
@@ -27,12 +27,15 @@ class Speller(Rebuilder):
         least, greatest = scalar.limits
         total: Value = Constant(scalar, 0)
         for monomial, coefficient in poly.terms:
-            term: Value = Constant(scalar, (coefficient - least) % (greatest - least + 1) + least)
-            for size in monomial:
-                factor = self.out.prim("cast", self.out.size(Poly.of(size)), to=scalar)
-                term = self.op("mul", term, factor)
-            total = self.op("add", total, term)
+            wrapped = Constant(scalar, (coefficient - least) % (greatest - least + 1) + least)
+            total = self.op("add", total, self._term(wrapped, monomial))
         return total
+
+    def _term(self, product: Value, sizes: Monomial) -> Value:
+        for size in sizes:
+            factor = self.out.prim("cast", self.out.size(Poly.of(size)), to=product.type.scalar)
+            product = self.op("mul", product, factor)
+        return product
 
     def at(self, arrays: Values, position: Value) -> list[Value]:
         return [self.out.index(array, position) for array in arrays]
@@ -63,12 +66,7 @@ class Speller(Rebuilder):
 
     def _roughly(self, count: Poly) -> Value:
         """As a float, which cannot wrap."""
-        terms: list[Value] = []
-        for monomial, coefficient in count.terms:
-            terms.append(Constant(Scalar.F64, coefficient))
-            for size in monomial:
-                factor = self.out.prim("cast", self.out.size(Poly.of(size)), to=Scalar.F64)
-                terms[-1] = self.op("mul", terms[-1], factor)
+        terms = [self._term(Constant(Scalar.F64, scale), sizes) for sizes, scale in count.terms]
         return reduce(partial(self.op, "add"), terms) if terms else Constant(Scalar.F64, 0)
 
     def choose(self, test: Value, *arms: Callable[[], Values]) -> Values:

@@ -12,11 +12,10 @@ from dataclasses import dataclass
 from mapal.ir import tuning
 from mapal.ir.analysis.effects import EffectPlan, plan_effects
 from mapal.ir.analysis.loops import Counter, plan_loop
-from mapal.ir.analysis.nests import REPEATABLE, outermost_maps
-from mapal.ir.analysis.stages import covers, is_mostly_parallel
-from mapal.ir.analysis.work import WorkPlan, plan_work
+from mapal.ir.analysis.nests import REPEATABLE, covers, outermost_maps
+from mapal.ir.analysis.work import WorkPlan, is_mostly_parallel, plan_work
 from mapal.ir.builder import like
-from mapal.ir.nodes import FALSE, TRUE, Fold, Loop, Map, Node, Region, Value
+from mapal.ir.nodes import FALSE, TRUE, Fold, Loop, Map, Node, Prim, Region, Value
 from mapal.ir.program import Function, Program
 from mapal.ir.rewrite.rebuild import each_function
 from mapal.ir.rewrite.spelling import Speller, Values
@@ -65,9 +64,13 @@ def _counted(outer: Node, loop: Loop) -> _TimeLoop | None:
     own = {*outer.body.params, *(value for node in outer.body.walk() for value in node.results)}
     (going, leaving, *others), (test, *rest) = plan.guard.regions, loop.body.nodes
     is_plain = (
-        (others, rest, loop.body.results) == ([], [plan.guard], plan.guard.results)
-        and (getattr(test, "op", ""), test.inputs) == ("less", (counter.param, counter.limit))
-        and (going.results[0], leaving.results) == (TRUE, (FALSE, *params))
+        not others
+        and rest == [plan.guard]
+        and loop.body.results == plan.guard.results
+        and isinstance(test, Prim)
+        and (test.op, *test.inputs) == ("less", counter.param, counter.limit)
+        and going.results[0] == TRUE
+        and leaving.results == (FALSE, *params)
         and own.union(params).isdisjoint([counter.start, counter.limit])
         and not any(test.result in node.inputs for node in going.walk())
         and test.result not in going.results

@@ -135,9 +135,8 @@ def _fanout(context: Context, node: tree.Fanout, wire: Term, used: bool) -> Term
         for branch in node.branches:
             value = _chain(context, branch, wire, used).wire
             if used and value is None:
-                raise SourceError(
-                    branch.span, "the fanout's value is used, but this branch has none"
-                )
+                message = "the fanout's value is used, but this branch has none"
+                raise SourceError(branch.span, message)
             values.append(context.hold(value) if used and value else value)
     if len(values) == 1:
         return values[0]

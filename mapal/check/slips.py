@@ -14,9 +14,8 @@ from mapal.syntax import tree
 def misspelt_calls(context: Context) -> Iterator[Diagnostic]:
     for binding in context.passing_names:
         if not binding.read_at and binding.name != "_":
-            message = (
-                f"`-> {binding.name}` calls nothing: it declares a variable that is never read"
-            )
+            stage = f"`-> {binding.name}`"
+            message = f"{stage} calls nothing: it declares a variable that is never read"
             hint = did_you_mean(binding.name, calls.callable_names(context))
             yield Diagnostic(binding.span, message, hint, severity="warning")
 

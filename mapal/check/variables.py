@@ -53,9 +53,8 @@ def _assign(context: Context, span: Span, binding: Binding, term: Term) -> None:
         if not always_runs:
             raise SourceError(span, "an arm or a loop cannot assign a string", "print it here")
         binding.operand = variable = typed.Variable(term.type, variable.name, mutable=True)
-    terms.require_type(
-        Term(term.operand, span), variable.type, f"the new value of `{binding.name}`"
-    )
+    role = f"the new value of `{binding.name}`"
+    terms.require_type(Term(term.operand, span), variable.type, role)
     context.assign(span, variable, term.operand)
     binding.known = term.known.held_by(variable) if always_runs else NOTHING
 

@@ -108,9 +108,8 @@ class Path:
             for arm, row in zip(fork.arms, rows, strict=True)
         ]
         self.builder.span = fork.span
-        results = dict(
-            zip(varying, self.builder.switch(fork.selector, fork.labels, regions), strict=True)
-        )
+        merged = self.builder.switch(fork.selector, fork.labels, regions)
+        results = dict(zip(varying, merged, strict=True))
         return [results.get(at, column[0]) for at, column in enumerate(columns)]
 
     def scatter(self, variables: Sequence[typed.Variable], row: Row) -> None:

@@ -33,9 +33,7 @@ class _Survey:
     last_reads: dict[typed.Variable, int] = field(default_factory=dict)
     changes: dict[typed.Statement, dict[typed.Variable, set[int]]] = field(default_factory=dict)
     first_writes: dict[typed.Variable, int] = field(default_factory=dict)
-    loops: list[tuple[int, typed.Statement]] = field(
-        default_factory=list
-    )  # open, with their starts
+    loops: list[tuple[int, typed.Statement]] = field(default_factory=list)  # open, by their starts
 
     def block(self, statements: typed.Block) -> None:
         for statement in statements:

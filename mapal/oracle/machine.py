@@ -15,7 +15,7 @@ from mapal.ir import nodes
 from mapal.ir.nodes import Node, Region
 from mapal.ir.poly import Symbol
 from mapal.ir.program import Entry, Program
-from mapal.ir.scalar_ops import ScalarOp, lookup
+from mapal.ir.scalar_ops import ScalarOp, row_of
 from mapal.oracle import orders, products
 from mapal.oracle.batches import MAX_LANES, Fuel, Stalled, run_in_order
 from mapal.oracle.frames import Dimensions, Frame
@@ -116,7 +116,7 @@ class _Machine:
         match node:
             case nodes.Prim():
                 if node not in self._operations:
-                    self._operations[node] = lookup(node.op, [v.type.scalar for v in node.inputs])
+                    self._operations[node] = row_of(node)
                 return [self._operations[node].evaluate(inputs, node.result.type.scalar)]
             case nodes.Index():
                 return [index(inputs[0], inputs[1:])]
@@ -277,9 +277,8 @@ class _Machine:
     def _scatter(self, node: nodes.Scatter, frame: Frame, arrays: Data) -> Data:
         slots, *sent = self._elements(node, frame)
         targets = [to_rows(frame.lanes, array) for array in arrays]
-        orders.scatter(
-            self._combine(node, frame) if node.regions[1:] else None, targets, slots, sent
-        )
+        combine = self._combine(node, frame) if node.regions[1:] else None
+        orders.scatter(combine, targets, slots, sent)
         return [from_rows(frame.lanes, rows) for rows in targets]
 
     def _elements(self, node: nodes.Combining, frame: Frame) -> orders.Arrays:

@@ -181,9 +181,9 @@ class TreeBuilder(Transformer[Token, Any]):
 
     def prefix(self, operator: Token, operand: Expression) -> Expression:
         span = span_of(operator)
-        return (
-            literals.negated(span, operand) if operator == "-" else tree.Prefix(span, "!", operand)
-        )
+        if operator == "-":
+            return literals.negated(span, operand)
+        return tree.Prefix(span, "!", operand)
 
     def member(self, whole: Expression, key: Token) -> tree.Member:
         is_slot = key.type == "INT"

@@ -48,9 +48,8 @@ def syntax_error(before: Sequence[Token], found: Token, expected: Collection[str
 def _wanted(expected: Collection[str], previous: Token) -> str:
     """What must come next, where that is one kind of thing."""
     if "STRING" in expected:
-        return (
-            "a statement" if previous.type in ("{", "}", ";") and "mut" in expected else "a value"
-        )
+        starts_statement = previous.type in ("{", "}", ";") and "mut" in expected
+        return "a statement" if starts_statement else "a value"
     if "ret" in expected:
         return "a stage"
     if set(expected) == {"NAME", "[", "("}:

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from mapal.ir.analysis.congruence import Congruences, is_natural, is_of_sizes
-from mapal.ir.analysis.loops import ORDERS, carried
+from mapal.ir.analysis.loops import carried
+from mapal.ir.analysis.orderings import ORDERS
 from mapal.ir.analysis.slices import values_read
 from mapal.ir.analysis.work import WorkPlan
 from mapal.ir.builder import like

@@ -51,12 +51,10 @@ def _where_it_carries(loop: Loop) -> tuple[Region, _Carry] | None:
         return None
     carry = _find_carry(loop, Region((), fork.staying.nodes, (TRUE, *fork.staying.results)))
     tested = {fork.test, *(value for node in fork.before for value in node.inputs)}
-    if carry is None or any(
-        param in tested and not (param is after is handed)
-        for param, after, handed in zip(
-            body.params, carry.inner.results[1:], carry.handed, strict=True
-        )
-    ):
+    if carry is None:
+        return None
+    state = zip(body.params, carry.inner.results[1:], carry.handed, strict=True)
+    if any(param in tested and not (param is after is handed) for param, after, handed in state):
         return None
     return body.nodes[-1].regions[not fork.truth], carry
 
