@@ -9,9 +9,10 @@ from mapal.emit import expressions, orders
 from mapal.emit.body import Body
 from mapal.emit.code import Assign, Declare, Let, bare, call
 from mapal.ir import nodes, tuning
-from mapal.ir.analysis.arena import estimated_bytes, plan_thread_arena
+from mapal.ir.analysis.arena import plan_thread_arena
 from mapal.ir.analysis.placement import Role
 from mapal.ir.analysis.storage import Buffer, Move
+from mapal.ir.analysis.work import estimated_bytes
 from mapal.ir.nodes import Node, Region, Value
 from mapal.ir.poly import Poly
 

@@ -1,50 +1,67 @@
 """Every number that trades one speed against another. None of them can change a result.
 
-Work is counted in steps, each about one GPU instruction.
+Work is counted in steps, each about one GPU instruction. The runtime may name any integer here.
 """
 
 from typing import Final, NamedTuple
 
+# --- Estimates of work ---
+
 # A read from memory that hits a cache, with its address.
 LOAD_STEPS: Final = 2
+# For each element. A thread sorts up to a few hundred in the time that a radix sort starts up.
+SORT_STEPS: Final = 4
+# For each pair of factors, when a thread does the tensor cores' arithmetic in software.
+MMA_STEPS: Final = 24
 # What a size counts as when it is known only at run time: large, as nobody uses a GPU otherwise.
 UNKNOWN_EXTENT: Final = 1 << 20
 # What a `loop` counts as when its trip count is not known.
 UNKNOWN_TRIPS: Final = 16
 # One thread runs about this many steps in the time that a launch takes.
 LAUNCH_STEPS: Final = 1000
+# Work up to this hides behind a memory access; beyond it, an element is worth a thread of its own.
+LIGHT_STEPS: Final = 128
 
+# --- Fusion, inlining and loop recognition ---
+
+# Each round of rewrites fuses one more level of a nest of maps.
+REWRITE_ROUNDS: Final = 6
 # Recomputing this much for each element costs less than writing it to memory and reading it back.
 RECOMPUTE_STEPS: Final = 16
 # A read with a conversion or a scale. Neighbouring results share it, as they would a plain read.
 THIN_STEPS: Final = 6
 # So such a map is fused into a stencil, which reads each element up to this many times.
 THIN_READS: Final = 128
-# Work up to this hides behind a memory access; beyond it, an element is worth a thread of its own.
-LIGHT_STEPS: Final = 128
-
+# An operand of up to this much work, such as a transpose, is computed by each tile that reads it.
+# That costs 3% of a large product, where a pass of its own can cost more than a skinny one.
+TILE_OPERAND_STEPS: Final = 6
 # Inlining at several calls copies at most this many nodes to each.
 INLINE_SHARED_NODES: Final = 200
 # Inlining at the only call copies nothing, but C++ compilers are slow on very long functions.
 INLINE_SINGLE_NODES: Final = 2000
+# A loop of updates becomes a map over its whole array only if it touches one cell in this many.
+CELLS_PER_UPDATE: Final = 4
+# And in another loop only if it is this long, since what lies round it then costs launches too.
+NESTED_LAUNCH_STEPS: Final = 4 * LAUNCH_STEPS
+
+# --- Rewrites that shape launches ---
+
 # Up to this size, an index plus a size and a little more still fits an `i32`.
 MODERATE_SIZE: Final = (1 << 30) - (1 << 20)
 # A smaller array within a map stays in registers, and is no reason to split the map into stages.
 STAGE_LEAST_BYTES: Final = 256
 # What stages may store beyond arrays of the sizes that the program has anyway: some GiB.
 STAGE_MOST_ELEMENTS: Final = 1 << 30
+# A longer body is not split, since each stage repeats what it needs of it.
+STAGE_MOST_NODES: Final = 500
 # Folds that run as one: their shared reads then cost little, and their own still fit in registers.
 JAMMED_FOLDS: Final = 8
-# Each round of rewrites fuses one more level of a nest of maps.
-REWRITE_ROUNDS: Final = 6
-# A loop of updates becomes a map over its whole array only if it touches one cell in this many.
-CELLS_PER_UPDATE: Final = 4
-# And in another loop only if it is this long, since what lies round it then costs launches too.
-NESTED_LAUNCH_STEPS: Final = 4 * LAUNCH_STEPS
 # How many nodes back an operator looks for another over the same extent, to share its kernel.
 SIBLING_DISTANCE: Final = 32
 # The bytes of an element of such a kernel, beyond which its registers cost more than they save.
 SIBLING_BYTES: Final = 64
+
+# --- Host code ---
 
 # A graph of this many launches hides the cost of starting it, and is still quick to build.
 REPLAY_LAUNCHES: Final = 48
@@ -52,12 +69,13 @@ REPLAY_LAUNCHES: Final = 48
 REPLAY_LEAST_LAUNCHES: Final = 3
 # The batches that a context remembers. Passes that all differ, such as by a counter, need several.
 REPLAY_BATCHES: Final = 64
-
 # A run of serial nodes shares one launch up to this length, which bounds its parameters.
 THREAD_RUN_NODES: Final = 100
+
+# --- Threads, and pointwise maps ---
+
 # Arrays that a thread keeps in registers or on its stack; the rest go to the arena.
 LOCAL_ARRAY_BYTES: Final = 1024
-
 # Enough warps to hide latency, and few enough that eight blocks share a multiprocessor.
 BLOCK_THREADS: Final = 256
 # Small blocks spread a few long threads evenly over the multiprocessors.
@@ -66,10 +84,18 @@ HEAVY_BLOCK_THREADS: Final = 64
 HEAVY_RESIDENT_BLOCKS: Final = 4
 # A loop of up to this many steps is written out, so that its indices are constants.
 UNROLLED_STEPS: Final = 32
+# The most that a thread can load or store in one instruction, in bytes.
+WIDEST_ACCESS: Final = 16
 # What a thread loads ahead for a fold of its own. It holds twice this: half of 64 registers.
 LOOKAHEAD_BYTES: Final = 64
 # The same where registers are plenty, and nothing else hides the latency of memory.
 HEAVY_LOOKAHEAD_BYTES: Final = 256
+# A thread's run of elements stays within the instruction cache.
+STRIP_STEPS: Final = 2048
+# Heavy elements are bound by instructions, so a thread's set-up is shared among this many runs.
+HEAVY_STRIP_RUNS: Final = 2
+
+# --- Convoys: a few long folds ---
 
 # Fewer folds than this cannot keep memory busy by their own loads, so they travel in convoys.
 CONVOY_MOST_CELLS: Final = 1 << 16
@@ -79,6 +105,8 @@ CONVOY_LEAST_STEPS: Final = 256
 CONVOY_COPYING_WARPS: Final = 4
 # A convoy's ring: what a multiprocessor needs in flight, and small enough that it can hold five.
 CONVOY_SHARED_BYTES: Final = 45056
+
+# --- Teams: operators within a map ---
 
 # A shorter operator within a map is not worth sharing among threads.
 TEAM_LEAST_EXTENT: Final = 8
@@ -101,6 +129,8 @@ TEAM_STREAM_SHARE: Final = 4
 # A block joins each operator's results in shared memory, and this much of them fits in 48 KiB.
 TEAM_JOINED_BYTES: Final = 40
 
+# --- Patches: stencils and transposes ---
+
 # Up to this extent most of a patch would be idle, so it takes a narrow shape.
 PATCH_NARROW_EXTENT: Final = 16
 # A read further than this from its result is not a neighbour's.
@@ -117,6 +147,10 @@ PATCH_LONG_HALO: Final = 8
 PATCH_SHARED_BYTES: Final = 45056
 # A lighter result is written out for all of a thread's cells, which then share what they read.
 PATCH_UNROLLED_STEPS: Final = 1000
+# So many are read faster from shared memory, four at a time, than one by one from the cache.
+PATCH_LEAST_COEFFICIENTS: Final = 16
+
+# --- Bursts: several passes of a stencil ---
 
 # The rim that a launch of several stencil passes spoils: a third of its work, and worth it.
 BURST_HALO: Final = 8
@@ -126,15 +160,9 @@ BURST_MOST_REACH: Final = 2
 BURST_SHAPES: Final = {4: (128, 8), 8: (64, 4)}
 # Empty cells of windows cost nothing while there is at most one window for each multiprocessor.
 BURST_SPARE_CELLS: Final = 1 << 19
-# So many are read faster from shared memory, four at a time, than one by one from the cache.
-PATCH_LEAST_COEFFICIENTS: Final = 16
-# A thread's run of elements stays within the instruction cache.
-STRIP_STEPS: Final = 2048
-# Heavy elements are bound by instructions, so a thread's set-up is shared among this many runs.
-HEAVY_STRIP_RUNS: Final = 2
 
-# The most that a thread can load or store in one instruction, in bytes.
-WIDEST_ACCESS: Final = 16
+# --- Lines: one operator over a long array ---
+
 # The runs that each thread of a reduction has in flight, which keep the memory bus full.
 TREE_ROWS: Final = 8
 # It takes fewer and longer ones if their subtrees would need more registers and shuffles than this.
@@ -159,17 +187,18 @@ SLOT_TREE_LEAVES: Final = 64
 RELAY_BYTES: Final = 16384
 # An element of this many of the widest values, for each feeding thread, fills that half.
 RELAY_MOST_VALUES: Final = 8
-# For each element. A thread sorts up to a few hundred in the time that a radix sort starts up.
-SORT_STEPS: Final = 4
 # Threads that mend a sort of floats: enough to fill the bus, yet quick to find nothing to do.
 SORT_MENDERS: Final = 1 << 17
 
-# For each pair of factors, when a thread does the tensor cores' arithmetic in software.
-MMA_STEPS: Final = 24
+# --- Products on the tensor cores ---
+
 # With fewer pairs than this, a matrix product is done sooner in software than its one tile starts.
 MMA_LEAST_PRODUCTS: Final = 4096
 # Work on each result of a product, such as a `tanh`, that its few warps do sooner than a pass.
 MMA_EPILOGUE_STEPS: Final = 256
+
+
+# --- Tiles: folds and reductions that share operands ---
 
 
 class Tile(NamedTuple):
@@ -197,9 +226,6 @@ TILES: Final = (
 MULTIPROCESSORS: Final = 132
 # Below this, in either direction or in steps, most of the smallest tile would be idle.
 TILE_LEAST_EXTENT: Final = 8
-# An operand of up to this much work, such as a transpose, is computed by each tile that reads it.
-# That costs 3% of a large product, where a pass of its own can cost more than a skinny one.
-TILE_OPERAND_STEPS: Final = 6
 # Steps between barriers: 16 is 5% faster than 8, and 32 would overfill shared memory.
 TILE_DEPTH: Final = 16
 # A tree goes to its stack in memory once a pass, so 32 steps are 13% faster than 16.
@@ -219,6 +245,8 @@ TILE_MOST_PANELS: Final = 16
 TILE_PARTIAL_CELLS: Final = 1 << 20
 # but each takes at least this many steps, to outweigh the launch that joins them.
 TILE_LEAST_SPAN: Final = 512
+
+# --- Crews: a block for each row ---
 
 # A thread sorts, scatters or filters a row shorter than this faster than a warp does.
 CREW_LEAST_EXTENT: Final = 32

@@ -52,7 +52,7 @@ def find_burst(loop: Node, function: Function, plans: Plans) -> Burst | None:
     work = plans.work.of(*body.nodes)
     shape = next((shape for most, shape in tuning.BURST_SHAPES.items() if size <= most), None)
     is_grid = len(nest.axes) == 2 and all(len(array.type.shape) == 2 for array in nest.arrays)
-    if not (shape and is_grid) or work.makes_arrays or work.steps > tuning.LIGHT_STEPS:
+    if not (shape and is_grid and work.is_light):
         return None
     reads = _neighbours(repetition, nest, body, function, plans)
     if not reads or any(isinstance(node, Loop) for node in body.walk()):

@@ -12,7 +12,7 @@ from mapal.ir import tuning
 from mapal.ir.analysis.work import estimate
 from mapal.ir.nodes import Constant, Index, Prim, Value
 from mapal.ir.poly import Poly, Symbol
-from mapal.ir.scalar_ops import lookup
+from mapal.ir.scalar_ops import row_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -174,6 +174,6 @@ class Neighbourhood:
         operands = [numbers for v in node.inputs if (numbers := self._range(v)) is not None]
         if len(operands) < len(node.inputs):
             return None
-        op = lookup(node.op, [v.type.scalar for v in node.inputs])
+        op = row_of(node)
         numbers = np.unique(op.evaluate(np.meshgrid(*operands), value.type.scalar))
         return numbers if len(numbers) <= tuning.PATCH_MOST_SHIFT else None

@@ -6,10 +6,12 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from mapal.ir import tuning
+from mapal.ir.analysis.links import makers_of
+from mapal.ir.analysis.nests import closing_map
 from mapal.ir.analysis.plans import Plans
 from mapal.ir.analysis.slices import values_read
 from mapal.ir.analysis.work import is_view
-from mapal.ir.nodes import Constant, Index, Map, Node, Prim, Region, Size, Value
+from mapal.ir.nodes import Constant, Index, Node, Prim, Region, Size, Value, walk
 from mapal.ir.poly import Atom, Poly, Symbol
 from mapal.ir.program import Function
 
@@ -57,12 +59,10 @@ def find_nest(outer: Node, plans: Plans, stops_at_effect: bool = False) -> Nest:
 
 def _inner_map(node: Node, plans: Plans) -> Node | None:
     """The map that gives all of the node's results, if what precedes it is cheap to repeat."""
-    if not (node.results and node.body.nodes):
+    inner = closing_map(node.body, in_order=False)
+    if not (inner and node.results):
         return None
-    *before, inner = node.body.nodes
-    if not (isinstance(inner, Map) and set(inner.results) == set(node.body.results)):
-        return None
-    repeated = plans.work.of(*before)
+    repeated = plans.work.of(*node.body.nodes[:-1])
     budget = max(tuning.LIGHT_STEPS, plans.work.of(*inner.body.nodes).steps)
     return None if repeated.makes_arrays or repeated.steps > budget else inner
 
@@ -73,8 +73,8 @@ class Addresses:
     def __init__(self, node: Node, function: Function, plans: Plans) -> None:
         self._bounds = plans.bounds[function.name]
         self.captured = plans.uses[function.name].read_from_outside([node])
-        nodes = list(Region((), (node,), ()).walk())
-        self._definitions = {value: inner for inner in nodes for value in inner.results}
+        nodes = list(walk([node]))
+        self._definitions = makers_of(nodes)
         divisions = (inner for inner in nodes if isinstance(inner, Prim) and inner.op == "div")
         self._quotients = {inner.inputs: inner.results for inner in divisions}
         self._owners = {p: n for n in nodes for region in n.regions for p in region.params}

@@ -160,5 +160,5 @@ class Dependences:
 def _cannot_fail(node: Node) -> bool:
     """A guard may be what keeps a divisor from zero, or an index in range."""
     if isinstance(node, Prim):
-        return node.op not in ("div", "rem") or node.result.type.scalar.is_float
+        return not node.is_integer_division
     return isinstance(node, Size) or is_view(node)

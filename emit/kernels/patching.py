@@ -13,7 +13,7 @@ from mapal.emit.kernels.planes import COLUMN, ROW, find_planes
 from mapal.ir import tuning
 from mapal.ir.analysis.plans import Plans
 from mapal.ir.analysis.work import estimate
-from mapal.ir.nodes import Index, Node, Region, Value
+from mapal.ir.nodes import Index, Node, Value, walk
 from mapal.ir.poly import Poly, Symbol
 
 _ONE = Poly.of(1)
@@ -112,7 +112,7 @@ def _windows(
     around = Neighbourhood(nest, addresses, view.axes, view.renaming)
     moving = [*(axis.index for axis in nest.axes[len(view.batch) :]), *_nested_values(nodes)]
     windows: list[Window] = []
-    accesses = addresses.of(Region((), nodes, ()).walk())
+    accesses = addresses.of(walk(nodes))
     for read in filter(None, (place(around, access) for access in accesses)):
         needs = addresses.derivation([read.base], nodes, moving)
         if needs is not None and _ONE in (side.stride for side in read.coordinates):
@@ -134,7 +134,7 @@ def _possible(choices: Sequence[Choice], extents: Sequence[Poly]) -> tuple[Choic
 
 
 def _nested_values(nodes: Sequence[Node]) -> Iterator[Value]:
-    for region in (r for node in Region((), tuple(nodes), ()).walk() for r in node.regions):
+    for region in (r for node in walk(nodes) for r in node.regions):
         yield from region.params
         yield from (value for node in region.nodes for value in node.results)
 

@@ -9,7 +9,7 @@ from typing import TypeAlias
 
 from mapal.emit.kernels.nest import Addresses, Axis, Nest
 from mapal.ir.analysis.work import estimate
-from mapal.ir.nodes import Prim, Region, Value
+from mapal.ir.nodes import Prim, Value, walk
 from mapal.ir.poly import Poly, Symbol
 
 ROW, COLUMN = Symbol("row", -1), Symbol("column", -2)
@@ -53,7 +53,7 @@ def find_stacks(nest: Nest, addresses: Addresses) -> Iterator[Plane]:
 
 
 def _divisions(axis: Axis, addresses: Addresses) -> Iterator[tuple[Prim, Poly]]:
-    for node in Region((), axis.nodes, ()).walk():
+    for node in walk(axis.nodes):
         if isinstance(node, Prim) and node.op in ("div", "rem"):
             divisor = addresses.size_of(node.inputs[1])
             if divisor is not None and estimate(divisor) > 0:

@@ -9,7 +9,7 @@ from mapal.emit import expressions
 from mapal.emit.code import Assign, Declare, Let, bare, call
 from mapal.emit.kernels.kernel import Kernel
 from mapal.emit.kernels.line import Line, schedule_along
-from mapal.ir.nodes import Index, Node, Region, Value
+from mapal.ir.nodes import Index, Node, Value, walk
 
 
 @contextmanager
@@ -21,7 +21,7 @@ def each_in_run(
     `held` has the runs of arrays that are in registers, and are read at each element's own index.
     """
     axis, runs, kernel.lanes = line.axis, line.runs, line.axis.index
-    reads = (node for node in Region((), axis.nodes, ()).walk() if isinstance(node, Index))
+    reads = (node for node in walk(axis.nodes) if isinstance(node, Index))
     loaded: dict[Node, str] = {read: held[read.array] for read in reads if read.array in held}
     for load in (load for load in runs.loads if load.node not in loaded):
         array = kernel.text(load.array)

@@ -17,7 +17,7 @@ from mapal.ir import tuning
 from mapal.ir.analysis.placement import Step
 from mapal.ir.analysis.plans import Plans
 from mapal.ir.analysis.work import estimate
-from mapal.ir.nodes import Index, Loop, Region
+from mapal.ir.nodes import Index, Loop, walk
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,7 +39,7 @@ def find_strips(nest: Nest, addresses: Addresses, plans: Plans) -> Strips | None
     steps = plans.work.of(*inner.nodes).steps
     if is_heavy := steps > tuning.LIGHT_STEPS:  # it gains too, if it can spare the threads
         length *= tuning.HEAVY_STRIP_RUNS
-        loops = any(isinstance(node, Loop) for node in Region((), inner.nodes, ()).walk())
+        loops = any(isinstance(node, Loop) for node in walk(inner.nodes))
         is_few = estimate(nest.arrays[0].type.count) < tuning.UNKNOWN_EXTENT
         if not sweeps or loops or is_few or steps * length > tuning.STRIP_STEPS:
             return None

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from mapal.ir.analysis.last_use import LastUsePlan
 from mapal.ir.analysis.placement import Place, Step
 from mapal.ir.analysis.storage import Buffer, Move, StoragePlan
-from mapal.ir.analysis.work import estimate
+from mapal.ir.analysis.work import estimated_bytes
 from mapal.ir.nodes import Map, Node, Region, Value
 
 
@@ -113,10 +113,6 @@ class _Lives:
             self._cells.difference_update(step.fetched)
             self._now += 1
         self._touch(region.results)
-
-
-def estimated_bytes(buffer: Buffer) -> int:
-    return estimate(buffer.type.count) * buffer.type.scalar.bytes
 
 
 def _share(spans: Mapping[Buffer, tuple[int, int]]) -> tuple[tuple[Buffer, ...], ...]:

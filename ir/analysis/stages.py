@@ -10,7 +10,7 @@ from mapal.ir.analysis.effects import EffectPlan
 from mapal.ir.analysis.nests import REPEATABLE, covers
 from mapal.ir.analysis.products import is_large_product, product_levels
 from mapal.ir.analysis.rows import is_spread, own_reads, suits_a_team
-from mapal.ir.analysis.work import WorkPlan, estimate
+from mapal.ir.analysis.work import WorkPlan, estimated_bytes
 from mapal.ir.nodes import (
     Map,
     Node,
@@ -111,5 +111,4 @@ class _Planner:
 
 def _is_large(node: Node) -> bool:
     """Whether its arrays would not stay in one thread's registers."""
-    size = sum(estimate(value.type.count) * value.type.scalar.bytes for value in node.results)
-    return size > tuning.STAGE_LEAST_BYTES
+    return sum(map(estimated_bytes, node.results)) > tuning.STAGE_LEAST_BYTES

@@ -46,6 +46,10 @@ def estimate(size: Poly) -> int:
     return max(value, tuning.UNKNOWN_EXTENT)
 
 
+def estimated_bytes(value: Value) -> int:
+    return estimate(value.type.count) * value.type.scalar.bytes
+
+
 def is_view(node: Node) -> bool:
     """Whether the node gives a subarray, which shares its array's storage."""
     return isinstance(node, nodes.Index) and node.result.is_array

@@ -24,7 +24,8 @@ from mapal.ir.rewrite.spelling import Speller, Values
 
 def distribute_maps(program: Program) -> Program:
     def nests(function: Function) -> list[Node]:
-        return [n for n in outermost_maps(function.body) if len(n.body.nodes) <= _MOST_NODES]
+        maps = outermost_maps(function.body)
+        return [node for node in maps if len(node.body.nodes) <= tuning.STAGE_MOST_NODES]
 
     if not program.holds(Map):
         return program
@@ -36,9 +37,6 @@ def distribute_maps(program: Program) -> Program:
         return _Distributor(plans, effects).function(function) if plans else function
 
     return each_function(program, distributed)
-
-
-_MOST_NODES = 500  # each stage repeats what it needs of them
 
 
 class _Distributor(Speller):

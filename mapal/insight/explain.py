@@ -20,7 +20,7 @@ from mapal.insight.surroundings import Surroundings, find_surroundings
 from mapal.ir.analysis.placement import Instance, Place, Role, Step
 from mapal.ir.analysis.storage import Buffer
 from mapal.ir.analysis.traffic import plan_traffic
-from mapal.ir.nodes import Call, Region, Span
+from mapal.ir.nodes import Call, Span, walk
 from mapal.ir.printer import operation_text
 from mapal.ir.program import Program
 
@@ -137,7 +137,7 @@ class _AccountReader:
         for launch in launches:
             warnings = slow_in_a_kernel(launch, step, self._function, self._plans)
             self._warn(warnings, self._surroundings[step.nodes[0]], *launch.only_if)
-        shown.lines = sorted({node.span.line for node in Region((), step.nodes, ()).walk()} - {0})
+        shown.lines = sorted({node.span.line for node in walk(step.nodes)} - {0})
         shown.fused = self._fusions.within(step.nodes)
         flows = plan_traffic(step, self._plans.uses[self._function.name])
         shown.bytes = amounts.of_flows(flows)

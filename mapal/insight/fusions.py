@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from mapal.insight.explanation import Fused
 from mapal.insight.naming import whole_name
-from mapal.ir.nodes import Map, Node, Region, Span
+from mapal.ir.nodes import Map, Node, Region, Span, walk
 from mapal.ir.program import Program
 from mapal.ir.rewrite.inline import inline_calls
 
@@ -27,7 +27,7 @@ class Fusions:
 
     def within(self, run: Sequence[Node]) -> list[Fused]:
         """The maps whose work is among these nodes, though they neither are nor surround them."""
-        present = list(Region((), tuple(run), ()).walk())
+        present = list(walk(run))
         standing = {node.span for node in present if node.regions}
         owners = (self._owners.get(node.span, ()) for node in present if node.span.line)
         fused = {span for found in owners if len(found) == 1 for span in found} - standing

@@ -12,7 +12,7 @@ from mapal.ir.analysis.loops import plan_loop
 from mapal.ir.analysis.placement import Place, Step
 from mapal.ir.analysis.plans import Plans
 from mapal.ir.analysis.products import is_large_product
-from mapal.ir.nodes import Fold, Loop, MmaSum, Node, Region, Span
+from mapal.ir.nodes import Fold, Loop, MmaSum, Node, Span, walk
 from mapal.ir.program import Function
 
 _SECTOR_BYTES = 32  # memory is fetched in these, so from this stride on no two threads share one
@@ -50,7 +50,7 @@ def slow_in_a_kernel(
 
 
 def _software_products(launch: Launch, step: Step) -> Iterator[Slowness]:
-    products = filter(is_large_product, Region((), step.nodes, ()).walk())
+    products = filter(is_large_product, walk(step.nodes))
     sums = (
         node for product in products for node in product.body.walk() if isinstance(node, MmaSum)
     )
@@ -77,7 +77,7 @@ def _serial(node: Node, plans: Plans) -> Iterator[Slowness]:
 
 def _strided(launch: Launch, node: Node, addresses: Addresses) -> Iterator[Slowness]:
     assert launch.lanes is not None
-    plain = (inner for inner in Region((), (node,), ()).walk() if inner not in launch.staged)
+    plain = (inner for inner in walk([node]) if inner not in launch.staged)
     for access in addresses.of(plain):
         line = access.offset.linear_in(addresses.symbol(launch.lanes))
         if line is None:
