@@ -72,6 +72,11 @@ struct Strided {
     for (int n = 0; n < Share::size; ++n) {
       if (share.has(n)) values[n] = (start + share.first * stride)[share.at(n) * stride];
     }
+    // A short run repeats its last value, as `elements_of` repeats its last index.
+#pragma unroll
+    for (int n = 1; n < Share::size; ++n) {
+      if (n % Share::length > 0 && !share.has(n)) values[n] = values[n - 1];
+    }
     return values;
   }
 };
@@ -121,7 +126,7 @@ __device__ __forceinline__ auto elements_of(Share share, Element element, Operan
 #pragma unroll
   for (int n = 0; n < Share::size; ++n) {
     if ((Share::may_trap || n % Share::length == 0) && !share.has(n)) break;
-    // Repeating the last index keeps every read in range, and costs less than a branch.
+    // Repeating the last element is as safe as that element, and costs less than a branch.
     const int at = Share::may_trap || share.has(n) ? share.at(n) : share.count - 1;
     values[n] = element(int32_t(share.first + at), operands[n]...);
   }

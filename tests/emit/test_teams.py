@@ -56,6 +56,15 @@ pub fn checked<M, N>(rows: [[i32; N]; M], ds: [i32; M]) -> [i32; M] {
     ds -> map { d -> 1 / (d + 1) };
     zip(rows, ds) -> map { (row, d) -> 100 / d + ds[sum(row)] }
 }
+fn odd_part(mut x: i32) -> i32 {
+    loop { x & 1 -> { -0-> { x >> 1 -> x; -> loop; } -_-> x -> ret; } }
+}
+pub fn odd_parts<M, N>(rows: [[i32; N]; M]) -> [i32; M] {
+    rows -> map { row -> row -> map { x -> odd_part(x) } -> sum }
+}
+pub fn sent<M>(slots: [f32; M], at: [i32; 3], xs: [f32; 3]) -> [f32; M] {
+    (slots, at, xs) -> scatter { a, b -> a * 0.5 + b }
+}
 """
 
 SHAPES = [
@@ -123,6 +132,13 @@ def test_a_row_that_a_guard_chooses_differs_among_cells(build):
 def test_checks_on_both_sides_of_a_long_reduction_keep_their_order(build):
     outcome = build(CORNERS).check("checked", np.ones((2, 20000), "i4"), [1, 0]).outcome
     assert "index 20000 " in outcome.message
+
+
+@pytest.mark.parametrize("optimised", [True])
+def test_a_short_run_computes_only_elements_that_exist(build):
+    """Filled with zeros, a loop would never end, and an empty slot would seem to be used."""
+    build(CORNERS).check("odd_parts", random("i4", 3, 21) + 1)
+    build(CORNERS).check("sent", random("f4", 7), [0, 1, 1], random("f4", 3))
 
 
 def test_teams_and_lookahead_are_chosen():
