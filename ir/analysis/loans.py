@@ -27,8 +27,11 @@ def plan_loans(body: Region, storage: StoragePlan, uses: LastUsePlan) -> Iterato
         for node in body.outside_maps()
         if isinstance(node, Copy) and uses.base(node.inputs[0]) in body.params
     }
-    readers = Counter(value for node in body.walk() for value in node.inputs) if copies else {}
-    for loop in body.outside_maps() if copies else ():
+    if not copies:
+        return
+    readers = Counter(value for node in body.walk() for value in node.inputs)
+    readers.update(value for node in body.walk() for arm in node.regions for value in arm.results)
+    for loop in body.outside_maps():
         if not isinstance(loop, Loop | Fold):
             continue
         for first in (value for value in loop.inputs if value in copies):

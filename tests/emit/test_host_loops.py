@@ -33,6 +33,12 @@ pub fn walk<N>(first: [i32; N], steps: i32) -> [i32; N] {
         at -> map { i -> i + 1 + first[i] / 9999 } -> scan { a, b -> max(a, b) }
     }
 }
+pub fn perhaps<N>(mut rows: [[f64; N]; 2], smooths: bool) -> ([f64; N], [[f64; N]; 2]) {
+    mut row <- rows[0];
+    rows[0] <- rows[1];
+    smooths -> { -true-> { (row, [0..3]) -> fold { u, _ -> apply(u) } -> row; } -false-> {} }
+    (row, rows)
+}
 """
 
 
@@ -48,6 +54,12 @@ def test_results(build, steps):
 def test_a_trap_in_a_graph_is_still_the_first(build, n):
     run = build(LOOPS).check("walk", np.arange(n, dtype="i4") % 3, 70)
     assert isinstance(run.outcome, Trapped) == (n < 72)
+
+
+@pytest.mark.parametrize("optimised", [True])
+@pytest.mark.parametrize("smooths", [False, True])
+def test_a_copy_is_made_if_anything_but_the_loop_may_take_it(build, smooths):
+    build(LOOPS).check("perhaps", random("f8", 2, 9), smooths)
 
 
 @pytest.fixture(scope="module")
