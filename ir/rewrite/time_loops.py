@@ -13,6 +13,7 @@ from mapal.ir import tuning
 from mapal.ir.analysis.effects import EffectPlan, plan_effects
 from mapal.ir.analysis.loops import Counter, plan_loop
 from mapal.ir.analysis.nests import REPEATABLE, covers, outermost_maps
+from mapal.ir.analysis.slices import values_read
 from mapal.ir.analysis.work import WorkPlan, is_mostly_parallel, plan_work
 from mapal.ir.builder import like
 from mapal.ir.nodes import FALSE, TRUE, Fold, Loop, Map, Node, Prim, Region, Value
@@ -72,8 +73,7 @@ def _counted(outer: Node, loop: Loop) -> _TimeLoop | None:
         and going.results[0] == TRUE
         and leaving.results == (FALSE, *params)
         and own.union(params).isdisjoint([counter.start, counter.limit])
-        and not any(test.result in node.inputs for node in going.walk())
-        and test.result not in going.results
+        and test.result not in {*going.results, *values_read(going.nodes)}
     )
     step = Region(params, going.nodes, going.results[2:])
     return _TimeLoop(loop, step, counter) if is_plain else None

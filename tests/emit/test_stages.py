@@ -7,6 +7,7 @@ import pytest
 
 from mapal import pipeline
 from tests.emit.test_schedules import kernels, random
+from tests.harness import running
 from tests.harness.running import raw_ir
 
 STAGED = """
@@ -98,6 +99,20 @@ def test_batches(build, b, n):
     built.check("counted", rows)
     rows[b // 2 :, n // 2 :] += 200
     built.check("counted", rows)
+
+
+def test_a_pass_may_read_the_test_of_its_loop():
+    source = """pub fn f<B, N>(rods: [[i32; N]; B], n: i32) -> [[i32; N]; B] {
+        rods -> map { rod -> mut k <- 0; mut u <- rod; loop { k < n -> goes; goes -> {
+            -true-> {
+                k + 1 -> k;
+                u -> map { x -> x > 9 -> { -true-> goes; -false-> false; } -> y; y as i32 } -> u;
+                -> loop;
+            }
+            -false-> {}
+        } } u }
+    }"""
+    running.build("oracle", raw_ir(source), True, None).check("f", random("i4", 2, 5), 3)
 
 
 def test_no_thread_takes_a_whole_simulation_or_a_long_row():
