@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from mapal.emit.kernels.neighbours import Coordinate, Edge, Neighbourhood
-from mapal.emit.kernels.nest import Access, Addresses, Nest, find_nest
+from mapal.emit.kernels.nest import Access, Addresses, Nest, find_nest, has_open_loop
 from mapal.ir import tuning
 from mapal.ir.analysis.loops import Counter, carried, plan_loop, through
 from mapal.ir.analysis.operators import padded_bytes
@@ -55,7 +55,7 @@ def find_burst(loop: Node, function: Function, plans: Plans) -> Burst | None:
     if not (shape and is_grid and work.is_light):
         return None
     reads = _neighbours(repetition, nest, body, function, plans)
-    if not reads or any(isinstance(node, Loop) for node in body.walk()):
+    if not reads or has_open_loop(nest, plans):
         return None
     by_axis = list(zip(*(sides for _, sides in reads.values()), strict=True))
     wraps = [_wraps(sides, axis.extent) for sides, axis in zip(by_axis, nest.axes, strict=True)]

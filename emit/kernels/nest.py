@@ -11,7 +11,19 @@ from mapal.ir.analysis.nests import closing_map
 from mapal.ir.analysis.plans import Plans
 from mapal.ir.analysis.slices import values_read
 from mapal.ir.analysis.work import is_view
-from mapal.ir.nodes import Constant, Index, Node, Prim, Region, Size, Value, walk
+from mapal.ir.nodes import (
+    Call,
+    Constant,
+    Index,
+    Loop,
+    Node,
+    Prim,
+    Region,
+    Size,
+    StreamCall,
+    Value,
+    walk,
+)
 from mapal.ir.poly import Atom, Poly, Symbol
 from mapal.ir.program import Function
 
@@ -65,6 +77,19 @@ def _inner_map(node: Node, plans: Plans) -> Node | None:
     repeated = plans.work.of(*node.body.nodes[:-1])
     budget = max(tuning.LIGHT_STEPS, plans.work.of(*inner.body.nodes).steps)
     return None if repeated.makes_arrays or repeated.steps > budget else inner
+
+
+def has_open_loop(nest: Nest, plans: Plans) -> bool:
+    """One whose length is data. Past an edge operands are arbitrary, and it might not end."""
+    pending, seen = [axis.nodes for axis in nest.axes], set[str]()
+    while pending:
+        for node in walk(pending.pop()):
+            if isinstance(node, Loop | StreamCall):
+                return True
+            if isinstance(node, Call) and node.callee not in seen:
+                seen.add(node.callee)
+                pending.append(plans.program.functions[node.callee].body.nodes)
+    return False
 
 
 class Addresses:

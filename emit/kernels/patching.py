@@ -8,7 +8,7 @@ from math import prod
 from typing import TypeAlias
 
 from mapal.emit.kernels.neighbours import Coordinate, Edge, Neighbour, Neighbourhood, is_at_most
-from mapal.emit.kernels.nest import Access, Addresses, Axis, Nest
+from mapal.emit.kernels.nest import Access, Addresses, Axis, Nest, has_open_loop
 from mapal.emit.kernels.planes import COLUMN, ROW, find_planes
 from mapal.ir import tuning
 from mapal.ir.analysis.plans import Plans
@@ -69,6 +69,8 @@ class _View:
 def find_patches(nest: Nest, addresses: Addresses, plans: Plans) -> Patched | None:
     nodes = tuple(node for axis in nest.axes for node in axis.nodes)
     if not nest.arrays or any(value.is_array for value in nest.body.results):
+        return None
+    if has_open_loop(nest, plans):
         return None
     if sum(isinstance(node, Index) for node in nest.body.walk()) > tuning.PATCH_MOST_READS:
         return None

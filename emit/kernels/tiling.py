@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 
-from mapal.emit.kernels.nest import Addresses, Nest
+from mapal.emit.kernels.nest import Addresses, Nest, has_open_loop
 from mapal.emit.kernels.panels import Dependences, Panel
 from mapal.emit.kernels.planes import Plane, find_planes, find_stacks
 from mapal.emit.kernels.tile_shapes import Demand, Shape, count_parts, fitting_shapes, useful_shapes
@@ -14,7 +14,7 @@ from mapal.ir import tuning
 from mapal.ir.analysis.operators import is_orderless
 from mapal.ir.analysis.plans import Plans
 from mapal.ir.analysis.work import estimate
-from mapal.ir.nodes import Call, Fold, Loop, Node, Reduce, Region, StreamCall, Switch, Value
+from mapal.ir.nodes import Fold, Node, Reduce, Switch, Value
 from mapal.ir.poly import Poly
 from mapal.ir.types import BOOL
 
@@ -54,7 +54,7 @@ def find_tiling(nest: Nest, addresses: Addresses, plans: Plans) -> Tiled | None:
     long = dict(_long_loops(nest))
     if not nest.arrays or not 0 < len(long) <= tuning.TILE_MOST_ACCUMULATIONS:
         return None
-    if _has_open_loop(Region((), tuple(n for axis in nest.axes for n in axis.nodes), ()), plans):
+    if has_open_loop(nest, plans):
         return None
     for plane in chain(find_planes(nest, addresses), find_stacks(nest, addresses)):
         if min(map(estimate, plane.extents)) < tuning.TILE_LEAST_EXTENT:
@@ -69,19 +69,6 @@ def find_tiling(nest: Nest, addresses: Addresses, plans: Plans) -> Tiled | None:
         if tiled := _tiled(nest, plane, dependences, found, plans):
             return tiled
     return None
-
-
-def _has_open_loop(region: Region, plans: Plans) -> bool:
-    """One whose length is data. Past a tile's edge operands are arbitrary, and it might not end."""
-    pending, seen = [region], set[str]()
-    while pending:
-        for node in pending.pop().walk():
-            if isinstance(node, Loop | StreamCall):
-                return True
-            if isinstance(node, Call) and node.callee not in seen:
-                seen.add(node.callee)
-                pending.append(plans.program.functions[node.callee].body)
-    return False
 
 
 def _long_loops(nest: Nest) -> Iterator[tuple[Fold | Reduce, Guard | None]]:

@@ -83,3 +83,11 @@ def test_lines_and_volumes(build, d, h, w):
 @pytest.mark.parametrize(("source", "count"), [(PLANES, 9), (OTHERS, 4)], ids=["planes", "others"])
 def test_reads_share_windows(source, count):
     assert kernels(source).count("__shared__ Window<") == count
+
+
+def test_a_loop_whose_length_is_data_never_sees_what_lies_past_an_edge():
+    source = """pub fn f<N>(ends: [i64; N + 1]) -> [i64; N] { [0..N] -> map { i ->
+        mut k <- ends[i + 1]; mut s <- 0; ends[i] -> stop;
+        loop { k < stop -> { -true-> { s * 3 + k -> s; k + 1 -> k; -> loop; } -false-> {} } } s
+    } }"""
+    assert "Window<" not in kernels(source)
