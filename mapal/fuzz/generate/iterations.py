@@ -16,8 +16,14 @@ _PASSES = (3, 2, 1, 0, 66)  # the last is enough for a batch of launches to come
 def siblings(scope: Scope) -> None:
     """Reductions, scans and maps over one extent, which often can share a kernel."""
     extent, values = scope.long_extent(), Values(scope)
-    for _ in range(scope.choose.one((2, 3, 4))):
+    for zero in reversed(range(scope.choose.one((2, 3, 4)))):
         array = Array(scope.some_scalar(), extent)
+        if scope.draft.may_slip and scope.choose.chance(0.7):  # each traps sooner than the last
+            at = scope.counter(extent).name
+            quotients = f"[0..{extent}] -> map {{ {at} -> 60 / ({at} - {zero}) }}"
+            integers = Array(Scalar.I32, extent)
+            values.tree(integers, scope.declare(integers, quotients))
+            continue
         kind = scope.choose.one(("reduce", "scan", "map"))
         if kind == "reduce":
             values.tree(array)

@@ -87,7 +87,7 @@ def _step(scope: Scope) -> Step:
         (4, _construct),
         (4, _imperative),
         (2.5, cell_loops),
-        (2, siblings),
+        (5 if scope.draft.may_slip else 2, siblings),
         (1.5, iteration),
         (1, repeated_stencil),
     ]
