@@ -11,10 +11,11 @@ from mapal.emit.kernels.nest import Addresses, Nest
 from mapal.emit.kernels.sweeps import Sweep, bytes_per_step, find_sweeps
 from mapal.ir import tuning
 from mapal.ir.analysis.effects import Effect
+from mapal.ir.analysis.operators import padded_bytes
 from mapal.ir.analysis.plans import Plans
 from mapal.ir.analysis.rows import is_spread, own_reads, suits_a_team
 from mapal.ir.analysis.work import estimate
-from mapal.ir.nodes import Index, Node, Region, Scan, StreamCall, Value
+from mapal.ir.nodes import Index, Map, Node, Region, Scan, StreamCall, Value
 from mapal.ir.poly import Poly, Symbol
 
 # What an element reads at its own index: memory, or an array that the cell has made.
@@ -62,7 +63,9 @@ def find_teams(nest: Nest, addresses: Addresses, plans: Plans) -> Teams | None:
     is_short = all(estimate(node.sizes[0]) <= tuning.UNROLLED_STEPS for node in operators)
     if is_short and not (stored or made or any(sweep.is_contiguous for sweep in private)):
         return None  # one thread does it as well, and with less code
-    is_across = not stored and _are_columns(private, cell, addresses)
+    posted = sum(padded_bytes(node.results) for node in operators if not isinstance(node, Map))
+    has_room = posted <= 2 * tuning.TEAM_JOINED_BYTES  # in shared memory, for every thread
+    is_across = has_room and not stored and _are_columns(private, cell, addresses)
     rereads = bool(reread or made) and not is_across
     traits = {
         "rereads": rereads,

@@ -111,7 +111,7 @@ def _own(region: Region, owned: set[Value], uses: LastUsePlan, owner: Node | Non
         if isinstance(node, Update):
             inputs = (take(node.array, node.array in dying), *inputs[1:])
         elif isinstance(node, _CONSUMING):
-            dying.difference_update(map(uses.base, uses.captures[node.regions[0]]))
+            dying -= {uses.base(value) for inner in node.regions for value in uses.captures[inner]}
             inputs = tuple(take(value, value in dying) for value in inputs)
         for inner in node.regions:
             given = dying & owned if isinstance(node, Switch) else set(inner.params)

@@ -65,6 +65,10 @@ pub fn odd_parts<M, N>(rows: [[i32; N]; M]) -> [i32; M] {
 pub fn sent<M>(slots: [f32; M], at: [i32; 3], xs: [f32; 3]) -> [f32; M] {
     (slots, at, xs) -> scatter { a, b -> a * 0.5 + b }
 }
+pub fn scaled_by_first<N>(given: [f32; 4], at: [i32; N], xs: [f32; N]) -> [f32; 4] {
+    sort(given) -> slots;
+    (slots, at, xs) -> scatter { a, b -> a * 0.5 + b * slots[0] }
+}
 """
 
 SHAPES = [
@@ -139,6 +143,25 @@ def test_a_short_run_computes_only_elements_that_exist(build):
     """Filled with zeros, a loop would never end, and an empty slot would seem to be used."""
     build(CORNERS).check("odd_parts", random("i4", 3, 21) + 1)
     build(CORNERS).check("sent", random("f4", 7), [0, 1, 1], random("f4", 3))
+
+
+@pytest.mark.parametrize("optimised", [True])
+def test_an_operator_reads_the_slots_as_they_were_before_the_scatter(build):
+    build(CORNERS).check("scaled_by_first", random("f4", 4), random("i4", 50) % 4, random("f4", 50))
+
+
+def test_columns_whose_padding_would_overflow_shared_memory_are_not_taken_abreast():
+    def source(flags):
+        joined = "".join(f"a.{k} != b.{k}, " for k in range(flags))
+        type_ = f"({'bool, ' * flags}f64)"
+        return f"""pub fn f<M, N>(rows: [[{type_}; N]; M], first: {type_}) -> [{type_}; N] {{
+            [0..N] -> map {{ j ->
+                [0..M] -> map {{ i -> rows[i][j] }} -> column;
+                (first, column) -> reduce {{ a, b -> ({joined} a.{flags} + b.{flags}) }}
+            }}
+        }}"""
+
+    assert ["Teams::columns" in kernels(source(flags)) for flags in (2, 12)] == [True, False]
 
 
 def test_teams_and_lookahead_are_chosen():
