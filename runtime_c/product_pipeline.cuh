@@ -139,7 +139,10 @@ struct Loader : Worker<P> {
     const int32_t right_chunk = chunk_in_map(right, on_right);
     if (left_chunk >= 0 && right_chunk >= 0) {
       for (int pass = 0; pass < this->passes(); ++pass, this->advance()) {
-        if (threadIdx.x == 0) wait_until_empty(), order(left_chunk, right_chunk, pass);
+        if (threadIdx.x > 0) continue;
+        wait_until_empty();
+        arrive(group_threads);
+        order(left_chunk, right_chunk, pass);
       }
       return __syncwarp();
     }
@@ -152,9 +155,8 @@ struct Loader : Worker<P> {
       for (int n = 0; right_chunk < 0 && n < product.slabs_across; ++n) {
         fetch(Right{slab(1 + n)}, right, on_right, origin[1] + n * slab_lines, pass);
       }
-      __syncwarp();
-      asm volatile("cp.async.wait_all; fence.proxy.async.shared::cta; bar.sync 1, %0;"
-                   ::"n"(group_threads) : "memory");
+      asm volatile("cp.async.wait_all; fence.proxy.async.shared::cta;" ::: "memory");
+      arrive(1);
       if (threadIdx.x == 0) order(left_chunk, right_chunk, pass);
     }
   }
@@ -166,6 +168,12 @@ struct Loader : Worker<P> {
   }
 
   __device__ void wait_until_empty() const { wait_for(ring.empty[stage], this->lap ^ 1); }
+
+  // A stage waits for each thread of the group, or one on behalf of all, and then for its `order`.
+  __device__ void arrive(int count) const {
+    asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0], %1;"
+                 ::"r"(in_shared(&ring.full[stage])), "r"(count) : "memory");
+  }
 
   template <class S>
   __device__ __forceinline__ void fetch(S to, int side, int64_t start, int64_t x, int pass) const {
@@ -270,10 +278,10 @@ template <class P, class Visit>
 __device__ __forceinline__ void run(const P& product, char* memory, Visit visit) {
   Ring& ring = *reinterpret_cast<Ring*>(memory);
   if (const int stage = threadIdx.x; stage < Ring::most_stages) {
-    asm volatile("mbarrier.init.shared::cta.b64 [%0], 1; mbarrier.init.shared::cta.b64 [%1], %2;"
+    asm volatile("mbarrier.init.shared::cta.b64 [%0], %3; mbarrier.init.shared::cta.b64 [%1], %2;"
                  "fence.mbarrier_init.release.cluster; fence.proxy.async.shared::cta;"
                  ::"r"(in_shared(&ring.full[stage])), "r"(in_shared(&ring.empty[stage])),
-                 "r"(8 * product.team) : "memory");
+                 "r"(8 * product.team), "n"(group_threads + 1) : "memory");
   }
   sync_cluster();
   if (threadIdx.x < group_threads) {  // the loader lends registers to the multipliers
