@@ -147,8 +147,10 @@ PATCH_LONG_HALO: Final = 8
 PATCH_SHARED_BYTES: Final = 45056
 # A lighter result is written out for all of a thread's cells, which then share what they read.
 PATCH_UNROLLED_STEPS: Final = 1000
-# So many are read faster from shared memory, four at a time, than one by one from the cache.
-PATCH_LEAST_COEFFICIENTS: Final = 16
+# Steps of a long fold that a thread's cells take in one pass: 4 KiB of instructions.
+PATCH_PASS_STEPS: Final = 16
+# A heavier step would not fit the instruction cache even so.
+PATCH_STEP_STEPS: Final = 32
 
 # --- Bursts: several passes of a stencil ---
 

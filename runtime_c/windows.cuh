@@ -2,9 +2,9 @@
 // each array that those results read, a *window*, to shared memory, in the array's own order.
 
 // piece: Patch Spot Reach
-// One result: where it is in the patch, and in the whole.
+// One result: where it is among the thread's cells, in the patch, and in the whole.
 struct Spot {
-  int at[3];
+  int cell, at[3];
   int32_t index[3];
 };
 
@@ -33,9 +33,6 @@ struct Patch {
   int32_t extent[3], origin[3];
   int own[3];  // the thread's first result
   int64_t batch;
-  // For reads of coefficients. If ptxas knew that all lanes read the same, it would move each one
-  // to a uniform register, which is slower than using it where it is.
-  const int zero = (threadIdx.x + gridDim.y) / 2048 * 16;
 
   __device__ Patch(int64_t depth, int64_t height, int64_t width)
       : extent{int32_t(depth), int32_t(height), int32_t(width)} {
@@ -60,12 +57,39 @@ struct Patch {
   template <class Element>
   __device__ __forceinline__ auto cell(int n, Element element) const {
     Spot spot;
+    spot.cell = n;
 #pragma unroll
     for (int axis = 0; axis < 3; ++axis) {
       spot.at[axis] = own[axis] + n * (axis == along);
       spot.index[axis] = origin[axis] + at_most(spot.at[axis], count(axis) - 1);
     }
     return element(spot);
+  }
+
+  template <class Visit>
+  __device__ __forceinline__ void each_cell(Visit visit) const {
+#pragma unroll
+    for (int n = 0; n < cells; ++n) cell(n, visit);
+  }
+
+  // Calls `step(spot, k)` for each cell and rising `k`. Written out in full, a long fold would be
+  // bound by fetching its instructions; a pass of it still shares most reads among the cells.
+  template <int steps, class Step>
+  __device__ __forceinline__ void fold(Step step) const {
+    const auto pass = [&](int32_t first, int count) {
+      each_cell([&](Spot spot) {
+#pragma unroll
+        for (int k = 0; k < PATCH_PASS_STEPS; ++k) {
+          if (k < count) step(spot, first + k);
+        }
+      });
+    };
+    constexpr int rest = steps % PATCH_PASS_STEPS;
+#pragma unroll 1
+    for (int32_t first = 0; first < steps - rest; first += PATCH_PASS_STEPS) {
+      pass(first, PATCH_PASS_STEPS);
+    }
+    pass(steps - rest, rest);
   }
 
   // Stores each field of `element(spot)` in its own array.

@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from mapal.emit import expressions
 from mapal.emit.body import Body
-from mapal.emit.code import call
+from mapal.emit.code import Assign, Declare, call
 from mapal.emit.kernels.elements import packed
 from mapal.emit.kernels.kernel import Kernel
 from mapal.emit.kernels.neighbours import Neighbour
 from mapal.emit.kernels.patching import Patched, Window
 from mapal.ir import tuning
 from mapal.ir.analysis.placement import Step
-from mapal.ir.nodes import Node
+from mapal.ir.nodes import Fold, Node, Value
 
 
 def launch_patches(host: Body, step: Step, schedule: Patched) -> None:
@@ -71,10 +72,42 @@ class _PatchKernel(Kernel):
             self.unrolled_steps = tuning.PATCH_MOST_SHIFT
         arrays = "".join(f", {self.text(array)}" for array in nest.arrays)
         store = f"{patch}.store<{str(schedule.is_unrolled).lower()}>"
-        with self.out.block(f"{store}([&]([[maybe_unused]] Spot {self._spot})", f"{arrays});"):
-            self._bind_indices()
-            self.sequence([node for axis in nest.axes for node in axis.nodes])
+        nodes, fold = [node for axis in nest.axes for node in axis.nodes], schedule.fold
+        at = nodes.index(fold) if fold else len(nodes)
+        finals = self._in_passes(fold, nodes[:at]) if fold else {}
+        with self._for_cell(store, nodes[:at], tail=arrays):
+            self.texts |= finals
+            self.sequence(nodes[at + 1 :])
             self.out.do(f"return {packed(self, nest.body.results)}")
+
+    def _in_passes(self, fold: Fold, before: Sequence[Node]) -> dict[Value, str]:
+        """Gives where each cell's results are."""
+        step, *carried = fold.body.params
+        state = []
+        for value in carried:
+            name = self.names.fresh(f"{value.name}_cells")
+            self.out.add(Declare(value.type.scalar.cxx, name, suffix=f"[{self._patch}.cells]"))
+            state.append(f"{name}[{self._spot}.cell]")
+        with self._for_cell(f"{self._patch}.each_cell", before):
+            self.out.add(*map(Assign, state, map(self.text, fold.inputs)))
+        self.texts[step] = self.names.fresh(step.name, "k")
+        index = f", [[maybe_unused]] int32_t {self.texts[step]}"
+        with self._for_cell(f"{self._patch}.fold<{fold.extent}>", before, index):
+            for value, held in zip(carried, state, strict=True):
+                self.let(value, held)
+            self.region(fold.body)
+            self.out.add(*map(Assign, state, map(self.text, fold.body.results)))
+        return dict(zip(fold.results, state, strict=True))
+
+    @contextmanager
+    def _for_cell(
+        self, method: str, before: Sequence[Node], more: str = "", tail: str = ""
+    ) -> Iterator[None]:
+        """A lambda for one result, in which the nodes `before` have run."""
+        with self.out.block(f"{method}([&]([[maybe_unused]] Spot {self._spot}{more})", f"{tail});"):
+            self._bind_indices()
+            self.sequence(before)
+            yield
 
     def _bind_indices(self) -> None:
         schedule = self._schedule
@@ -119,8 +152,8 @@ class _PatchKernel(Kernel):
             places = []
             for axis in window.order:
                 shift = read.coordinates[axis].shift - window.sides[axis].low
-                own = f"{self._spot}.at[{self._absent + axis}]"
-                own = f"{self._patch}.zero" if window.is_fixed else own
-                places.append(f"{own} + {self.address(shift, 'int')}" if shift.terms else own)
+                terms = [f"{self._spot}.at[{self._absent + axis}]"] * (not window.is_fixed)
+                terms += [self.address(shift, "int")] * bool(shift.terms)
+                places.append(" + ".join(terms) or "0")
             self.staged[node] = f"{name}.at[{']['.join(_padded(places, '0'))}]"
         super().node(node)

@@ -13,7 +13,7 @@ from mapal.emit.kernels.planes import COLUMN, ROW, find_planes
 from mapal.ir import tuning
 from mapal.ir.analysis.plans import Plans
 from mapal.ir.analysis.work import estimate
-from mapal.ir.nodes import Index, Node, Value, walk
+from mapal.ir.nodes import Fold, Index, Node, Value, walk
 from mapal.ir.poly import Poly, Symbol
 
 _ONE = Poly.of(1)
@@ -57,6 +57,7 @@ class Patched:
     boxes: tuple[Choice, ...]  # the first that applies
     along: int
     is_unrolled: bool
+    fold: Fold | None  # a long one, which all of a thread's cells take together in passes
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,7 +75,6 @@ def find_patches(nest: Nest, addresses: Addresses, plans: Plans) -> Patched | No
         return None
     if sum(isinstance(node, Index) for node in nest.body.walk()) > tuning.PATCH_MOST_READS:
         return None
-    is_unrolled = plans.work.of(*nodes).steps <= tuning.PATCH_UNROLLED_STEPS
     for view in _views(nest, addresses):
         extents, windows = tuple(view.axes.values()), _windows(nest, view, addresses)
         useful = [w for w in windows if w.is_turned or any(s.high > s.low for s in w.sides)]
@@ -86,21 +86,34 @@ def find_patches(nest: Nest, addresses: Addresses, plans: Plans) -> Patched | No
         if not useful or is_batch:
             continue
         for box, along in _boxes(halos, useful):
-            staged = tuple(windows if along == len(box) - 1 else useful)
-            staged += tuple(_coefficients(nest, view, addresses) if is_unrolled else ())
+            is_along_rows = along == len(box) - 1
+            fold = _long_fold(nodes, plans) if is_along_rows else None
+            staged = tuple(windows if is_along_rows else useful)
+            staged += tuple(_coefficients(nest, view, addresses) if fold else ())
             choices = [
                 (narrow, shape)
                 for narrow, shape in (*_narrow_boxes(halos, useful, along), (None, box))
                 if _shared_bytes(staged, shape, along, nest.arrays) <= tuning.PATCH_SHARED_BYTES
             ]
             if (None, box) in choices and (boxes := _possible(choices, extents)):
-                return Patched(nest, view.batch, extents, staged, boxes, along, is_unrolled)
+                rest = plans.work.of(*(node for node in nodes if node is not fold))
+                is_unrolled = rest.steps <= tuning.PATCH_UNROLLED_STEPS
+                return Patched(nest, view.batch, extents, staged, boxes, along, is_unrolled, fold)
     return None
+
+
+def _long_fold(nodes: Sequence[Node], plans: Plans) -> Fold | None:
+    """The first node with a body, if it is a fold of a few passes or more, with light steps."""
+    fold = next((node for node in nodes if node.regions), None)
+    if not isinstance(fold, Fold) or (fold.extent.constant or 0) < 2 * tuning.PATCH_PASS_STEPS:
+        return None
+    is_light = plans.work.of(*fold.body.nodes).steps <= tuning.PATCH_STEP_STEPS
+    return fold if is_light and len(fold.results) <= 2 else None
 
 
 def _coefficients(nest: Nest, view: _View, addresses: Addresses) -> Iterator[Window]:
     for window in _windows(nest, view, addresses, Neighbourhood.coefficient):
-        if window.sides[0].high - window.sides[0].low >= tuning.PATCH_LEAST_COEFFICIENTS:
+        if window.sides[0].high - window.sides[0].low >= tuning.PATCH_PASS_STEPS:
             yield replace(window, is_fixed=True)
 
 

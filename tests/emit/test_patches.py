@@ -44,7 +44,10 @@ pub fn along_rows<H, W>(u: [[f32; W + 12]; H], bias: [[f32; W]; H]) -> [[f32; W]
 
 OTHERS = """
 pub fn line<N>(xs: [f32; N + 40], taps: [f32; 41]) -> [f32; N] {
-    [0..N] -> map { t -> (0.0, [0..41]) -> fold { acc, k -> acc + taps[k] * xs[t + 40 - k] } }
+    [0..N] -> map { t ->
+        ((xs[t], 1.0), [0..41]) -> fold { (a, b), k -> (b, a + taps[k] * xs[t + 40 - k]) } -> pair;
+        pair.0 - pair.1 * xs[t + 1]
+    }
 }
 pub fn volume<B, D, H, W>(u: [[[[f32; W]; H]; D + 2]; B]) -> [[[[f32; W]; H]; D]; B] {
     u -> map { v -> [0..D] -> map { z -> [0..H] -> map { y -> [0..W] -> map { x ->
