@@ -10,10 +10,10 @@ from mapal.emit.body import Body
 from mapal.emit.code import Declare, Let, bare, call
 from mapal.emit.host_loops import HostLoops, distance
 from mapal.emit.kernels import launch_step
-from mapal.emit.kernels.bursting import Burst, find_burst
 from mapal.emit.kernels.bursts import burst_call, launch_burst
 from mapal.emit.mirror import run_mirrored
 from mapal.emit.module import Routine
+from mapal.emit.schedules.bursts import Burst, find_burst
 from mapal.emit.size_guards import guards_of_arms, guards_of_buffers
 from mapal.emit.timeline import announce_step
 from mapal.ir import nodes

@@ -6,13 +6,14 @@ from mapal.emit.body import Body
 from mapal.emit.code import call
 from mapal.emit.kernels.filter import launch_filter
 from mapal.emit.kernels.kernel import Kernel
-from mapal.emit.kernels.line import schedule_line
 from mapal.emit.kernels.maps import launch_map
-from mapal.emit.kernels.product import find_product, launch_product
+from mapal.emit.kernels.product import launch_product
 from mapal.emit.kernels.relay import launch_relay
 from mapal.emit.kernels.scan import launch_scan
 from mapal.emit.kernels.scatter import launch_scatter
 from mapal.emit.kernels.tree import launch_tree
+from mapal.emit.schedules.line import schedule_line
+from mapal.emit.schedules.product import find_product
 from mapal.ir.analysis.placement import Place, Step
 from mapal.ir.nodes import Filter, Fold, Reduce, Region, Scan, Scatter, Sort
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from mapal.emit.body import Body
 from mapal.emit.code import call
-from mapal.emit.kernels.bursting import Burst
 from mapal.emit.kernels.elements import element_of, element_type, fields, packed
 from mapal.emit.kernels.kernel import Kernel
+from mapal.emit.schedules.bursts import Burst
 from mapal.ir import tuning
 from mapal.ir.analysis.placement import Step
 from mapal.ir.nodes import Node

@@ -10,8 +10,8 @@ from mapal.emit import expressions
 from mapal.emit.code import Block, call, names_used
 from mapal.emit.kernels.elements import fields
 from mapal.emit.kernels.kernel import Kernel
-from mapal.emit.kernels.planes import COLUMN, ROW
-from mapal.emit.kernels.tiling import Tiled
+from mapal.emit.schedules.planes import COLUMN, ROW
+from mapal.emit.schedules.tiles import Tiled
 from mapal.ir.nodes import Region, Value
 from mapal.ir.poly import Poly
 

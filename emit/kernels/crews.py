@@ -1,7 +1,4 @@
-"""A nest of maps with a block for each element, whose threads share the operators within it.
-
-Unlike a team, a crew passes arrays through memory, so it can sort, scatter and filter.
-"""
+"""The kernel for crews, with a barrier between the operators that a block shares."""
 
 from __future__ import annotations
 
@@ -13,51 +10,21 @@ from mapal.emit.body import Body
 from mapal.emit.code import Assign, Declare, bare, call
 from mapal.emit.kernels.elements import combine_lambda, element_type, fields, packed
 from mapal.emit.kernels.kernel import Kernel
-from mapal.emit.kernels.nest import Nest
 from mapal.emit.kernels.pointwise import launch_pointwise
 from mapal.emit.kernels.scatter import atomic_slots
+from mapal.emit.schedules.crews import is_shared, operator_extent
+from mapal.emit.schedules.nest import Nest
 from mapal.ir import tuning
-from mapal.ir.analysis.effects import Effect
-from mapal.ir.analysis.operators import padded_bytes
 from mapal.ir.analysis.placement import Step
-from mapal.ir.analysis.plans import Plans
-from mapal.ir.analysis.work import estimate
 from mapal.ir.nodes import Copy, Filter, Map, Node, Reduce, Region, Scatter, Sort, Value
-from mapal.ir.poly import Poly
-
-
-def suits_a_crew(nest: Nest, plans: Plans) -> bool:
-    nodes = nest.axes[-1].nodes
-    operators = [node for node in nodes if _is_shared(node, plans)]
-    others = plans.work.of(*(node for node in nodes if node not in operators))
-    needed = (node for node in operators if isinstance(node, Sort | Scatter | Filter))
-    return (
-        any(estimate(_extent(node)) >= tuning.CREW_LEAST_EXTENT for node in needed)
-        and not (others.makes_arrays or others.steps > tuning.LAUNCH_STEPS)
-        and Effect.DIVERGE not in plans.effects.of(*nodes)  # a later row could hide a trap
-    )
-
-
-def _is_shared(node: Node, plans: Plans) -> bool:
-    values = [value for region in node.regions for value in region.results]
-    inside = plans.work.of(*(inner for region in node.regions for inner in region.nodes))
-    return (
-        isinstance(node, Copy | Sort | Map | Reduce | Scatter | Filter)
-        and not (inside.makes_arrays or any(value.is_array for value in values))
-        and not (isinstance(node, Reduce) and padded_bytes(node.results) > tuning.TREE_HELD_BYTES)
-    )
-
-
-def _extent(node: Node) -> Poly:
-    return node.extent if node.sizes else node.result.type.count
 
 
 def launch_crews(host: Body, step: Step, nest: Nest) -> None:
     """Rows that turn out to be short get a thread each after all."""
     kernel = _CrewKernel(host, step, nest)
-    extents = dict.fromkeys(host.size(_extent(node)) for node in kernel.operators)
+    extents = dict.fromkeys(host.size(operator_extent(node)) for node in kernel.operators)
     longest = call("longest", *extents)
-    if all(_extent(node).constant is not None for node in kernel.operators):
+    if all(operator_extent(node).constant is not None for node in kernel.operators):
         _launch(kernel, longest)
         return
     test, guard = f"({longest} >= CREW_LEAST_EXTENT)", host.frame.guard
@@ -86,7 +53,7 @@ class _CrewKernel(Kernel):
     def __init__(self, host: Body, step: Step, nest: Nest) -> None:
         super().__init__(host, step, "crews")
         self._nest, self._cell = nest, self.names.fresh("cell")
-        self.operators = [node for node in nest.axes[-1].nodes if _is_shared(node, self.plans)]
+        self.operators = [node for node in nest.axes[-1].nodes if is_shared(node, self.plans)]
         self.shared: list[str] = []  # the bytes that each operator claims
 
     def poison(self, array: Value) -> None:
@@ -130,7 +97,7 @@ class _CrewKernel(Kernel):
         match node:
             case Copy(inputs=(source,)):
                 target, at = self.text(node.result), self.names.fresh("at")
-                head = f"each_in_crew({self.size(_extent(node))}, [&](int64_t {at})"
+                head = f"each_in_crew({self.size(operator_extent(node))}, [&](int64_t {at})"
                 with self.out.block(head, ");"):
                     self.store(target, at, self.load(self.text(source), at))
             case Sort():
@@ -164,7 +131,7 @@ class _CrewKernel(Kernel):
             yield name, at
 
     def _sort(self, node: Sort) -> None:
-        (numbers,), count = node.inputs, self.size(_extent(node))
+        (numbers,), count = node.inputs, self.size(operator_extent(node))
         sorter = f"CrewSort<{numbers.type.scalar.cxx}, {str(node.gives_positions).lower()}>"
         self.frame.lend(call(f"{sorter}::scratch", count))
         self.shared.append(call("crew_shared", call(f"{sorter}::bytes", count)))

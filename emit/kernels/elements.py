@@ -7,8 +7,8 @@ from contextlib import contextmanager
 
 from mapal.emit.code import Assign, bare, call
 from mapal.emit.kernels.kernel import Kernel
-from mapal.emit.kernels.line import Line
 from mapal.emit.kernels.runs import each_in_run, map_on_run, store_runs
+from mapal.emit.schedules.line import Line
 from mapal.ir.analysis.cellwise import cell_operator
 from mapal.ir.analysis.slices import values_read
 from mapal.ir.nodes import Map, Region, Value

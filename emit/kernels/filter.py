@@ -6,8 +6,8 @@ from mapal.emit.body import Body
 from mapal.emit.code import Assign, Declare, bare, call
 from mapal.emit.kernels.elements import element_type, packed, run_lambda, store_lambda
 from mapal.emit.kernels.kernel import Kernel
-from mapal.emit.kernels.line import Line
 from mapal.emit.kernels.scan import open_board
+from mapal.emit.schedules.line import Line
 from mapal.ir.analysis.placement import Step
 from mapal.ir.nodes import Filter
 

@@ -20,7 +20,7 @@ from mapal.emit.code import (
     string_literal,
 )
 from mapal.emit.kernels.lookahead import fold_with_lookahead
-from mapal.emit.kernels.nest import Addresses
+from mapal.emit.schedules.nest import Addresses
 from mapal.emit.serial import DeviceBody
 from mapal.ir import tuning
 from mapal.ir.analysis.placement import Place, Step

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from mapal.emit.code import bare
 from mapal.emit.kernels.sources import swept, taking_operands
-from mapal.emit.kernels.sweeps import bytes_per_step, find_sweeps
+from mapal.emit.schedules.sweeps import bytes_per_step, find_sweeps
 from mapal.ir import tuning
 from mapal.ir.analysis.placement import Place
 from mapal.ir.analysis.work import estimate

@@ -7,17 +7,20 @@ Every schedule computes the same bits.
 from __future__ import annotations
 
 from mapal.emit.body import Body
-from mapal.emit.kernels.convoy import find_convoy, launch_convoy
-from mapal.emit.kernels.crews import launch_crews, suits_a_crew
-from mapal.emit.kernels.nest import Addresses, find_nest
+from mapal.emit.kernels.convoy import launch_convoy
+from mapal.emit.kernels.crews import launch_crews
 from mapal.emit.kernels.patches import launch_patches
-from mapal.emit.kernels.patching import find_patches
 from mapal.emit.kernels.pointwise import launch_pointwise
-from mapal.emit.kernels.strips import find_strips, launch_strips
-from mapal.emit.kernels.teaming import find_teams
+from mapal.emit.kernels.strips import launch_strips
 from mapal.emit.kernels.teams import launch_teams
-from mapal.emit.kernels.tiled import launch_tiled
-from mapal.emit.kernels.tiling import find_tiling
+from mapal.emit.kernels.tiles import launch_tiled
+from mapal.emit.schedules.convoy import find_convoy
+from mapal.emit.schedules.crews import suits_a_crew
+from mapal.emit.schedules.nest import Addresses, find_nest
+from mapal.emit.schedules.patches import find_patches
+from mapal.emit.schedules.strips import find_strips
+from mapal.emit.schedules.teams import find_teams
+from mapal.emit.schedules.tiles import find_tiling
 from mapal.ir.analysis.placement import Step
 
 

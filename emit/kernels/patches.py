@@ -10,8 +10,8 @@ from mapal.emit.body import Body
 from mapal.emit.code import Assign, Declare, call
 from mapal.emit.kernels.elements import packed
 from mapal.emit.kernels.kernel import Kernel
-from mapal.emit.kernels.neighbours import Neighbour
-from mapal.emit.kernels.patching import Patched, Window
+from mapal.emit.schedules.neighbours import Neighbour
+from mapal.emit.schedules.patches import Patched, Window
 from mapal.ir import tuning
 from mapal.ir.analysis.placement import Step
 from mapal.ir.nodes import Fold, Node, Value

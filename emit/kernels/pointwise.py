@@ -8,7 +8,7 @@ from mapal.emit import expressions
 from mapal.emit.body import Body
 from mapal.emit.code import Let, Statement, bare, call
 from mapal.emit.kernels.kernel import Kernel
-from mapal.emit.kernels.nest import Nest
+from mapal.emit.schedules.nest import Nest
 from mapal.ir import tuning
 from mapal.ir.analysis.placement import Step
 from mapal.ir.nodes import Region

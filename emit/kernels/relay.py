@@ -6,7 +6,7 @@ from mapal.emit.body import Body
 from mapal.emit.code import bare, call
 from mapal.emit.kernels.elements import element_type, fields, load_lambda
 from mapal.emit.kernels.kernel import Kernel
-from mapal.emit.kernels.line import Line
+from mapal.emit.schedules.line import Line
 from mapal.ir import tuning
 from mapal.ir.analysis.folds import plan_fold
 from mapal.ir.analysis.placement import Step

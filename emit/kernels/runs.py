@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from mapal.emit import expressions
 from mapal.emit.code import Assign, Declare, Let, bare, call
 from mapal.emit.kernels.kernel import Kernel
-from mapal.emit.kernels.line import Line, schedule_along
+from mapal.emit.schedules.line import Line, schedule_along
 from mapal.ir.nodes import Index, Node, Value, walk
 
 

@@ -7,7 +7,7 @@ from mapal.emit.body import Body
 from mapal.emit.code import bare, call
 from mapal.emit.kernels.elements import combine_lambda, element_type, load_lambda, store_lambda
 from mapal.emit.kernels.kernel import Kernel
-from mapal.emit.kernels.line import Line
+from mapal.emit.schedules.line import Line
 from mapal.ir.analysis.placement import Step
 from mapal.ir.nodes import Scan
 

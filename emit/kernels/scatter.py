@@ -6,7 +6,7 @@ from mapal.emit.body import Body
 from mapal.emit.code import Declare, bare, call
 from mapal.emit.kernels.elements import combine_lambda, element_of, element_type, fields, run_lambda
 from mapal.emit.kernels.kernel import Kernel
-from mapal.emit.kernels.line import Line
+from mapal.emit.schedules.line import Line
 from mapal.ir import tuning
 from mapal.ir.analysis.operators import exact_operators
 from mapal.ir.analysis.placement import Step

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from mapal.emit import expressions
 from mapal.emit.code import Block, call, names_used
-from mapal.emit.kernels.sweeps import Sweep
+from mapal.emit.schedules.sweeps import Sweep
 from mapal.ir.nodes import Index, Value
 
 if TYPE_CHECKING:

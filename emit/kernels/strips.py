@@ -1,49 +1,16 @@
-"""A nest of maps with a thread for each run of the innermost axis, which moves in one access."""
+"""The kernel for strips: each thread finds its run, and stores it as it is computed."""
 
 from __future__ import annotations
-
-from collections.abc import Mapping
-from dataclasses import dataclass
 
 from mapal.emit import expressions
 from mapal.emit.body import Body
 from mapal.emit.code import Declare, Let, call
 from mapal.emit.kernels.elements import element_type, packed
 from mapal.emit.kernels.kernel import Kernel
-from mapal.emit.kernels.nest import Addresses, Nest
 from mapal.emit.kernels.sources import swept, taking_operands
-from mapal.emit.kernels.sweeps import Sweep, find_sweeps
+from mapal.emit.schedules.strips import Strips
 from mapal.ir import tuning
 from mapal.ir.analysis.placement import Step
-from mapal.ir.analysis.plans import Plans
-from mapal.ir.analysis.work import estimate
-from mapal.ir.nodes import Index, Loop, walk
-
-
-@dataclass(frozen=True, slots=True)
-class Strips:
-    nest: Nest
-    length: int
-    sweeps: Mapping[Index, Sweep]
-    is_heavy: bool
-
-
-def find_strips(nest: Nest, addresses: Addresses, plans: Plans) -> Strips | None:
-    inner = nest.axes[-1]
-    found = find_sweeps(nest.innermost, addresses, plans)
-    sweeps = {read: sweep for read, sweep in found.items() if sweep.is_contiguous}
-    moved = [*nest.arrays, *(sweep.array for sweep in sweeps.values())]
-    if not nest.arrays or any(value.is_array for value in nest.body.results):
-        return None
-    length = tuning.WIDEST_ACCESS // max(value.type.scalar.bytes for value in moved)
-    steps = plans.work.of(*inner.nodes).steps
-    if is_heavy := steps > tuning.LIGHT_STEPS:  # it gains too, if it can spare the threads
-        length *= tuning.HEAVY_STRIP_RUNS
-        loops = any(isinstance(node, Loop) for node in walk(inner.nodes))
-        is_few = estimate(nest.arrays[0].type.count) < tuning.UNKNOWN_EXTENT
-        if not sweeps or loops or is_few or steps * length > tuning.STRIP_STEPS:
-            return None
-    return Strips(nest, length, sweeps, is_heavy) if estimate(inner.extent) >= length else None
 
 
 def launch_strips(host: Body, step: Step, schedule: Strips) -> None:

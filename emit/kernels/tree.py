@@ -6,7 +6,7 @@ from mapal.emit.body import Body
 from mapal.emit.code import Declare, bare, call
 from mapal.emit.kernels.elements import combine_lambda, element_type, fields, load_lambda, packed
 from mapal.emit.kernels.kernel import Kernel
-from mapal.emit.kernels.line import Line, schedule_root
+from mapal.emit.schedules.line import Line, schedule_root
 from mapal.ir import tuning
 from mapal.ir.analysis.placement import Step
 from mapal.ir.nodes import Reduce, Region

@@ -40,24 +40,26 @@ PLANTS = {
     "arena-slots-overlap": Plant("ir/analysis/arena.py", "[1] < start", "[1] <= start"),
     "swap-in-a-thread-is-a-copy": Plant("emit/serial.py", "if not move.is_exchange:", "if True:"),
     "barrier-missing-in-a-tree": Plant(
-        "runtime_c/tree.cuh", "= own;\n    __syncthreads();", "= own;"
+        "runtime_c/kernels/tree.cuh", "= own;\n    __syncthreads();", "= own;"
     ),
     "barrier-missing-in-a-tile": Plant(
-        "runtime_c/tiles.cuh", "__syncthreads();\n    (panels.enter", "(panels.enter"
+        "runtime_c/kernels/tiles.cuh", "__syncthreads();\n    (panels.enter", "(panels.enter"
     ),
     "tile-skips-a-remainder-of-one": Plant(
-        "runtime_c/tiles.cuh", "d < count % depth;", "d < count % depth && count % depth > 1;"
+        "runtime_c/kernels/tiles.cuh",
+        "d < count % depth;",
+        "d < count % depth && count % depth > 1;",
     ),
     "run-stores-past-its-remainder": Plant(
-        "runtime_c/threads.cuh", "if (k < count) first[k]", "if (k <= count) first[k]"
+        "runtime_c/kernels/threads.cuh", "if (k < count) first[k]", "if (k <= count) first[k]"
     ),
     "soonest-trap-wins": Plant(
-        "runtime_c/traps.cuh",
+        "runtime_c/host/traps.cuh",
         "if (earlier_element_failed()) return;",
         "if (shared->launch == launch) return;",
     ),
     "empty-inner-map-hides-a-trap": Plant(
-        "runtime_c/threads.cuh", "return count > 0 ? count : 1;", "return count;"
+        "runtime_c/kernels/threads.cuh", "return count > 0 ? count : 1;", "return count;"
     ),
     "loop-is-a-map-whatever-its-positions": Plant(
         "ir/analysis/cells.py", "if len(layouts) == 1 else", "if layouts else", "oracle"
@@ -66,6 +68,6 @@ PLANTS = {
         "ir/rewrite/siblings.py", " and self._commute(group, after, before, node)", "", "oracle"
     ),
     "loop-writes-to-its-argument": Plant(
-        "runtime_c/context.cuh", "if (is_lent_) state_ = own_, is_lent_", "is_lent_"
+        "runtime_c/host/context.cuh", "if (is_lent_) state_ = own_, is_lent_", "is_lent_"
     ),
 }

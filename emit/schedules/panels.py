@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from itertools import product
 from typing import TypeAlias
 
-from mapal.emit.kernels.nest import Addresses, Nest
-from mapal.emit.kernels.planes import COLUMN, ROW, Plane
+from mapal.emit.schedules.nest import Addresses, Nest
+from mapal.emit.schedules.planes import COLUMN, ROW, Plane
 from mapal.ir import tuning
 from mapal.ir.analysis.last_use import plan_last_use
 from mapal.ir.analysis.work import is_view

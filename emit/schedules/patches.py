@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 from math import prod
 from typing import TypeAlias
 
-from mapal.emit.kernels.neighbours import Coordinate, Edge, Neighbour, Neighbourhood, is_at_most
-from mapal.emit.kernels.nest import Access, Addresses, Axis, Nest, has_open_loop
-from mapal.emit.kernels.planes import COLUMN, ROW, find_planes
+from mapal.emit.schedules.neighbours import Coordinate, Edge, Neighbour, Neighbourhood, is_at_most
+from mapal.emit.schedules.nest import Access, Addresses, Axis, Nest, has_open_loop
+from mapal.emit.schedules.planes import COLUMN, ROW, find_planes
 from mapal.ir import tuning
 from mapal.ir.analysis.plans import Plans
 from mapal.ir.analysis.work import estimate

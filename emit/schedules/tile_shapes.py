@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 
-from mapal.emit.kernels.planes import Plane
+from mapal.emit.schedules.planes import Plane
 from mapal.ir import tuning
 from mapal.ir.poly import Poly
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import product
 from typing import TypeAlias
 
-from mapal.emit.kernels.nest import Addresses, Axis, Nest
+from mapal.emit.schedules.nest import Addresses, Axis, Nest
 from mapal.ir.analysis.work import estimate
 from mapal.ir.nodes import Prim, Value, walk
 from mapal.ir.poly import Poly, Symbol

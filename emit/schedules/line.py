@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile
 
-from mapal.emit.kernels.nest import Access, Addresses, Axis
+from mapal.emit.schedules.nest import Access, Addresses, Axis
 from mapal.ir import tuning
 from mapal.ir.analysis.folds import plan_fold
 from mapal.ir.analysis.operators import padded_bytes

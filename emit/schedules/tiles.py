@@ -6,10 +6,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 
-from mapal.emit.kernels.nest import Addresses, Nest, has_open_loop
-from mapal.emit.kernels.panels import Dependences, Panel
-from mapal.emit.kernels.planes import Plane, find_planes, find_stacks
-from mapal.emit.kernels.tile_shapes import Demand, Shape, count_parts, fitting_shapes, useful_shapes
+from mapal.emit.schedules.nest import Addresses, Nest, has_open_loop
+from mapal.emit.schedules.panels import Dependences, Panel
+from mapal.emit.schedules.planes import Plane, find_planes, find_stacks
+from mapal.emit.schedules.tile_shapes import (
+    Demand,
+    Shape,
+    count_parts,
+    fitting_shapes,
+    useful_shapes,
+)
 from mapal.ir import tuning
 from mapal.ir.analysis.operators import is_orderless
 from mapal.ir.analysis.plans import Plans

@@ -7,8 +7,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from mapal.emit.kernels.nest import Addresses, Nest
-from mapal.emit.kernels.sweeps import Sweep, bytes_per_step, find_sweeps
+from mapal.emit.schedules.nest import Addresses, Nest
+from mapal.emit.schedules.sweeps import Sweep, bytes_per_step, find_sweeps
 from mapal.ir import tuning
 from mapal.ir.analysis.effects import Effect
 from mapal.ir.analysis.operators import padded_bytes

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mapal.emit.kernels.nest import Access, Addresses, Nest
+from mapal.emit.schedules.nest import Access, Addresses, Nest
 from mapal.ir import tuning
 from mapal.ir.analysis.work import estimate
 from mapal.ir.nodes import Constant, Index, Prim, Value

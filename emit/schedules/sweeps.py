@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import takewhile
 
-from mapal.emit.kernels.nest import Addresses
+from mapal.emit.schedules.nest import Addresses
 from mapal.ir.analysis.plans import Plans
 from mapal.ir.nodes import Index, Node, Value
 from mapal.ir.poly import Poly

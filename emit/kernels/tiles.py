@@ -10,10 +10,10 @@ from mapal.emit.code import Assign, Declare, Let, bare, call
 from mapal.emit.kernels.cells import CellLambdas
 from mapal.emit.kernels.elements import element_type, fields, packed
 from mapal.emit.kernels.kernel import Kernel
-from mapal.emit.kernels.panels import Panel
-from mapal.emit.kernels.planes import Plane
-from mapal.emit.kernels.tile_shapes import Shape
-from mapal.emit.kernels.tiling import Accumulation, Tiled
+from mapal.emit.schedules.panels import Panel
+from mapal.emit.schedules.planes import Plane
+from mapal.emit.schedules.tile_shapes import Shape
+from mapal.emit.schedules.tiles import Accumulation, Tiled
 from mapal.ir.analysis.operators import exact_operators
 from mapal.ir.analysis.placement import Step
 from mapal.ir.nodes import Node, Region, Value
