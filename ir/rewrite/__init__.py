@@ -8,26 +8,26 @@ from collections.abc import Callable, Iterator
 from mapal.ir import tuning
 from mapal.ir.nodes import Fold, Loop
 from mapal.ir.program import Program
-from mapal.ir.rewrite.boxes import box_device_scalars
 from mapal.ir.rewrite.checks import remove_proved_checks
 from mapal.ir.rewrite.dead import remove_dead_code
-from mapal.ir.rewrite.distribute import distribute_maps
 from mapal.ir.rewrite.exits import move_exits_out_of_loops
+from mapal.ir.rewrite.explicit.operators import spell_out_operators
+from mapal.ir.rewrite.explicit.ownership import insert_copies
 from mapal.ir.rewrite.fuse import fuse_maps
 from mapal.ir.rewrite.guards import sink_guards
 from mapal.ir.rewrite.inline import inline_calls
 from mapal.ir.rewrite.interchange import interchange_lifted_operators
-from mapal.ir.rewrite.jam import jam_folds
+from mapal.ir.rewrite.launches.boxes import box_device_scalars
+from mapal.ir.rewrite.launches.distribute import distribute_maps
+from mapal.ir.rewrite.launches.jam import jam_folds
+from mapal.ir.rewrite.launches.products import fuse_epilogues, fuse_factors, spell_out_products
+from mapal.ir.rewrite.launches.sequence import sequence_large_elements
+from mapal.ir.rewrite.launches.siblings import merge_siblings
+from mapal.ir.rewrite.launches.time_loops import exchange_time_loops
+from mapal.ir.rewrite.launches.versions import version_by_size
 from mapal.ir.rewrite.loops import recognise_folds, recognise_maps
-from mapal.ir.rewrite.operators import spell_out_operators
-from mapal.ir.rewrite.ownership import insert_copies
-from mapal.ir.rewrite.products import fuse_epilogues, fuse_factors, spell_out_products
-from mapal.ir.rewrite.sequence import sequence_large_elements
-from mapal.ir.rewrite.siblings import merge_siblings
 from mapal.ir.rewrite.simplify import simplify
-from mapal.ir.rewrite.time_loops import exchange_time_loops
 from mapal.ir.rewrite.trees import regroup_exact_folds
-from mapal.ir.rewrite.versions import version_by_size
 
 Rewrite = Callable[[Program], Program]
 

@@ -35,7 +35,7 @@ PLANTS = {
         "oracle",
     ),
     "live-array-updated-in-place": Plant(
-        "ir/rewrite/ownership.py", "node.array in dying)", "node.array in owned)"
+        "ir/rewrite/explicit/ownership.py", "node.array in dying)", "node.array in owned)"
     ),
     "arena-slots-overlap": Plant("ir/analysis/arena.py", "[1] < start", "[1] <= start"),
     "swap-in-a-thread-is-a-copy": Plant("emit/serial.py", "if not move.is_exchange:", "if True:"),
@@ -65,7 +65,10 @@ PLANTS = {
         "ir/analysis/cells.py", "if len(layouts) == 1 else", "if layouts else", "oracle"
     ),
     "siblings-swap-their-traps": Plant(
-        "ir/rewrite/siblings.py", " and self._commute(group, after, before, node)", "", "oracle"
+        "ir/rewrite/launches/siblings.py",
+        " and self._commute(group, after, before, node)",
+        "",
+        "oracle",
     ),
     "loop-writes-to-its-argument": Plant(
         "runtime_c/host/context.cuh", "if (is_lent_) state_ = own_, is_lent_", "is_lent_"

@@ -26,10 +26,10 @@ from mapal.ir.nodes import (
     Value,
 )
 from mapal.ir.program import Function, Program
-from mapal.ir.rewrite.fields import split_scatters
-from mapal.ir.rewrite.filters import FilterSpeller
+from mapal.ir.rewrite.explicit.fields import split_scatters
+from mapal.ir.rewrite.explicit.filters import FilterSpeller
+from mapal.ir.rewrite.explicit.scatters import ScatterSpeller
 from mapal.ir.rewrite.rebuild import each_function
-from mapal.ir.rewrite.scatters import ScatterSpeller
 from mapal.ir.rewrite.spelling import Values
 from mapal.ir.types import I32
 

@@ -9,7 +9,7 @@ from mapal.ir.analysis.slices import array_read_for, sliced
 from mapal.ir.analysis.work import WorkPlan
 from mapal.ir.nodes import ZERO, CheckIndex, Constant, Scatter, Value
 from mapal.ir.poly import Poly
-from mapal.ir.rewrite.levels import LevelSpeller
+from mapal.ir.rewrite.explicit.levels import LevelSpeller
 from mapal.ir.rewrite.spelling import Values
 from mapal.ir.types import I32, MAX_DIMENSION, Scalar
 

@@ -1,0 +1,1 @@
+"""The rewrites that come last, and decide what one launch covers."""
