@@ -15,7 +15,7 @@ from mapal.ir.rewrite.spelling import Speller, Values
 
 
 def sink_guards(program: Program) -> Program:
-    nodes = (node for function in program.functions.values() for node in function.body.walk())
+    nodes = (node for function in program.callees_first() for node in function.body.walk())
     found = [node.body.nodes[-1] for node in nodes if _ends_in_a_choice_of_rows(node)]
     if not found:
         return program

@@ -199,3 +199,11 @@ def test_a_tally_is_a_scatter(new, is_scatter):
 def test_a_loop_of_scalars_stays_on_the_host():
     loop = upward("i", "100000", "s + i * i -> s;")
     assert Loop in kinds(raw_ir(f"fn main() {{ mut s <- 0; {loop} println(s); }}"))
+
+
+def test_a_function_whose_last_call_is_dropped_is_left_alone():
+    squaring, doubling = upward("k", "8", "s * s -> s;"), upward("i", "N", "c[i] <- c[i] * 2.0;")
+    program = raw_ir(f"""fn unused(mut s: f32) -> f32 {{ {squaring} s }}
+        pub fn f<N>(mut c: [f32; N]) -> [f32; N] {{ unused(1.0) -> dropped; {doubling} c }}""")
+    assert Map in kinds(program)
+    build("oracle", program, True, None).check("f", random("f4", 9))

@@ -6,7 +6,6 @@ Each law gives back the very same function where it does not apply.
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 
 from mapal.ir import tuning
@@ -20,6 +19,7 @@ from mapal.ir.rewrite.loops.cells import tabulate_folds
 from mapal.ir.rewrite.loops.counting import close_counters, count_loops
 from mapal.ir.rewrite.loops.nesting import nest_loops, split_folds
 from mapal.ir.rewrite.loops.tallies import scatter_folds
+from mapal.ir.rewrite.rebuild import each_function
 from mapal.ir.rewrite.simplify import simplify
 
 
@@ -66,5 +66,5 @@ def _exhaust(rewrite: Callable[[Program], Program], program: Program) -> Program
 
 
 def _apply(law: Callable[[Function], Function], program: Program) -> Program:
-    functions = {name: law(function) for name, function in program.functions.items()}
-    return program if functions == program.functions else replace(program, functions=functions)
+    rewritten = each_function(program, law)
+    return program if rewritten.functions.items() <= program.functions.items() else rewritten
