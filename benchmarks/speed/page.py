@@ -109,7 +109,8 @@ def _scaling(full: Results, scaled: Sequence[Results]) -> str:
             return "failed" if row else ""
         return f"{_ms(row.ms)} ({_ratio(row.ratio)})" if row.ratio else _ms(row.ms)
 
-    table = [[f"`{r.name}`", *(cell(rows.get(r.name)) for rows in by_name)] for r in full.rows]
+    names = [row.name for row in full.rows if sum(row.name in rows for rows in by_name) > 1]
+    table = [[f"`{name}`", *(cell(rows.get(name)) for rows in by_name)] for name in names]
     return (
         "Our time in ms, and its ratio to the fastest peer's if the peers were timed.\n\n"
     ) + _table(["Case", *(f"{run.scale:g} times the work" for run in runs)], table)
