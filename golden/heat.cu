@@ -6,14 +6,30 @@
 
 #include <cmath>
 #include <cstdint>
+#include <cstring>
 #include <exception>
 #include <new>
 #include <string>
 #include <type_traits>
+#include <utility>
 
 namespace mapal_heat {
 
 // ---- Runtime ----
+
+[[maybe_unused]] constexpr int REPLAY_LAUNCHES = 48;
+
+[[maybe_unused]] constexpr int REPLAY_LEAST_LAUNCHES = 3;
+
+[[maybe_unused]] constexpr int REPLAY_BATCHES = 64;
+
+[[maybe_unused]] constexpr int BLOCK_THREADS = 256;
+
+[[maybe_unused]] constexpr int PATCH_PASS_STEPS = 16;
+
+[[maybe_unused]] constexpr int BURST_HALO = 8;
+
+[[maybe_unused]] constexpr int BURST_SPARE_CELLS = 524288;
 
 enum class Status { ok = 0, refused = 2, trapped = 101, broken = 102 };
 
@@ -29,6 +45,12 @@ inline void check_cuda(cudaError_t error, const char* call) {
     message += "; this program needs an NVIDIA GPU and a driver as new as the nvcc that built it";
   }
   throw Failure{Status::broken, message};
+}
+
+inline int current_device() {
+  int device = 0;
+  check_cuda(cudaGetDevice(&device), "cudaGetDevice");
+  return device;
 }
 
 template <class T>
@@ -78,10 +100,12 @@ __host__ __device__ inline bool less(float a, float b) {  // in PTX, so that no 
 template <class T>
 __host__ __device__ inline T minimum(T a, T b) {
   if constexpr (std::is_floating_point_v<T>) {
-    if (equal(a, b)) return from_bits<T>(raw_bits(a) | raw_bits(b));
-    if (is_nan(a)) return a;
+    const bool is_less = less(a, b), is_void = is_nan(a);
+    const auto sign = decltype(raw_bits(a))(1) << (8 * sizeof(T) - 1);
+    return from_bits<T>(raw_bits(is_less | is_void ? a : b) | (raw_bits(a) & sign));
+  } else {
+    return less(a, b) ? a : b;
   }
-  return less(a, b) ? a : b;
 }
 
 #if __CUDA_ARCH__ >= 800
@@ -95,10 +119,12 @@ __host__ __device__ inline float minimum(float a, float b) {
 template <class T>
 __host__ __device__ inline T maximum(T a, T b) {
   if constexpr (std::is_floating_point_v<T>) {
-    if (equal(a, b)) return from_bits<T>(raw_bits(a) & raw_bits(b));
-    if (is_nan(a)) return a;
+    const bool is_greater = less(b, a), is_void = is_nan(a);
+    const auto sign = decltype(raw_bits(a))(1) << (8 * sizeof(T) - 1);
+    return from_bits<T>(raw_bits(is_greater | is_void ? a : b) & (raw_bits(a) | ~sign));
+  } else {
+    return less(b, a) ? a : b;
   }
-  return less(b, a) ? a : b;
 }
 
 #if __CUDA_ARCH__ >= 800
@@ -145,20 +171,6 @@ __host__ __device__ inline T fused_mul_add(T a, T b, T c) {
 #endif
 }
 
-// Integers wrap, so they are computed in an unsigned type that C++ does not promote.
-template <class T>
-using Modular = std::conditional_t<sizeof(T) == 8, uint64_t, uint32_t>;
-
-template <class T>
-__host__ __device__ inline T wrapping_add(T a, T b) {
-  return T(Modular<T>(a) + Modular<T>(b));
-}
-
-template <class T>
-__host__ __device__ inline T wrapping_sub(T a, T b) {
-  return T(Modular<T>(a) - Modular<T>(b));
-}
-
 // Saturates, so that a size beyond 64 bits fails to allocate instead of wrapping to a small one.
 struct Bytes {
   uint64_t count;
@@ -175,7 +187,7 @@ struct Bytes {
 template <class T, class... Extents>
 __host__ __device__ Bytes bytes_of(Extents... extents) {
   const Bytes exact = (Bytes{sizeof(T)} * ... * int64_t(extents));
-  return {(exact + Bytes{255}).count & ~uint64_t(255)};
+  return Bytes{(exact + Bytes{255}).count & ~uint64_t(255)};  // nvcc 13.5 drops bare braces here
 }
 
 // Passed by value: what a function takes is free again when it returns.
@@ -190,12 +202,125 @@ struct Arena {
   }
 };
 
+class Replays {
+ public:
+  bool is_gathering = false;
+  int64_t launches = 0;  // that were ever gathered
+
+  Replays() = default;
+  Replays(const Replays&) = delete;
+  ~Replays() { forget(); }
+
+  // What a failed call left waiting is dropped.
+  void reset() { is_gathering = false, batch_.clear(), batch_launches_ = 0; }
+
+  template <class... Parameters>
+  void gather(void (*kernel)(Parameters...), int64_t blocks, int64_t threads, int64_t shared_bytes,
+              const Parameters&... arguments) {
+    const Head head{start<Parameters...>, reinterpret_cast<void (*)()>(kernel), blocks, threads,
+                    shared_bytes};
+    batch_.append(reinterpret_cast<const char*>(&head), sizeof head);
+    (batch_.append(reinterpret_cast<const char*>(&arguments), sizeof arguments), ...);
+    ++launches, ++batch_launches_;
+  }
+
+  // Puts what was gathered on the stream. Anything else that goes there must call this first.
+  void flush(cudaStream_t stream) {
+    if (batch_.empty()) return;
+    Known* const known = batch_launches_ < REPLAY_LEAST_LAUNCHES ? nullptr : recall();
+    if (known && !known->graph) known->graph = make_graph();
+    if (known) check_cuda(cudaGraphLaunch(known->graph, stream), "cudaGraphLaunch");
+    else check_cuda(start_all(stream), "cudaLaunchKernel");
+    batch_.clear(), batch_launches_ = 0;
+  }
+
+ private:
+  struct Head {  // of a launch, whose arguments follow it
+    cudaError_t (*start)(const Head&, char*& next, cudaStream_t);
+    void (*kernel)();
+    int64_t blocks, threads, shared_bytes;
+  };
+
+  struct Known {
+    std::string batch;
+    cudaGraphExec_t graph = nullptr;
+  };
+
+  template <class... Parameters>
+  static cudaError_t start(const Head& head, [[maybe_unused]] char*& next, cudaStream_t stream) {
+    void* pointers[] = {std::exchange(next, next + sizeof(Parameters))..., nullptr};
+    return cudaLaunchKernel(reinterpret_cast<void (*)(Parameters...)>(head.kernel),
+                            dim3(unsigned(head.blocks)), dim3(unsigned(head.threads)), pointers,
+                            size_t(head.shared_bytes), stream);
+  }
+
+  cudaError_t start_all(cudaStream_t stream) {
+    cudaError_t error = cudaSuccess;
+    for (char* next = batch_.data(); !error && next < batch_.data() + batch_.size();) {
+      Head head;
+      memcpy(&head, std::exchange(next, next + sizeof head), sizeof head);
+      error = head.start(head, next, stream);
+    }
+    return error;
+  }
+
+  // The batch, if it was seen lately. If not, it takes the place of the oldest.
+  Known* recall() {
+    if (const int device = current_device(); device != device_) forget(), device_ = device;
+    for (Known& known : known_) {
+      if (known.batch == batch_) return &known;
+    }
+    drop(known_[oldest_]);
+    known_[oldest_].batch = batch_;
+    oldest_ = (oldest_ + 1) % REPLAY_BATCHES;
+    return nullptr;
+  }
+
+  // On a stream of its own, since the caller's may be one that cannot be captured.
+  cudaGraphExec_t make_graph() {
+    if (!capturing_) {
+      check_cuda(cudaStreamCreateWithFlags(&capturing_, cudaStreamNonBlocking),
+                 "cudaStreamCreateWithFlags");
+    }
+    check_cuda(cudaStreamBeginCapture(capturing_, cudaStreamCaptureModeRelaxed),
+               "cudaStreamBeginCapture");
+    cudaGraph_t captured = nullptr;
+    cudaGraphExec_t graph = nullptr;
+    const cudaError_t started = start_all(capturing_);
+    const cudaError_t ended = cudaStreamEndCapture(capturing_, &captured);
+    const cudaError_t made =
+        started || ended ? cudaSuccess : cudaGraphInstantiateWithFlags(&graph, captured, 0);
+    if (captured) cudaGraphDestroy(captured);
+    check_cuda(started, "cudaLaunchKernel");
+    check_cuda(ended, "cudaStreamEndCapture");
+    check_cuda(made, "cudaGraphInstantiateWithFlags");
+    return graph;
+  }
+
+  static void drop(Known& known) {
+    if (known.graph) cudaGraphExecDestroy(std::exchange(known.graph, nullptr));
+    known.batch.clear();
+  }
+
+  void forget() {
+    for (Known& known : known_) drop(known);
+    if (capturing_) cudaStreamDestroy(std::exchange(capturing_, nullptr));
+  }
+
+  std::string batch_;
+  int batch_launches_ = 0, oldest_ = 0, device_ = 0;
+  Known known_[REPLAY_BATCHES];
+  cudaStream_t capturing_ = nullptr;
+};
+
 // The state of a caller. It touches the GPU only when the program first needs to.
 struct Context {
   cudaStream_t stream = nullptr;
   bool is_busy = false;  // the stream may hold unfinished work
   void* memory = nullptr;
   uint64_t capacity = 0;
+  int device = 0;  // that `memory` is on
+  Replays replays;
 
   Context() = default;
   Context(const Context&) = delete;
@@ -206,12 +331,19 @@ struct Context {
   void begin(cudaStream_t callers_stream) {
     stream = callers_stream;
     is_busy = false;
+    replays.reset();
   }
 };
 
-// The one allocation of a call. It is kept for the next call, and replaced only to grow.
+// Must come before anything but a kernel of ours goes on the stream.
+inline void flush_launches([[maybe_unused]] Context& ctx) {
+  ctx.replays.flush(ctx.stream);
+}
+
+// The one allocation of a call. It is kept for the next call, and replaced only to grow or
+// to follow the caller to another GPU.
 inline Arena reserve_arena(Context& ctx, Bytes bytes) {
-  if (bytes.count > ctx.capacity) {
+  if (bytes.count > ctx.capacity || (ctx.memory && ctx.device != current_device())) {
     void* const outgrown = ctx.memory;
     ctx.memory = nullptr, ctx.capacity = 0;
     if (outgrown) check_cuda(cudaFree(outgrown), "cudaFree");
@@ -224,7 +356,7 @@ inline Arena reserve_arena(Context& ctx, Bytes bytes) {
       throw Failure{Status::broken, "error: cudaMalloc failed: the GPU has no room for " + needed};
     }
     check_cuda(error, "cudaMalloc");
-    ctx.memory = memory, ctx.capacity = bytes.count;
+    ctx.memory = memory, ctx.capacity = bytes.count, ctx.device = current_device();
   }
   return {static_cast<char*>(ctx.memory)};
 }
@@ -232,6 +364,7 @@ inline Arena reserve_arena(Context& ctx, Bytes bytes) {
 template <class T>
 void transfer_elements(Context& ctx, T* to, const T* from, int64_t count, cudaMemcpyKind kind) {
   if (count == 0) return;
+  flush_launches(ctx);
   check_cuda(cudaMemcpyAsync(to, from, count * sizeof(T), kind, ctx.stream), "cudaMemcpyAsync");
   ctx.is_busy = true;
 }
@@ -248,6 +381,31 @@ void swap_buffers(T*& a, T*& b) {
   a = b, b = held;
 }
 
+// Double buffering that begins with an array which is only lent, and so is never written.
+template <class T>
+class Loan {
+ public:
+  // With `is_odd` passes to come, it arranges for the last to write where `state` points now.
+  Loan(T*& state, T*& spare, const T* lent, bool is_odd) : state_(state), spare_(spare) {
+    if (is_odd) swap_buffers(state, spare);
+    own_ = state, state = const_cast<T*>(lent);
+  }
+
+  void swap() {
+    if (is_lent_) state_ = own_, is_lent_ = false;
+    swap_buffers(state_, spare_);
+  }
+
+  // The array must be copied after all if no pass has replaced it.
+  void end(Context& ctx, int64_t count) {
+    if (is_lent_) copy_on_device(ctx, own_, state_, count), state_ = own_;
+  }
+
+ private:
+  T *&state_, *&spare_, *own_ = nullptr;
+  bool is_lent_ = true;
+};
+
 // Calls `start`, which puts kernels on the stream and gives CUDA's status.
 template <class Start>
 void launching(Context& ctx, const char* name, Start start) {
@@ -256,22 +414,87 @@ void launching(Context& ctx, const char* name, Start start) {
   ctx.is_busy = true;
 }
 
+struct BlockShape {
+  int threads;
+  int64_t shared_bytes;  // beyond what the kernel declares
+  BlockShape(int count, int64_t bytes = 0) : threads(count), shared_bytes(bytes) {}
+};
+
+// Refuses a launch that this GPU cannot hold, and otherwise claims its shared memory.
+template <class Kernel>
+void fit_to_device(const char* name, Kernel* kernel, int64_t blocks, BlockShape block) {
+  const auto require = [&](int64_t needed, cudaDeviceAttr attribute, const char* what) {
+    int limit = 0;
+    check_cuda(cudaDeviceGetAttribute(&limit, attribute, current_device()), "cudaDeviceGetAttribute");
+    if (needed <= limit) return;
+    throw Failure{Status::broken, "error: " + (name + (" needs " + std::to_string(needed))) + what +
+                                      ", and this GPU allows " + std::to_string(limit)};
+  };
+  cudaFuncAttributes fixed;
+  check_cuda(cudaFuncGetAttributes(&fixed, kernel), "cudaFuncGetAttributes");
+  require(blocks, cudaDevAttrMaxGridDimX, " blocks");
+  require(block.threads, cudaDevAttrMaxThreadsPerBlock, " threads in a block");
+  require(block.shared_bytes + int64_t(fixed.sharedSizeBytes),
+          cudaDevAttrMaxSharedMemoryPerBlockOptin, " bytes of shared memory");
+  const auto claim = cudaFuncAttributeMaxDynamicSharedMemorySize;
+  if (block.shared_bytes <= fixed.maxDynamicSharedSizeBytes) return;
+  check_cuda(cudaFuncSetAttribute(kernel, claim, int(block.shared_bytes)), "cudaFuncSetAttribute");
+}
+
+template <class... Parameters>
+cudaError_t start_kernel(Context& ctx, void (*kernel)(Parameters...), int64_t blocks,
+                         BlockShape block, std::decay_t<Parameters>... arguments) {
+  ctx.is_busy = true;
+  if (ctx.replays.is_gathering) {
+    ctx.replays.gather(kernel, blocks, block.threads, block.shared_bytes, arguments...);
+    return cudaSuccess;
+  }
+  void* pointers[] = {&arguments..., nullptr};
+  return cudaLaunchKernel(kernel, dim3(unsigned(blocks)), dim3(block.threads), pointers,
+                          size_t(block.shared_bytes), ctx.stream);
+}
+
 template <class... Parameters>
 void launch_kernel(Context& ctx, const char* name, void (*kernel)(Parameters...), int64_t blocks,
-                   int threads, std::decay_t<Parameters>... arguments) {
+                   BlockShape block, std::decay_t<Parameters>... arguments) {
   if (blocks == 0) return;
-  void* pointers[] = {&arguments..., nullptr};
-  const dim3 grid(blocks > INT32_MAX ? 0 : unsigned(blocks));  // CUDA refuses an empty grid
-  launching(ctx, name, [&] {
-    return cudaLaunchKernel(kernel, grid, dim3(threads), pointers, 0, ctx.stream);
-  });
+  const bool fits_any_gpu = blocks <= INT32_MAX && block.threads <= 1024 && !block.shared_bytes;
+  if (!fits_any_gpu) fit_to_device(name, kernel, blocks, block);
+  launching(ctx, name, [&] { return start_kernel(ctx, kernel, blocks, block, arguments...); });
 }
+
+// Has a host loop's launches gathered for `Replays`, unless the caller is capturing them itself.
+class ReplayedLoop {
+ public:
+  explicit ReplayedLoop(Context& ctx)
+      : ctx_(ctx), replays_(ctx.replays), is_inner_(replays_.is_gathering) {
+    if (is_inner_) return;
+    cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
+    check_cuda(cudaStreamIsCapturing(ctx.stream, &status), "cudaStreamIsCapturing");
+    replays_.is_gathering = status == cudaStreamCaptureStatusNone;
+  }
+
+  // A batch has an even number of passes, so double buffers begin each in the same roles.
+  void begin_pass() {
+    if (passes_++ % 2 || replays_.launches - batch_start_ < REPLAY_LAUNCHES) return;
+    replays_.flush(ctx_.stream);
+    batch_start_ = replays_.launches;
+  }
+
+  void end() {
+    if (!is_inner_) replays_.flush(ctx_.stream), replays_.is_gathering = false;
+  }
+
+ private:
+  Context& ctx_;
+  Replays& replays_;
+  const bool is_inner_;
+  int64_t passes_ = 0, batch_start_ = replays_.launches;
+};
 
 __host__ __device__ constexpr int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
 __device__ inline int at_most(int64_t count, int most) { return count < most ? int(count) : most; }
-
-__device__ inline int64_t thread_rank() { return int64_t(blockIdx.x) * blockDim.x + threadIdx.x; }
 
 // Neighbouring elements in registers.
 template <class T, int length>
@@ -279,67 +502,438 @@ struct alignas(sizeof(T) * length % 16 == 0 ? 16 : alignof(T) * length) Run {
   T at[length];
 };
 
-template <int length, class T>
-__device__ bool is_whole_run(const T* first, int count) {
-  return count == length && reinterpret_cast<uintptr_t>(first) % alignof(Run<T, length>) == 0;
+// An element that has several values.
+template <class First, class... Rest>
+struct Fields {
+  First first;
+  Fields<Rest...> rest;
+};
+
+template <class Last>
+struct Fields<Last> {
+  Last first;
+};
+
+template <class First, class... Rest>
+__device__ Fields<First, Rest...> make_fields(First first, Rest... rest) {
+  if constexpr (sizeof...(rest) == 0) return {first};
+  else return {first, make_fields(rest...)};
 }
 
-// Reads `count` elements: in one access if they fill the run and are aligned, or else one by one.
-template <int length, class T>
-__device__ __forceinline__ Run<T, length> load_run(const T* first, int count) {
-  if (is_whole_run<length>(first, count)) return *reinterpret_cast<const Run<T, length>*>(first);
-  Run<T, length> run{};
-#pragma unroll
-  for (int k = 0; k < length; ++k) {
-    if (k < count) run.at[k] = first[k];
-  }
-  return run;
+template <int k, class... Types>
+__device__ auto field_of(const Fields<Types...>& fields) {
+  if constexpr (k == 0) return fields.first;
+  else return field_of<k - 1>(fields.rest);
 }
 
-template <int length, class T>
-__device__ __forceinline__ void store_run(T* first, const Run<T, length>& run, int count) {
-  if (is_whole_run<length>(first, count)) {
-    *reinterpret_cast<Run<T, length>*>(first) = run;
-    return;
-  }
-#pragma unroll
-  for (int k = 0; k < length; ++k) {
-    if (k < count) first[k] = run.at[k];
-  }
+// Starts a copy of 4 or 8 bytes to shared memory, if `wanted`. An older GPU makes it at once.
+template <class T>
+__device__ __forceinline__ void copy_ahead(T* to, const T* from, bool wanted) {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("{ .reg .pred p; setp.ne.b32 p, %3, 0;"
+               "@p cp.async.ca.shared.global [%0], [%1], %2; }"
+               :: "r"(uint32_t(__cvta_generic_to_shared(to))), "l"(from), "n"(sizeof(T)),
+                  "r"(int(wanted)) : "memory");
+#else
+  if (wanted) *to = *from;
+#endif
 }
+
+__device__ __forceinline__ void end_copy_group() {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.commit_group;" ::: "memory");
+#endif
+}
+
+// Waits for all but the thread's last `pending` groups.
+template <int pending>
+__device__ __forceinline__ void await_copy_groups() {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.wait_group %0;" :: "n"(pending) : "memory");
+#endif
+}
+
+// The compiler would rather work each address out from the start, in 64 bits, than keep this one.
+template <class T>
+__device__ __forceinline__ T* opaque(T* pointer) {
+#ifdef __CUDA_ARCH__
+  asm("" : "+l"(pointer));
+  __builtin_assume(__isGlobal(pointer));
+#endif
+  return pointer;
+}
+
+// One result: where it is among the thread's cells, in the patch, and in the whole.
+struct Spot {
+  int cell, at[3];
+  int32_t index[3];
+};
+
+// Where a window lies along one axis, and what becomes of positions beyond the array's edges.
+struct Reach {
+  int64_t first, last, stride;
+  int64_t least = INT64_MIN, most = INT64_MAX, period = 0;
+
+  __device__ Reach clamped(int64_t low, int64_t high) const { return {first, last, stride, low, high}; }
+  __device__ Reach wrapped(int64_t count) const { return {first, last, stride, least, most, count}; }
+  __device__ bool wraps() const { return period > 0 && (first < 0 || last >= period); }
+
+  __device__ int64_t within(int64_t at) const { return at < least ? least : at > most ? most : at; }
+
+  __device__ int64_t position(int at) const {
+    return period > 0 ? ((first + at) % period + period) % period : within(first + at);
+  }
+};
+
+// Each thread takes `cells` neighbours along the axis `along`.
+template <int layers, int rows, int columns, int along>
+struct Patch {
+  static constexpr int cells = layers * rows * columns / BLOCK_THREADS;
+  __device__ static constexpr int size(int axis) { return axis == 0 ? layers : axis == 1 ? rows : columns; }
+
+  int32_t extent[3], origin[3];
+  int own[3];  // the thread's first result
+  int64_t batch;
+
+  __device__ Patch(int64_t depth, int64_t height, int64_t width)
+      : extent{int32_t(depth), int32_t(height), int32_t(width)} {
+    unsigned block = blockIdx.x, thread = threadIdx.x;
+#pragma unroll
+    for (int axis = 2; axis >= 0; --axis) {
+      const unsigned patches = (unsigned(extent[axis]) + size(axis) - 1) / size(axis);
+      origin[axis] = block % patches * size(axis), block /= patches;
+      if (axis != along) own[axis] = thread % size(axis), thread /= size(axis);
+    }
+    own[along] = thread * cells, batch = block;
+  }
+
+  __device__ int count(int axis) const { return at_most(extent[axis] - origin[axis], size(axis)); }
+
+  // For reads that are shifted from their result by `least` to `most`.
+  __device__ Reach reach(int axis, int64_t least, int64_t most, int64_t stride) const {
+    return {origin[axis] + least, origin[axis] + (count(axis) - 1) + most, stride};
+  }
+
+  // Past the edge a thread repeats the last index, so that its other reads are in range.
+  template <class Element>
+  __device__ __forceinline__ auto cell(int n, Element element) const {
+    Spot spot;
+    spot.cell = n;
+#pragma unroll
+    for (int axis = 0; axis < 3; ++axis) {
+      spot.at[axis] = own[axis] + n * (axis == along);
+      spot.index[axis] = origin[axis] + at_most(spot.at[axis], count(axis) - 1);
+    }
+    return element(spot);
+  }
+
+  template <class Visit>
+  __device__ __forceinline__ void each_cell(Visit visit) const {
+#pragma unroll
+    for (int n = 0; n < cells; ++n) cell(n, visit);
+  }
+
+  // Calls `step(spot, k)` for each cell and rising `k`. Written out in full, a long fold would be
+  // bound by fetching its instructions; a pass of it still shares most reads among the cells.
+  template <int steps, class Step>
+  __device__ __forceinline__ void fold(Step step) const {
+    const auto pass = [&](int32_t first, int count) {
+      each_cell([&](Spot spot) {
+#pragma unroll
+        for (int k = 0; k < PATCH_PASS_STEPS; ++k) {
+          if (k < count) step(spot, first + k);
+        }
+      });
+    };
+    constexpr int rest = steps % PATCH_PASS_STEPS;
+#pragma unroll 1
+    for (int32_t first = 0; first < steps - rest; first += PATCH_PASS_STEPS) {
+      pass(first, PATCH_PASS_STEPS);
+    }
+    pass(steps - rest, rest);
+  }
+
+  // Stores each field of `element(spot)` in its own array.
+  template <bool is_unrolled, class Element, class... T>
+  __device__ __forceinline__ void store(Element element, T*... arrays) const {
+    Run<decltype(cell(0, element)), 1> results[cells];
+#pragma unroll(is_unrolled ? cells : 1)
+    for (int n = 0; n < cells; ++n) results[n].at[0] = cell(n, element);
+    store_fields<0>(results, arrays...);
+  }
+
+  template <int k, class Result, class T, class... Rest>
+  __device__ __forceinline__ void store_fields(const Result (&results)[cells], T* array,
+                                               Rest*... rest) const {
+    const auto result = [&](int n) {
+      if constexpr (k + sizeof...(rest) == 0) return results[n].at[0];
+      else return field_of<k>(results[n].at[0]);
+    };
+    const int64_t pitch[3] = {int64_t(extent[1]) * extent[2], extent[2], 1};
+    array += (batch * extent[0] + origin[0]) * pitch[0] + origin[1] * pitch[1] + origin[2];
+    if constexpr (along < 2) {
+      const bool exists = own[1 - along] < count(1 - along) && own[2] < count(2);
+      const int left = exists ? count(along) - own[along] : 0;
+      array += own[0] * pitch[0] + own[1] * pitch[1] + own[2];
+#pragma unroll
+      for (int n = 0; n < cells; ++n, array = opaque(array + pitch[along])) {
+        if (n < left) *array = result(n);
+      }
+    } else {  // neighbouring threads must write neighbours, so they exchange their results first
+      __shared__ T turned[rows][columns | 1];
+#pragma unroll
+      for (int n = 0; n < cells; ++n) turned[own[1]][own[2] + n] = result(n);
+      __syncthreads();
+      const auto write = [&](bool is_whole) {
+#pragma unroll
+        for (int n = 0; n < cells; ++n) {
+          const int at = threadIdx.x + n * BLOCK_THREADS, y = rows > 1 ? at / columns : 0;
+          const int x = at - y * columns;
+          if (is_whole || (y < count(1) && x < count(2))) array[y * pitch[1] + x] = turned[y][x];
+        }
+      };
+      if (count(1) == rows && count(2) == columns) write(true);
+      else write(false);
+    }
+    if constexpr (sizeof...(rest) > 0) store_fields<k + 1>(results, rest...);
+  }
+};
+
+// Shared memory. Its rows are an odd number of banks apart, so that columns read as fast as rows.
+template <class T, int depth, int height, int width>
+struct alignas(16) Window {
+  static constexpr int per_bank = sizeof(T) < 4 ? 4 / sizeof(T) : 1;
+  T at[depth][height][((width + per_bank - 1) / per_bank | 1) * per_bank];
+
+  // Starts to copy from `array[base + ...]`. A read outside its `count` elements is never used.
+  __device__ __forceinline__ void fill(const T* array, int64_t count, int64_t base, Reach z,
+                                       Reach y, Reach x) {
+    const Reach reaches[3] = {z, y, x};
+    int64_t lowest = 0, highest = 0, corner = base;
+    int before[3], span[3];  // the positions that repeat the first, and how far the rest go
+#pragma unroll
+    for (int axis = 0; axis < 3; ++axis) {
+      const Reach& reach = reaches[axis];
+      const int64_t first = reach.within(reach.first);
+      before[axis] = at_most(first > reach.first ? first - reach.first : 0, depth * height * width);
+      span[axis] = int(reach.within(reach.last) - first);
+      corner += first * reach.stride;
+      (reach.stride < 0 ? lowest : highest) += span[axis] * reach.stride;
+    }
+    const bool is_inside = corner + lowest >= 0 && corner + highest < count;
+    if (!is_inside || highest - lowest > INT32_MAX || z.wraps() || y.wraps() || x.wraps()) {
+      return fill_with_care(array, count, base, z, y, x);
+    }
+    const T* const from = opaque(array + corner);
+    const bool is_whole = span[0] == depth - 1 && span[1] == height - 1 && span[2] == width - 1;
+    if (is_whole) return copy_box(from, z, y, [](int, int at) { return at; });
+    copy_box(from, z, y, [&](int axis, int at) {
+      at = at > before[axis] ? at - before[axis] : 0;
+      return at < span[axis] ? at : span[axis];
+    });
+  }
+
+  // `step(axis, at)` is how far from the corner position `at` lies in the array.
+  template <class Step>
+  __device__ __forceinline__ void copy_box(const T* corner, Reach z, Reach y, Step step) {
+    const auto copy = [&](int line, int column) {
+      const int layer = depth > 1 ? unsigned(line) / height : 0, row = line - layer * height;
+      const int offset = step(0, layer) * int(z.stride) + step(1, row) * int(y.stride);
+      start_copy(&at[layer][row][column], corner + (offset + step(2, column)));
+    };
+    // Each thread takes a column, and then some of the columns that are left over.
+    constexpr int lines = depth * height;
+    constexpr int columns = lines == 1 || width < 32 ? 0 : width >= 128 ? 128 : width >= 64 ? 64 : 32;
+    if constexpr (columns > 0) {
+#pragma unroll
+      for (int line = 0; line < lines; line += BLOCK_THREADS / columns) {
+        const int own = line + int(threadIdx.x / columns);
+        if (line + BLOCK_THREADS / columns <= lines || own < lines) copy(own, threadIdx.x % columns);
+      }
+    }
+    if constexpr (constexpr int rest = width - columns; rest > 0) {
+#pragma unroll
+      for (int first = 0; first < lines * rest; first += BLOCK_THREADS) {
+        const int own = first + int(threadIdx.x), line = lines > 1 ? unsigned(own) / rest : 0;
+        if (first + BLOCK_THREADS <= lines * rest || own < lines * rest) {
+          copy(line, columns + own - line * rest);
+        }
+      }
+    }
+  }
+
+  __device__ void fill_with_care(const T* array, int64_t count, int64_t base, Reach z, Reach y,
+                                 Reach x) {
+#pragma unroll 1
+    for (int own = threadIdx.x; own < depth * height * width; own += BLOCK_THREADS) {
+      const int layer = own / width / height, row = own / width % height, column = own % width;
+      const int64_t offset = base + z.position(layer) * z.stride + y.position(row) * y.stride +
+                             x.position(column);
+      if (offset >= 0 && offset < count) start_copy(&at[layer][row][column], array + offset);
+      else at[layer][row][column] = T{};
+    }
+  }
+
+  __device__ __forceinline__ static void start_copy(T* to, const T* from) {
+    if constexpr (sizeof(T) >= 4) copy_ahead(to, from, true);
+    else *to = *from;
+  }
+};
+
+__device__ inline void windows_filled() {
+  end_copy_group();
+  await_copy_groups<0>();
+  __syncthreads();
+}
+
+// The window along one axis. Reads beyond an edge are clamped to it, or wrap around.
+template <int size, bool wraps>
+struct BurstAxis {
+  static constexpr int core = size - 2 * BURST_HALO;
+  int32_t origin, extent;
+  int first, last;  // the part of the window that lies within the grid
+
+  __device__ BurstAxis(unsigned number, int64_t length)
+      : origin(int32_t(number * core) - BURST_HALO),
+        extent(int32_t(length)),
+        first(number ? 0 : BURST_HALO),
+        last(at_most(length - origin, size) - 1) {}
+
+  __device__ __forceinline__ int within(int at) const { return minimum(maximum(at, first), last); }
+
+  // The index of the cell that is held at `at`.
+  __device__ __forceinline__ int32_t index(int at) const {
+    if (!wraps || at == within(at)) return origin + within(at);
+    return at > last ? (at - last - 1) % extent : extent - 1 - (first - at - 1) % extent;
+  }
+
+  // Where the value for a read of `at` is held. Beyond the window, any value will do.
+  __device__ __forceinline__ int source(int at) const {
+    return wraps ? minimum(maximum(at, 0), size - 1) : within(at);
+  }
+
+  __device__ bool is_exact(int at) const {
+    return at >= BURST_HALO && at < BURST_HALO + core && at <= last;
+  }
+};
+
+// Each thread computes `tall` rows of four cells, whose reads go at most `reach` cells away.
+template <class T, int reach, int width, int tall, bool rows_wrap, bool columns_wrap>
+struct Burst {
+  static constexpr int wide = 4, lanes = width / wide, height = BLOCK_THREADS / lanes * tall;
+  using Rows = BurstAxis<height, rows_wrap>;
+  using Columns = BurstAxis<width, columns_wrap>;
+
+  static int64_t blocks(int64_t rows, int64_t columns) {
+    return ceil_div(rows, Rows::core) * ceil_div(columns, Columns::core);
+  }
+
+  // For each launch. It is 1 where most of each of many windows would be empty.
+  static int passes(int64_t rows, int64_t columns) {
+    const int64_t held = blocks(rows, columns) * Rows::core * Columns::core;
+    return held <= 2 * rows * columns + BURST_SPARE_CELLS ? BURST_HALO / reach : 1;
+  }
+
+  // `next(i, j, read)` gives a cell's next value, where `read(down, over)` gives a neighbour.
+  template <class Load, class Next, class Store>
+  __device__ __forceinline__ static void run(int passes, Load load, Next next, Store store,
+                                             int64_t all_rows, int64_t all_columns) {
+    // Columns are dealt out to four planes, so that the threads' cells lie in different banks.
+    constexpr int plane = height * lanes + 8;
+    __shared__ T window[wide * plane];
+    const auto place = [](int x) { return x % wide * plane + x / wide; };
+    const unsigned across = unsigned(ceil_div(all_columns, Columns::core));
+    const Rows rows(blockIdx.x / across, all_rows);
+    const Columns columns(blockIdx.x % across, all_columns);
+    const int x = threadIdx.x % width, j = columns.index(x);
+#pragma unroll
+    for (int k = 0; k < wide * tall; ++k) {
+      const int y = k * (BLOCK_THREADS / width) + threadIdx.x / width;
+      window[y * lanes + place(x)] = load(rows.index(y), j);
+    }
+    const int top = threadIdx.x / lanes * tall, left = threadIdx.x % lanes * wide;
+    int row_at[tall + 2 * reach], column_at[wide + 2 * reach];
+#pragma unroll
+    for (int k = 0; k < tall + 2 * reach; ++k) row_at[k] = rows.source(top + k - reach) * lanes;
+#pragma unroll
+    for (int k = 0; k < wide + 2 * reach; ++k) {
+      column_at[k] = place(columns.source(left + k - reach));
+    }
+    __syncthreads();
+#pragma unroll 1
+    for (; passes > 0; --passes) {
+      T cells[tall * wide];
+#pragma unroll
+      for (int k = 0; k < tall * wide; ++k) {
+        const int row = k / wide, column = k % wide;
+        const auto read = [&](int down, int over) {
+          return window[row_at[row + reach + down] + column_at[column + reach + over]];
+        };
+        cells[k] = next(rows.index(top + row), columns.index(left + column), read);
+      }
+      __syncthreads();
+#pragma unroll
+      for (int k = 0; k < tall * wide; ++k) {
+        window[(top + k / wide) * lanes + left / wide + k % wide * plane] = cells[k];
+      }
+      __syncthreads();
+    }
+    if (!columns.is_exact(x)) return;
+#pragma unroll 8
+    for (int y = BURST_HALO + threadIdx.x / width; rows.is_exact(y); y += BLOCK_THREADS / width) {
+      store(rows.origin + y, j, window[y * lanes + place(x)]);
+    }
+  }
+};
 
 // ---- Kernels ----
 
 namespace kernels {
 
 // heat.mapal:3  [0..H] -> map { i ->
-// A thread for every 4 elements.
-__global__ void __launch_bounds__(256) heat_map(float* __restrict__ out,
-    const float* __restrict__ u, int64_t H, int64_t W) {
-  const int64_t run = thread_rank();
-  if (run >= H * ((W + 3) / 4)) return;
-  const int32_t i = int32_t(run / ((W + 3) / 4));
-  const float* row = u + i * W;
-  const int64_t first = run % ((W + 3) / 4) * 4;
-  const int count = at_most(W - first, 4);
-  Run<float, 4> out_run = {};
-  const auto u_run = load_run<4>(u + W * int64_t(i) + first, count);
-  #pragma unroll
-  for (int n = 0; n < 4; ++n) {
-    if (n >= count) break;
-    const int32_t j = int32_t(first + n);
+// Up to 8 passes at once, on a window in shared memory.
+__global__ void __launch_bounds__(256) heat_burst_passes(float* __restrict__ out,
+    const float* __restrict__ u, int64_t H, int64_t W, int passes) {
+  const auto load = [&](int64_t i, int32_t j) {
+    return u[i * W + j];
+  };
+  const auto next = [&]([[maybe_unused]] int32_t i, [[maybe_unused]] int32_t j, auto read) {
     // heat.mapal:5  u[max(i - 1, 0)][j] + u[min(i + 1, H - 1)][j] -> vertical;
-    const int32_t t = minimum(wrapping_add(i, 1), wrapping_sub(int32_t(H), 1));
-    const float vertical = add(u[maximum(wrapping_sub(i, 1), 0) * W + j], u[t * W + j]);
+    const float vertical = add(read(-1, 0), read(1, 0));
     // heat.mapal:6  u[i][max(j - 1, 0)] + u[i][min(j + 1, W - 1)] -> horizontal;
-    const int32_t t2 = minimum(wrapping_add(j, 1), wrapping_sub(int32_t(W), 1));
-    const float horizontal = add(row[maximum(wrapping_sub(j, 1), 0)], row[t2]);
+    const float horizontal = add(read(0, -1), read(0, 1));
     // heat.mapal:7  u[i][j] + 0.2 * (vertical + horizontal - 4.0 * u[i][j])
-    const float t3 = u_run.at[n];
+    const float t3 = read(0, 0);
     const float t4 = fused_mul_add(-4.0f, t3, add(vertical, horizontal));
-    out_run.at[n] = fused_mul_add(0.2f, t4, t3);
-  }
-  store_run(out + run / ((W + 3) / 4) * W + first, out_run, count);
+    return fused_mul_add(0.2f, t4, t3);
+  };
+  const auto store = [&](int64_t i, int32_t j, auto cell) {
+    out[i * W + j] = cell;
+  };
+  Burst<float, 1, 128, 8, false, false>::run(passes, load, next, store, H, W);
+}
+
+// heat.mapal:3  [0..H] -> map { i ->
+// A block for each 32 x 128 results, through shared memory.
+__global__ void __launch_bounds__(256) heat_patches(float* __restrict__ out,
+    const float* __restrict__ u, int64_t H, int64_t W) {
+  const Patch<1, 32, 128, 1> patch(1, H, W);
+  __shared__ Window<float, 1, 34, 130> u_window;
+  u_window.fill(u, H * W, 0, Reach{}, patch.reach(1, -1, 1, W).clamped(0, H - 1),
+      patch.reach(2, -1, 1, 1).clamped(0, W - 1));
+  windows_filled();
+  patch.store<true>([&]([[maybe_unused]] Spot spot) {
+    // heat.mapal:5  u[max(i - 1, 0)][j] + u[min(i + 1, H - 1)][j] -> vertical;
+    const float vertical = add(u_window.at[0][spot.at[1]][spot.at[2] + 1],
+        u_window.at[0][spot.at[1] + 2][spot.at[2] + 1]);
+    // heat.mapal:6  u[i][max(j - 1, 0)] + u[i][min(j + 1, W - 1)] -> horizontal;
+    const float horizontal = add(u_window.at[0][spot.at[1] + 1][spot.at[2]],
+        u_window.at[0][spot.at[1] + 1][spot.at[2] + 2]);
+    // heat.mapal:7  u[i][j] + 0.2 * (vertical + horizontal - 4.0 * u[i][j])
+    const float t3 = u_window.at[0][spot.at[1] + 1][spot.at[2] + 1];
+    const float t4 = fused_mul_add(-4.0f, t3, add(vertical, horizontal));
+    return fused_mul_add(0.2f, t4, t3);
+  }, out);
 }
 
 }  // namespace kernels
@@ -357,20 +951,24 @@ inline void heat_entry(Context& ctx, int64_t H, int64_t W, const float* plate, i
   float* u = result;
   float* buffer = arena.take<float>(bytes_of<float>(H, W));
   // heat.mapal:13  (plate, [0..steps]) -> fold { u, _ -> diffuse(u) } -> ret;
-  copy_on_device(ctx, u, plate, H * W);
-  int32_t k = 0;
-  while (true) {
-    if (k < steps) {
-      // heat.mapal:3  [0..H] -> map { i ->
-      launch_kernel(ctx, "heat_map", kernels::heat_map, ceil_div(H * ((W + 3) / 4), 256), 256,
-          buffer, u, H, W);
-      // heat.mapal:13  (plate, [0..steps]) -> fold { u, _ -> diffuse(u) } -> ret;
-      k = wrapping_add(k, 1);
-      swap_buffers(u, buffer);
+  const int each = Burst<float, 1, 128, 8, false, false>::passes(H, W);
+  Loan<float> u_loan(u, buffer, plate, ceil_div(int64_t(steps), each) % 2);
+  ReplayedLoop replayed(ctx);
+  for (int64_t left = int64_t(steps); left > 0; left -= each) {
+    replayed.begin_pass();
+    // heat.mapal:3  [0..H] -> map { i ->
+    if (each > 1) {
+      launch_kernel(ctx, "heat_burst_passes", kernels::heat_burst_passes,
+          Burst<float, 1, 128, 8, false, false>::blocks(H, W), 256, buffer, u, H, W,
+          int(left < each ? left : each));
     } else {
-      break;
+      launch_kernel(ctx, "heat_patches", kernels::heat_patches, ((H + 31) / 32) * ((W + 127) / 128),
+          256, buffer, u, H, W);
     }
+    u_loan.swap();
   }
+  replayed.end();
+  u_loan.end(ctx, H * W);
   copy_on_device(ctx, result, u, H * W);
 }
 

@@ -31,6 +31,12 @@ inline void check_cuda(cudaError_t error, const char* call) {
   throw Failure{Status::broken, message};
 }
 
+inline int current_device() {
+  int device = 0;
+  check_cuda(cudaGetDevice(&device), "cudaGetDevice");
+  return device;
+}
+
 // A float becomes an integer by truncating and saturating, and NaN gives 0. The rest is as in C.
 template <class To, class From,
           std::enable_if_t<std::is_arithmetic_v<To> && std::is_arithmetic_v<From>, int> = 0>
@@ -173,6 +179,7 @@ struct Context {
   bool is_busy = false;  // the stream may hold unfinished work
   void* memory = nullptr;
   uint64_t capacity = 0;
+  int device = 0;  // that `memory` is on
 
   Context() = default;
   Context(const Context&) = delete;
@@ -194,15 +201,49 @@ void launching(Context& ctx, const char* name, Start start) {
   ctx.is_busy = true;
 }
 
+struct BlockShape {
+  int threads;
+  int64_t shared_bytes;  // beyond what the kernel declares
+  BlockShape(int count, int64_t bytes = 0) : threads(count), shared_bytes(bytes) {}
+};
+
+// Refuses a launch that this GPU cannot hold, and otherwise claims its shared memory.
+template <class Kernel>
+void fit_to_device(const char* name, Kernel* kernel, int64_t blocks, BlockShape block) {
+  const auto require = [&](int64_t needed, cudaDeviceAttr attribute, const char* what) {
+    int limit = 0;
+    check_cuda(cudaDeviceGetAttribute(&limit, attribute, current_device()), "cudaDeviceGetAttribute");
+    if (needed <= limit) return;
+    throw Failure{Status::broken, "error: " + (name + (" needs " + std::to_string(needed))) + what +
+                                      ", and this GPU allows " + std::to_string(limit)};
+  };
+  cudaFuncAttributes fixed;
+  check_cuda(cudaFuncGetAttributes(&fixed, kernel), "cudaFuncGetAttributes");
+  require(blocks, cudaDevAttrMaxGridDimX, " blocks");
+  require(block.threads, cudaDevAttrMaxThreadsPerBlock, " threads in a block");
+  require(block.shared_bytes + int64_t(fixed.sharedSizeBytes),
+          cudaDevAttrMaxSharedMemoryPerBlockOptin, " bytes of shared memory");
+  const auto claim = cudaFuncAttributeMaxDynamicSharedMemorySize;
+  if (block.shared_bytes <= fixed.maxDynamicSharedSizeBytes) return;
+  check_cuda(cudaFuncSetAttribute(kernel, claim, int(block.shared_bytes)), "cudaFuncSetAttribute");
+}
+
+template <class... Parameters>
+cudaError_t start_kernel(Context& ctx, void (*kernel)(Parameters...), int64_t blocks,
+                         BlockShape block, std::decay_t<Parameters>... arguments) {
+  ctx.is_busy = true;
+  void* pointers[] = {&arguments..., nullptr};
+  return cudaLaunchKernel(kernel, dim3(unsigned(blocks)), dim3(block.threads), pointers,
+                          size_t(block.shared_bytes), ctx.stream);
+}
+
 template <class... Parameters>
 void launch_kernel(Context& ctx, const char* name, void (*kernel)(Parameters...), int64_t blocks,
-                   int threads, std::decay_t<Parameters>... arguments) {
+                   BlockShape block, std::decay_t<Parameters>... arguments) {
   if (blocks == 0) return;
-  void* pointers[] = {&arguments..., nullptr};
-  const dim3 grid(blocks > INT32_MAX ? 0 : unsigned(blocks));  // CUDA refuses an empty grid
-  launching(ctx, name, [&] {
-    return cudaLaunchKernel(kernel, grid, dim3(threads), pointers, 0, ctx.stream);
-  });
+  const bool fits_any_gpu = blocks <= INT32_MAX && block.threads <= 1024 && !block.shared_bytes;
+  if (!fits_any_gpu) fit_to_device(name, kernel, blocks, block);
+  launching(ctx, name, [&] { return start_kernel(ctx, kernel, blocks, block, arguments...); });
 }
 
 __host__ __device__ constexpr int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
@@ -215,7 +256,7 @@ namespace kernels {
 
 // mandelbrot.mapal:19  [0..n] -> map { i ->
 // A thread for each element.
-__global__ void __launch_bounds__(256) mandelbrot_map(int32_t* __restrict__ out, int64_t n) {
+__global__ void __launch_bounds__(64, 4) mandelbrot_map(int32_t* __restrict__ out, int64_t n) {
   const int64_t cell = thread_rank();
   if (cell >= n * n) return;
   const int32_t i = int32_t(cell / n);
@@ -253,8 +294,7 @@ __global__ void __launch_bounds__(256) mandelbrot_map(int32_t* __restrict__ out,
 // mandelbrot.mapal:18  pub fn mandelbrot(n: size) -> [[i32; n]; n] {
 inline void mandelbrot_entry(Context& ctx, int64_t n, int32_t* result) {
   // mandelbrot.mapal:19  [0..n] -> map { i ->
-  launch_kernel(ctx, "mandelbrot_map", kernels::mandelbrot_map, ceil_div(n * n, 256), 256, result,
-      n);
+  launch_kernel(ctx, "mandelbrot_map", kernels::mandelbrot_map, ceil_div(n * n, 64), 64, result, n);
 }
 
 // ---- Runtime for the callers below ----

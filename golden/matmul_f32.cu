@@ -6,7 +6,9 @@
 
 #include <cmath>
 #include <cstdint>
+#include <cstring>
 #include <exception>
+#include <initializer_list>
 #include <new>
 #include <string>
 #include <type_traits>
@@ -29,6 +31,12 @@ inline void check_cuda(cudaError_t error, const char* call) {
     message += "; this program needs an NVIDIA GPU and a driver as new as the nvcc that built it";
   }
   throw Failure{Status::broken, message};
+}
+
+inline int current_device() {
+  int device = 0;
+  check_cuda(cudaGetDevice(&device), "cudaGetDevice");
+  return device;
 }
 
 // Every float operation rounds by itself and keeps subnormals, whatever the flags. On the device
@@ -62,6 +70,7 @@ struct Context {
   bool is_busy = false;  // the stream may hold unfinished work
   void* memory = nullptr;
   uint64_t capacity = 0;
+  int device = 0;  // that `memory` is on
 
   Context() = default;
   Context(const Context&) = delete;
@@ -83,15 +92,49 @@ void launching(Context& ctx, const char* name, Start start) {
   ctx.is_busy = true;
 }
 
+struct BlockShape {
+  int threads;
+  int64_t shared_bytes;  // beyond what the kernel declares
+  BlockShape(int count, int64_t bytes = 0) : threads(count), shared_bytes(bytes) {}
+};
+
+// Refuses a launch that this GPU cannot hold, and otherwise claims its shared memory.
+template <class Kernel>
+void fit_to_device(const char* name, Kernel* kernel, int64_t blocks, BlockShape block) {
+  const auto require = [&](int64_t needed, cudaDeviceAttr attribute, const char* what) {
+    int limit = 0;
+    check_cuda(cudaDeviceGetAttribute(&limit, attribute, current_device()), "cudaDeviceGetAttribute");
+    if (needed <= limit) return;
+    throw Failure{Status::broken, "error: " + (name + (" needs " + std::to_string(needed))) + what +
+                                      ", and this GPU allows " + std::to_string(limit)};
+  };
+  cudaFuncAttributes fixed;
+  check_cuda(cudaFuncGetAttributes(&fixed, kernel), "cudaFuncGetAttributes");
+  require(blocks, cudaDevAttrMaxGridDimX, " blocks");
+  require(block.threads, cudaDevAttrMaxThreadsPerBlock, " threads in a block");
+  require(block.shared_bytes + int64_t(fixed.sharedSizeBytes),
+          cudaDevAttrMaxSharedMemoryPerBlockOptin, " bytes of shared memory");
+  const auto claim = cudaFuncAttributeMaxDynamicSharedMemorySize;
+  if (block.shared_bytes <= fixed.maxDynamicSharedSizeBytes) return;
+  check_cuda(cudaFuncSetAttribute(kernel, claim, int(block.shared_bytes)), "cudaFuncSetAttribute");
+}
+
+template <class... Parameters>
+cudaError_t start_kernel(Context& ctx, void (*kernel)(Parameters...), int64_t blocks,
+                         BlockShape block, std::decay_t<Parameters>... arguments) {
+  ctx.is_busy = true;
+  void* pointers[] = {&arguments..., nullptr};
+  return cudaLaunchKernel(kernel, dim3(unsigned(blocks)), dim3(block.threads), pointers,
+                          size_t(block.shared_bytes), ctx.stream);
+}
+
 template <class... Parameters>
 void launch_kernel(Context& ctx, const char* name, void (*kernel)(Parameters...), int64_t blocks,
-                   int threads, std::decay_t<Parameters>... arguments) {
+                   BlockShape block, std::decay_t<Parameters>... arguments) {
   if (blocks == 0) return;
-  void* pointers[] = {&arguments..., nullptr};
-  const dim3 grid(blocks > INT32_MAX ? 0 : unsigned(blocks));  // CUDA refuses an empty grid
-  launching(ctx, name, [&] {
-    return cudaLaunchKernel(kernel, grid, dim3(threads), pointers, 0, ctx.stream);
-  });
+  const bool fits_any_gpu = blocks <= INT32_MAX && block.threads <= 1024 && !block.shared_bytes;
+  if (!fits_any_gpu) fit_to_device(name, kernel, blocks, block);
+  launching(ctx, name, [&] { return start_kernel(ctx, kernel, blocks, block, arguments...); });
 }
 
 __host__ __device__ constexpr int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
@@ -109,46 +152,249 @@ __device__ bool is_whole_run(const T* first, int count) {
   return count == length && reinterpret_cast<uintptr_t>(first) % alignof(Run<T, length>) == 0;
 }
 
+// One access to global memory. nvcc may merge a plain assignment with narrow stores in another arm.
+template <int length, class T>
+__device__ __forceinline__ void store_aligned(T* first, const Run<T, length>& run) {
+#ifdef __CUDA_ARCH__
+  if constexpr (sizeof run == 16) {
+    uint4 words;
+    memcpy(&words, &run, sizeof run);
+    return __stwb(reinterpret_cast<uint4*>(first), words);
+  }
+#endif
+  *reinterpret_cast<Run<T, length>*>(first) = run;
+}
+
 template <int length, class T>
 __device__ __forceinline__ void store_run(T* first, const Run<T, length>& run, int count) {
-  if (is_whole_run<length>(first, count)) {
-    *reinterpret_cast<Run<T, length>*>(first) = run;
-    return;
-  }
+  if (is_whole_run<length>(first, count)) return store_aligned(first, run);
 #pragma unroll
   for (int k = 0; k < length; ++k) {
     if (k < count) first[k] = run.at[k];
   }
 }
 
-// One result of a thread: its place among the thread's registers, and in the whole.
+// Starts a copy of 4 or 8 bytes to shared memory, if `wanted`. An older GPU makes it at once.
+template <class T>
+__device__ __forceinline__ void copy_ahead(T* to, const T* from, bool wanted) {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("{ .reg .pred p; setp.ne.b32 p, %3, 0;"
+               "@p cp.async.ca.shared.global [%0], [%1], %2; }"
+               :: "r"(uint32_t(__cvta_generic_to_shared(to))), "l"(from), "n"(sizeof(T)),
+                  "r"(int(wanted)) : "memory");
+#else
+  if (wanted) *to = *from;
+#endif
+}
+
+__device__ __forceinline__ void end_copy_group() {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.commit_group;" ::: "memory");
+#endif
+}
+
+// Waits for all but the thread's last `pending` groups.
+template <int pending>
+__device__ __forceinline__ void await_copy_groups() {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.wait_group %0;" :: "n"(pending) : "memory");
+#endif
+}
+
+// A ring of slots, each with an operand for each step of a pass and each `x`, which is a row
+// (`axis` 0) or a column of the tile. The spare elements spread the steps over the banks.
+template <class T, class Shape, int axis>
+struct alignas(16) Staged {
+  static constexpr int pitch = Shape::template side<axis> + 4, slot = Shape::depth * pitch;
+  T at[Shape::stages * slot];
+};
+
+// What both kinds of panel do. Neighbouring lanes fill it `along_k`, or else along `x`.
+//
+// Columns change places in pairs. A result and its column's operand then lie in different banks of
+// registers, though both move in aligned runs.
+template <bool along_k, class T, class Shape, int axis>
+struct Panel {
+  using Ring = Staged<T, Shape, axis>;
+  static constexpr int side = Shape::template side<axis>, cells = Shape::template cells<axis>;
+  static constexpr int run = Shape::template run<axis>;
+  static constexpr int length = along_k ? Shape::depth : side;
+  static constexpr int lines = along_k ? side : Shape::depth;
+  static constexpr int lanes = along_k ? 8 : side < 32 ? side : 32;  // for a line, without conflict
+  static_assert(length % lanes == 0 && lines % (Shape::threads / lanes) == 0);
+
+  const Shape& tile;
+  T *reading, *writing;  // the thread's first places in the slots of two passes
+  Run<T, run> operands[2][cells / run] = {};
+
+  __device__ Panel(const Shape& shape, Ring& ring)
+      : tile(shape),
+        reading(ring.at + (Shape::stages - 1) * Ring::slot + shape.place[axis] * run),
+        writing(ring.at + d() * Ring::pitch + (x() ^ axis)) {}
+
+  // How far it is to the slot of `pass` from that of the pass before.
+  __device__ static int turn_to(uint32_t pass) {
+    return pass % Shape::stages ? Ring::slot : (1 - Shape::stages) * Ring::slot;
+  }
+
+  __device__ static int x() { return along_k ? threadIdx.x / lanes : threadIdx.x % lanes; }
+  __device__ static int d() { return along_k ? threadIdx.x % lanes : threadIdx.x / lanes; }
+
+  // Calls `put(to, dx, dd)` for each of the thread's places `(x() + dx, d() + dd)` in `pass`.
+  template <class Put>
+  __device__ __forceinline__ void fill(uint32_t pass, Put put) {
+#pragma unroll
+    for (int line = 0; line < lines; line += Shape::threads / lanes) {
+#pragma unroll
+      for (int n = 0; n < length; n += lanes) {
+        const int dx = along_k ? line : n, dd = along_k ? n : line;
+        put(writing + dd * Ring::pitch + dx, dx, dd);
+      }
+    }
+    writing += turn_to(pass + 1);
+  }
+
+  __device__ void enter(uint32_t pass) { reading += turn_to(pass); }
+
+  // The operands of a step go to one of two sets of registers.
+  __device__ __forceinline__ void read(int step, int set) {
+#pragma unroll
+    for (int n = 0; n < cells; n += run) {
+      const T* first = reading + step * Ring::pitch + n * (side / cells);
+      operands[set][n / run] = *reinterpret_cast<const Run<T, run>*>(first);
+    }
+  }
+
+  template <class Cell>
+  __device__ __forceinline__ T operand(int set, Cell cell) const {
+    const int n = axis == 0 ? cell.r : cell.c;
+    return operands[set][n / run].at[(n % run) ^ axis];
+  }
+};
+
+// The operand `compute(x, k)`, made just before its pass. Past the edge or the last step it repeats.
+template <bool along_k, class T, class Shape, int axis, class Compute>
+struct ComputedPanel : Panel<along_k, T, Shape, axis> {
+  Compute compute;
+
+  template <bool>
+  __device__ void request(uint32_t, int32_t) {}
+
+  __device__ __forceinline__ void complete(uint32_t pass, int32_t left) {
+    const int32_t first = pass * Shape::depth;
+    this->fill(pass, [&](T* to, int dx, int dd) {
+      const int32_t k = first + at_most(this->d() + dd, left - 1);
+      *to = compute(this->tile.clamped(axis, this->x() + dx), k);
+    });
+  }
+};
+
+template <bool along_k, class T, class Shape, int axis, class Compute>
+__device__ auto computed_panel(const Shape& tile, Staged<T, Shape, axis>& staged, Compute compute) {
+  return ComputedPanel<along_k, T, Shape, axis, Compute>{{tile, staged}, compute};
+}
+
+// The operand `base[x * x_stride + k * k_stride]`, copied passes ahead and never in a register.
+// Past the edge nothing is copied, and the results that read there are not kept.
+template <bool along_k, class T, class Shape, int axis>
+struct CopiedPanel : Panel<along_k, T, Shape, axis> {
+  const T* next;
+  int64_t x_stride, k_stride;
+
+  template <bool is_full>
+  __device__ __forceinline__ void request(uint32_t pass, int32_t left) {
+    const int32_t beyond = this->tile.extent[axis] - this->tile.origin[axis] - this->x();
+    this->fill(pass, [&](T* to, int dx, int dd) {
+      const bool exists = is_full | ((dx < beyond) & (dd < left - this->d()));
+      copy_ahead(to, next + dx * x_stride + dd * k_stride, exists);
+    });
+    next += Shape::depth * k_stride;
+  }
+
+  __device__ void complete(uint32_t, int32_t) {}
+};
+
+// Only whole words can be copied so.
+template <bool along_k, class T, class Shape, int axis>
+__device__ auto strided_panel(const Shape& tile, Staged<T, Shape, axis>& staged, const T* base,
+                              int64_t x_stride, int64_t k_stride) {
+  if constexpr (sizeof(T) < 4) {
+    const auto read = [=](int32_t x, int32_t k) { return base[x * x_stride + k * k_stride]; };
+    return computed_panel<along_k>(tile, staged, read);
+  } else {
+    using Copied = CopiedPanel<along_k, T, Shape, axis>;
+    const int64_t x = int64_t(tile.origin[axis]) + Copied::x();
+    return Copied{{tile, staged}, base + x * x_stride + Copied::d() * k_stride, x_stride, k_stride};
+  }
+}
+
+// A multiprocessor takes `cycles` for a step of each tile that it is given, and `idle` more in all.
+struct TileCost {
+  int height, width, cycles, idle;
+};
+
+// The position of the shape with which the busiest multiprocessor ends first.
+inline int fastest_tile(int64_t batch, int64_t rows, int64_t columns,
+                        std::initializer_list<TileCost> shapes) {
+  int processors = 1;
+  check_cuda(cudaDeviceGetAttribute(&processors, cudaDevAttrMultiProcessorCount, current_device()),
+             "cudaDeviceGetAttribute");
+  const auto time = [&](const TileCost& shape) {
+    const int64_t tiles = batch * ceil_div(rows, shape.height) * ceil_div(columns, shape.width);
+    return double(ceil_div(tiles, processors)) * shape.cycles + shape.idle;
+  };
+  const TileCost* best = shapes.begin();
+  for (const TileCost& shape : shapes) best = time(shape) < time(*best) ? &shape : best;
+  return int(best - shapes.begin());
+}
+
+// One result of a thread: its place among the thread's registers and in the whole, and its step.
 struct Cell {
   int r, c;
   int32_t i, j, k;
 };
 
-// `cells` by `cells` results for each thread, in runs of four.
-template <int cells>
+// `height` by `width` results, of which a thread has `rows` by `columns`, in runs of `neighbours`.
+// Shared memory holds `slots` passes of `steps` steps. Axis 0 counts rows, and axis 1 columns.
+template <int height, int width, int rows, int columns, int neighbours, int steps, int slots>
 struct Tile {
-  static constexpr int side = 16 * cells, depth = 1024 / side;
+  static constexpr int depth = steps, stages = slots, threads = height / rows * (width / columns);
+  template <int axis>
+  static constexpr int side = axis ? width : height;
+  template <int axis>
+  static constexpr int cells = axis ? columns : rows;
+  template <int axis>
+  static constexpr int run = cells<axis> < neighbours ? cells<axis> : neighbours;
+
   template <class T>
-  using Staged = Run<T, 4>[2][depth][side / 4 + 1];  // the spare run spreads writes over banks
+  struct Cells {
+    T at[rows][columns];
+    __device__ T& operator[](Cell cell) { return at[cell.r][cell.c]; }
+  };
 
-  int32_t extent[2], origin[2];  // of rows, then of columns
-  int run[2];                    // the thread's first run within the tile
+  int32_t extent[2], origin[2];
+  int place[2];  // of the thread among the block's
   int64_t batch;
+  bool is_inside;  // it reaches past no edge
 
-  __device__ Tile(int64_t rows, int64_t columns) : extent{int32_t(rows), int32_t(columns)} {
-    const unsigned across = ceil_div(columns, side), down = ceil_div(rows, side);
-    origin[0] = blockIdx.x / across % down * side, origin[1] = blockIdx.x % across * side;
+  __device__ Tile(int64_t all_rows, int64_t all_columns)
+      : extent{int32_t(all_rows), int32_t(all_columns)} {
+    const unsigned across = ceil_div(all_columns, width), down = ceil_div(all_rows, height);
+    origin[0] = blockIdx.x / across % down * height, origin[1] = blockIdx.x % across * width;
     batch = blockIdx.x / across / down;
-    // Lanes in a zigzag read shared memory in the fewest transactions.
+    is_inside = extent[0] - origin[0] >= height && extent[1] - origin[1] >= width;
+    // Lanes in a zigzag, 4 by 8, read shared memory in the fewest transactions.
+    constexpr int warps_across = width / columns / 8;
     const int lane = threadIdx.x % 32, warp = threadIdx.x / 32;
-    run[0] = warp / 2 * 4 + lane / 16 * 2 + lane % 2, run[1] = warp % 2 * 8 + lane / 2 % 8;
+    place[0] = warp / warps_across * 4 + lane / 16 * 2 + lane % 2;
+    place[1] = warp % warps_across * 8 + lane / 2 % 8;
   }
 
-  // How far the thread's `n`th result is from the tile's origin.
-  __device__ int offset(int axis, int n) const { return n / 4 * 64 + run[axis] * 4 + n % 4; }
+  // How far the thread's `n`th row or column is from the tile's origin.
+  template <int axis>
+  __device__ int offset(int n) const {
+    return (n / run<axis> * (side<axis> / cells<axis>) + place[axis]) * run<axis> + n % run<axis>;
+  }
 
   // Past the edge a thread repeats the last row or column, so that every read is in range.
   __device__ int32_t clamped(int axis, int offset) const {
@@ -158,137 +404,98 @@ struct Tile {
   template <class Visit>
   __device__ __forceinline__ void each_cell(Visit visit, int32_t k = 0) const {
 #pragma unroll
-    for (int r = 0; r < cells; ++r) {
+    for (int r = 0; r < rows; ++r) {
 #pragma unroll
-      for (int n = 0; n < cells; ++n) {
-        const int c = r % 2 ? cells - 1 - n : n;  // turning round reuses an operand
-        visit(Cell{r, c, clamped(0, offset(0, r)), clamped(1, offset(1, c)), k});
+      for (int n = 0; n < columns; ++n) {
+        const int c = r % 2 ? columns - 1 - n : n;  // turning round reuses an operand
+        visit(Cell{r, c, clamped(0, offset<0>(r)), clamped(1, offset<1>(c)), k});
       }
     }
   }
 
-  // Calls `step(cell, operands...)` for each cell, by rising `cell.k`.
-  template <class Step, class... Panels>
-  __device__ __forceinline__ void fold(int64_t steps, Step step, Panels... panels) const {
-    const int32_t rest = steps % depth, whole = int32_t(steps - rest);
-    if ((panels.is_aligned && ...)) passes<true>(whole, step, panels...);
-    else passes<false>(whole, step, panels...);
-    if (rest == 0) return;
-    __syncthreads();
-    (panels.fetch_rest(rest), ...);
-    (panels.stage(0), ...);
-    __syncthreads();
+  template <class Test>
+  __device__ __forceinline__ bool any_cell(Test test) const {
+    bool passes = false;
+    each_cell([&](Cell cell) { passes |= test(cell); });
+    return __syncthreads_or(passes);
+  }
+
+  // Sends for the operands of `pass`, from whose start `left` steps are left.
+  template <class... Panels>
+  __device__ __forceinline__ void request([[maybe_unused]] uint32_t pass, int32_t left,
+                                          Panels&... panels) const {
+    // With few cells, tests that the compiler can spread among the steps cost less than a branch.
+    const bool is_full = rows * columns >= 64 && is_inside && left >= depth;
+    if (is_full) (panels.template request<true>(pass, left), ...);
+    else (panels.template request<false>(pass, left), ...);
+    end_copy_group();
+  }
+
+  template <class... Panels>
+  __device__ __forceinline__ void open(int32_t count, Panels&... panels) const {
 #pragma unroll 1
-    for (int d = 0; d < rest; ++d) {
-      (panels.read(0, d, 0), ...);
-      each_cell([&](Cell cell) { step(cell, panels.operand(0, cell)...); }, whole + d);
+    for (int pass = 0; pass < stages - 1; ++pass) {
+      if (pass * depth < count) request(pass, count - pass * depth, panels...);
+      else end_copy_group();  // no later request copies anything either
     }
   }
 
-  // Each pass fetches the next pass's operands, and each step reads the next step's.
-  template <bool is_aligned, class Step, class... Panels>
-  __device__ __forceinline__ void passes(int32_t steps, Step step, Panels&... panels) const {
-    if (steps == 0) return;
-    (panels.template fetch<is_aligned>(), ...);
-    (panels.stage(0), ...);
+  // Waits for the operands of `pass`, and sends for more to fill the slot of the pass before it.
+  template <class... Panels>
+  __device__ __forceinline__ void enter(uint32_t pass, int32_t left, Panels&... panels) const {
+    (panels.complete(pass, left), ...);
+    await_copy_groups<stages - 2>();
     __syncthreads();
-    (panels.read(0, 0, 0), ...);
-    for (int32_t k = 0, half = 0; k < steps; k += depth) {
-      // The last pass fetches its own again: under a branch, the compiler would delay the loads.
-      if (k + depth == steps) (panels.rewind(), ...);
-      (panels.template fetch<is_aligned>(), ...);
+    (panels.enter(pass), ...);
+    request(pass + stages - 1, left - (stages - 1) * depth, panels...);
+  }
+
+  // Calls `step(cell, operands...)` for each cell, by rising `cell.k`. Each step reads the next
+  // one's operands from shared memory.
+  template <class Step, class... Panels>
+  __device__ __forceinline__ void fold(int32_t count, Step step, Panels... panels) const {
+    if (count == 0) return;
+    open(count, panels...);
+    enter(0, count, panels...);
+    (panels.read(0, 0), ...);
+    int32_t left = count;  // the only counter, as the largest tile has no register to spare
+    while (left >= depth) {
+      const int32_t first = count - left;
 #pragma unroll
       for (int d = 0; d < depth; ++d) {
         if (d == depth - 1) {
-          half ^= 1;
-          (panels.stage(half), ...);
-          __syncthreads();
+          left -= depth;
+          enter(uint32_t(count - left) / depth, left, panels...);
         }
-        (panels.read(half, (d + 1) % depth, (d + 1) % 2), ...);
-        each_cell([&](Cell cell) { step(cell, panels.operand(d % 2, cell)...); }, k + d);
+        (panels.read((d + 1) % depth, (d + 1) % 2), ...);
+        each_cell([&](Cell cell) { step(cell, panels.operand(d % 2, cell)...); }, first + d);
       }
     }
+#pragma unroll 1
+    for (int d = 0; d < count % depth; ++d) {
+      (panels.read(d, 0), ...);
+      each_cell([&](Cell cell) { step(cell, panels.operand(0, cell)...); }, count - left + d);
+    }
+  }
+
+  __device__ int64_t position(int64_t matrix, int64_t i, int64_t j) const {
+    return (matrix * extent[0] + i) * extent[1] + j;
   }
 
   template <class T>
-  __device__ __forceinline__ void store(T* matrices, const T (&results)[cells][cells]) const {
+  __device__ __forceinline__ void store(T* matrices, const Cells<T>& results) const {
 #pragma unroll
-    for (int r = 0; r < cells; ++r) {
+    for (int r = 0; r < rows; ++r) {
 #pragma unroll
-      for (int c = 0; c < cells; c += 4) {
-        const int64_t i = int64_t(origin[0]) + offset(0, r), j = int64_t(origin[1]) + offset(1, c);
+      for (int c = 0; c < columns; c += run<1>) {
+        const int64_t i = int64_t(origin[0]) + offset<0>(r), j = int64_t(origin[1]) + offset<1>(c);
         if (i >= extent[0] || j >= extent[1]) continue;
-        const T* four = results[r] + c;
-        store_run(matrices + (batch * extent[0] + i) * extent[1] + j,
-                  Run<T, 4>{{four[0], four[1], four[2], four[3]}}, at_most(extent[1] - j, 4));
+        Run<T, run<1>> some;
+#pragma unroll
+        for (int n = 0; n < run<1>; ++n) some.at[n] = results.at[r][c + n];
+        store_run(matrices + position(batch, i, j), some, at_most(extent[1] - j, run<1>));
       }
     }
-  }
-};
-
-// An operand at `base[x * x_stride + k * k_stride]`, where `x` is the row (`axis` 0) or the column.
-// Each thread carries a run of four from there to shared memory, along `k` or along `x`.
-template <class T, int cells, int axis, bool along_k>
-struct Panel {
-  using Shape = Tile<cells>;
-  static constexpr int runs = (along_k ? Shape::depth : Shape::side) / 4;
-
-  typename Shape::template Staged<T>& staged;
-  const T* next;  // the thread's run for the next pass
-  int64_t x_stride, k_stride;
-  int last_x, own_run;
-  bool is_aligned;  // every thread's runs move in one access each
-  Run<T, 4> carried = {}, operands[2][cells / 4] = {};
-
-  __device__ static int x() { return along_k ? threadIdx.x / runs : threadIdx.x % runs * 4; }
-  __device__ static int k() { return along_k ? threadIdx.x % runs * 4 : threadIdx.x / runs; }
-
-  __device__ Panel(const Shape& tile, typename Shape::template Staged<T>& shared, const T* base,
-                   int64_t per_x, int64_t per_k)
-      : staged(shared), x_stride(per_x), k_stride(per_k), own_run(tile.run[axis]) {
-    const int32_t extent = tile.extent[axis];
-    const int32_t start = tile.clamped(axis, x()) & (along_k ? ~0 : ~3);
-    next = base + start * x_stride + k() * k_stride;
-    last_x = along_k ? 0 : at_most(extent - 1 - start, 3);
-    is_aligned = is_whole_run<4>(base, 4) &&
-                 (along_k ? x_stride % 4 == 0 : x_stride == 1 && (k_stride | extent) % 4 == 0);
-  }
-
-  template <bool in_one_access>
-  __device__ __forceinline__ void fetch() {
-    if (in_one_access) carried = *reinterpret_cast<const Run<T, 4>*>(next);
-    else fetch_rest(INT32_MAX);
-    next += Shape::depth * k_stride;
-  }
-
-  __device__ void rewind() { next -= Shape::depth * k_stride; }
-
-  // Past the last of `steps`, or the last row or column, a thread repeats it.
-  __device__ __forceinline__ void fetch_rest(int32_t steps) {
-#pragma unroll
-    for (int n = 0; n < 4; ++n) {
-      const int step = k() + n * along_k, ahead = (step < steps ? step : steps - 1) - k();
-      carried.at[n] = next[(n < last_x ? n : last_x) * x_stride + ahead * k_stride];
-    }
-  }
-
-  __device__ __forceinline__ void stage(int half) {
-    if constexpr (along_k) {
-#pragma unroll
-      for (int n = 0; n < 4; ++n) staged[half][k() + n][x() / 4].at[x() % 4] = carried.at[n];
-    } else {
-      staged[half][k()][x() / 4] = carried;
-    }
-  }
-
-  __device__ __forceinline__ void read(int half, int d, int turn) {
-#pragma unroll
-    for (int n = 0; n < cells / 4; ++n) operands[turn][n] = staged[half][d][n * 16 + own_run];
-  }
-
-  __device__ __forceinline__ T operand(int turn, Cell cell) const {
-    const int n = axis == 0 ? cell.r : cell.c;
-    return operands[turn][n / 4].at[n % 4];
   }
 };
 
@@ -298,23 +505,90 @@ namespace kernels {
 
 // matmul_f32.mapal:3  a -> map { row ->
 // A block for each 128 x 128 tile of results.
-__global__ void __launch_bounds__(256, 2) matmul_tiles(float* __restrict__ out,
+__global__ void __launch_bounds__(256, 2) matmul_tiles_128x128(float* __restrict__ out,
     const float* __restrict__ a, const float* __restrict__ b, int64_t M, int64_t K, int64_t N) {
-  const Tile<8> tile(M, N);
-  __shared__ Tile<8>::Staged<float> a_staged;
-  const Panel<float, 8, 0, true> a_panel(tile, a_staged, a, K, 1);
-  __shared__ Tile<8>::Staged<float> b_staged;
-  const Panel<float, 8, 1, false> b_panel(tile, b_staged, b, 1, N);
-  float acc_cells[8][8];
+  using Shape = Tile<128, 128, 8, 8, 4, 16, 2>;
+  const Shape tile(M, N);
+  __shared__ Staged<float, Shape, 0> a_staged;
+  const auto a_panel = strided_panel<true>(tile, a_staged, a, K, 1);
+  __shared__ Staged<float, Shape, 1> b_staged;
+  const auto b_panel = strided_panel<false>(tile, b_staged, b, 1, N);
+  Shape::Cells<float> cells;
   tile.each_cell([&](Cell cell) {
-    acc_cells[cell.r][cell.c] = 0.0f;
+    cells[cell] = 0.0f;
   });
   tile.fold(K, [&](Cell cell, float a_panel_k, float b_panel_k) {
-    const float acc = acc_cells[cell.r][cell.c];
+    const float acc = cells[cell];
     // matmul_f32.mapal:5  (0.0, [0..K]) -> fold { acc, k -> acc + row[k] * b[k][j] }
-    acc_cells[cell.r][cell.c] = fused_mul_add(a_panel_k, b_panel_k, acc);
+    cells[cell] = fused_mul_add(a_panel_k, b_panel_k, acc);
   }, a_panel, b_panel);
-  tile.store(out, acc_cells);
+  tile.store(out, cells);
+}
+
+// matmul_f32.mapal:3  a -> map { row ->
+// A block for each 64 x 64 tile of results.
+__global__ void __launch_bounds__(128, 4) matmul_tiles_64x64(float* __restrict__ out,
+    const float* __restrict__ a, const float* __restrict__ b, int64_t M, int64_t K, int64_t N) {
+  using Shape = Tile<64, 64, 8, 4, 4, 16, 4>;
+  const Shape tile(M, N);
+  __shared__ Staged<float, Shape, 0> a_staged;
+  const auto a_panel = strided_panel<true>(tile, a_staged, a, K, 1);
+  __shared__ Staged<float, Shape, 1> b_staged;
+  const auto b_panel = strided_panel<false>(tile, b_staged, b, 1, N);
+  Shape::Cells<float> cells;
+  tile.each_cell([&](Cell cell) {
+    cells[cell] = 0.0f;
+  });
+  tile.fold(K, [&](Cell cell, float a_panel_k, float b_panel_k) {
+    const float acc = cells[cell];
+    // matmul_f32.mapal:5  (0.0, [0..K]) -> fold { acc, k -> acc + row[k] * b[k][j] }
+    cells[cell] = fused_mul_add(a_panel_k, b_panel_k, acc);
+  }, a_panel, b_panel);
+  tile.store(out, cells);
+}
+
+// matmul_f32.mapal:3  a -> map { row ->
+// A block for each 32 x 32 tile of results.
+__global__ void __launch_bounds__(128, 4) matmul_tiles_32x32(float* __restrict__ out,
+    const float* __restrict__ a, const float* __restrict__ b, int64_t M, int64_t K, int64_t N) {
+  using Shape = Tile<32, 32, 4, 2, 4, 16, 8>;
+  const Shape tile(M, N);
+  __shared__ Staged<float, Shape, 0> a_staged;
+  const auto a_panel = strided_panel<true>(tile, a_staged, a, K, 1);
+  __shared__ Staged<float, Shape, 1> b_staged;
+  const auto b_panel = strided_panel<false>(tile, b_staged, b, 1, N);
+  Shape::Cells<float> cells;
+  tile.each_cell([&](Cell cell) {
+    cells[cell] = 0.0f;
+  });
+  tile.fold(K, [&](Cell cell, float a_panel_k, float b_panel_k) {
+    const float acc = cells[cell];
+    // matmul_f32.mapal:5  (0.0, [0..K]) -> fold { acc, k -> acc + row[k] * b[k][j] }
+    cells[cell] = fused_mul_add(a_panel_k, b_panel_k, acc);
+  }, a_panel, b_panel);
+  tile.store(out, cells);
+}
+
+// matmul_f32.mapal:3  a -> map { row ->
+// A block for each 16 x 16 tile of results.
+__global__ void __launch_bounds__(64, 8) matmul_tiles_16x16(float* __restrict__ out,
+    const float* __restrict__ a, const float* __restrict__ b, int64_t M, int64_t K, int64_t N) {
+  using Shape = Tile<16, 16, 2, 2, 4, 16, 8>;
+  const Shape tile(M, N);
+  __shared__ Staged<float, Shape, 0> a_staged;
+  const auto a_panel = strided_panel<true>(tile, a_staged, a, K, 1);
+  __shared__ Staged<float, Shape, 1> b_staged;
+  const auto b_panel = strided_panel<false>(tile, b_staged, b, 1, N);
+  Shape::Cells<float> cells;
+  tile.each_cell([&](Cell cell) {
+    cells[cell] = 0.0f;
+  });
+  tile.fold(K, [&](Cell cell, float a_panel_k, float b_panel_k) {
+    const float acc = cells[cell];
+    // matmul_f32.mapal:5  (0.0, [0..K]) -> fold { acc, k -> acc + row[k] * b[k][j] }
+    cells[cell] = fused_mul_add(a_panel_k, b_panel_k, acc);
+  }, a_panel, b_panel);
+  tile.store(out, cells);
 }
 
 }  // namespace kernels
@@ -325,8 +599,21 @@ __global__ void __launch_bounds__(256, 2) matmul_tiles(float* __restrict__ out,
 inline void matmul_entry(Context& ctx, int64_t M, int64_t K, int64_t N, const float* a,
     const float* b, float* result) {
   // matmul_f32.mapal:3  a -> map { row ->
-  launch_kernel(ctx, "matmul_tiles", kernels::matmul_tiles, ((M + 127) / 128) * ((N + 127) / 128),
-      256, result, a, b, M, K, N);
+  const int shape = fastest_tile(1, M, N, {{128, 128, 176, 6}, {64, 64, 52, 10}, {32, 32, 22, 3},
+      {16, 16, 9, 3}});
+  if (shape == 0) {
+    launch_kernel(ctx, "matmul_tiles_128x128", kernels::matmul_tiles_128x128,
+        ((M + 127) / 128) * ((N + 127) / 128), 256, result, a, b, M, K, N);
+  } else if (shape == 1) {
+    launch_kernel(ctx, "matmul_tiles_64x64", kernels::matmul_tiles_64x64,
+        ((M + 63) / 64) * ((N + 63) / 64), 128, result, a, b, M, K, N);
+  } else if (shape == 2) {
+    launch_kernel(ctx, "matmul_tiles_32x32", kernels::matmul_tiles_32x32,
+        ((M + 31) / 32) * ((N + 31) / 32), 128, result, a, b, M, K, N);
+  } else {
+    launch_kernel(ctx, "matmul_tiles_16x16", kernels::matmul_tiles_16x16,
+        ((M + 15) / 16) * ((N + 15) / 16), 64, result, a, b, M, K, N);
+  }
 }
 
 // ---- Runtime for the callers below ----

@@ -30,6 +30,12 @@ inline void check_cuda(cudaError_t error, const char* call) {
   throw Failure{Status::broken, message};
 }
 
+inline int current_device() {
+  int device = 0;
+  check_cuda(cudaGetDevice(&device), "cudaGetDevice");
+  return device;
+}
+
 // Integers wrap, so they are computed in an unsigned type that C++ does not promote.
 template <class T>
 using Modular = std::conditional_t<sizeof(T) == 8, uint64_t, uint32_t>;
@@ -50,6 +56,7 @@ struct Context {
   bool is_busy = false;  // the stream may hold unfinished work
   void* memory = nullptr;
   uint64_t capacity = 0;
+  int device = 0;  // that `memory` is on
 
   Context() = default;
   Context(const Context&) = delete;
@@ -63,9 +70,14 @@ struct Context {
   }
 };
 
+// Must come before anything but a kernel of ours goes on the stream.
+inline void flush_launches([[maybe_unused]] Context& ctx) {
+}
+
 template <class T>
 void transfer_elements(Context& ctx, T* to, const T* from, int64_t count, cudaMemcpyKind kind) {
   if (count == 0) return;
+  flush_launches(ctx);
   check_cuda(cudaMemcpyAsync(to, from, count * sizeof(T), kind, ctx.stream), "cudaMemcpyAsync");
   ctx.is_busy = true;
 }
@@ -83,15 +95,49 @@ void launching(Context& ctx, const char* name, Start start) {
   ctx.is_busy = true;
 }
 
+struct BlockShape {
+  int threads;
+  int64_t shared_bytes;  // beyond what the kernel declares
+  BlockShape(int count, int64_t bytes = 0) : threads(count), shared_bytes(bytes) {}
+};
+
+// Refuses a launch that this GPU cannot hold, and otherwise claims its shared memory.
+template <class Kernel>
+void fit_to_device(const char* name, Kernel* kernel, int64_t blocks, BlockShape block) {
+  const auto require = [&](int64_t needed, cudaDeviceAttr attribute, const char* what) {
+    int limit = 0;
+    check_cuda(cudaDeviceGetAttribute(&limit, attribute, current_device()), "cudaDeviceGetAttribute");
+    if (needed <= limit) return;
+    throw Failure{Status::broken, "error: " + (name + (" needs " + std::to_string(needed))) + what +
+                                      ", and this GPU allows " + std::to_string(limit)};
+  };
+  cudaFuncAttributes fixed;
+  check_cuda(cudaFuncGetAttributes(&fixed, kernel), "cudaFuncGetAttributes");
+  require(blocks, cudaDevAttrMaxGridDimX, " blocks");
+  require(block.threads, cudaDevAttrMaxThreadsPerBlock, " threads in a block");
+  require(block.shared_bytes + int64_t(fixed.sharedSizeBytes),
+          cudaDevAttrMaxSharedMemoryPerBlockOptin, " bytes of shared memory");
+  const auto claim = cudaFuncAttributeMaxDynamicSharedMemorySize;
+  if (block.shared_bytes <= fixed.maxDynamicSharedSizeBytes) return;
+  check_cuda(cudaFuncSetAttribute(kernel, claim, int(block.shared_bytes)), "cudaFuncSetAttribute");
+}
+
+template <class... Parameters>
+cudaError_t start_kernel(Context& ctx, void (*kernel)(Parameters...), int64_t blocks,
+                         BlockShape block, std::decay_t<Parameters>... arguments) {
+  ctx.is_busy = true;
+  void* pointers[] = {&arguments..., nullptr};
+  return cudaLaunchKernel(kernel, dim3(unsigned(blocks)), dim3(block.threads), pointers,
+                          size_t(block.shared_bytes), ctx.stream);
+}
+
 template <class... Parameters>
 void launch_kernel(Context& ctx, const char* name, void (*kernel)(Parameters...), int64_t blocks,
-                   int threads, std::decay_t<Parameters>... arguments) {
+                   BlockShape block, std::decay_t<Parameters>... arguments) {
   if (blocks == 0) return;
-  void* pointers[] = {&arguments..., nullptr};
-  const dim3 grid(blocks > INT32_MAX ? 0 : unsigned(blocks));  // CUDA refuses an empty grid
-  launching(ctx, name, [&] {
-    return cudaLaunchKernel(kernel, grid, dim3(threads), pointers, 0, ctx.stream);
-  });
+  const bool fits_any_gpu = blocks <= INT32_MAX && block.threads <= 1024 && !block.shared_bytes;
+  if (!fits_any_gpu) fit_to_device(name, kernel, blocks, block);
+  launching(ctx, name, [&] { return start_kernel(ctx, kernel, blocks, block, arguments...); });
 }
 
 // ---- Kernels ----
@@ -99,16 +145,13 @@ void launch_kernel(Context& ctx, const char* name, void (*kernel)(Parameters...)
 namespace kernels {
 
 // prefix.mapal:4  loop {
+// One thread does it all, in order.
 __global__ void __launch_bounds__(1) running_total_xs(int32_t* xs, int64_t N) {
-  int32_t i = 1;
-  while (true) {
+  for (int32_t k = 0; k < N; ++k) {
     // prefix.mapal:5  i < N -> {
-    if (i < int32_t(N)) {
+    if ((k >= 1) && (k < int32_t(N))) {
       // prefix.mapal:6  -true-> { xs[i] <- xs[i - 1] + xs[i]; i + 1 -> i; -> loop; }
-      xs[i] = wrapping_add(xs[wrapping_sub(i, 1)], xs[i]);
-      i = wrapping_add(i, 1);
-    } else {
-      break;
+      xs[k] = wrapping_add(xs[wrapping_sub(k, 1)], xs[k]);
     }
   }
 }

@@ -30,6 +30,12 @@ inline void check_cuda(cudaError_t error, const char* call) {
   throw Failure{Status::broken, message};
 }
 
+inline int current_device() {
+  int device = 0;
+  check_cuda(cudaGetDevice(&device), "cudaGetDevice");
+  return device;
+}
+
 template <class T>
 __host__ __device__ constexpr T from_bits(uint64_t bits) {
   if constexpr (sizeof(T) == 2) return T(uint16_t(bits));
@@ -77,10 +83,12 @@ __host__ __device__ inline bool less(float a, float b) {  // in PTX, so that no 
 template <class T>
 __host__ __device__ inline T minimum(T a, T b) {
   if constexpr (std::is_floating_point_v<T>) {
-    if (equal(a, b)) return from_bits<T>(raw_bits(a) | raw_bits(b));
-    if (is_nan(a)) return a;
+    const bool is_less = less(a, b), is_void = is_nan(a);
+    const auto sign = decltype(raw_bits(a))(1) << (8 * sizeof(T) - 1);
+    return from_bits<T>(raw_bits(is_less | is_void ? a : b) | (raw_bits(a) & sign));
+  } else {
+    return less(a, b) ? a : b;
   }
-  return less(a, b) ? a : b;
 }
 
 #if __CUDA_ARCH__ >= 800
@@ -94,10 +102,12 @@ __host__ __device__ inline float minimum(float a, float b) {
 template <class T>
 __host__ __device__ inline T maximum(T a, T b) {
   if constexpr (std::is_floating_point_v<T>) {
-    if (equal(a, b)) return from_bits<T>(raw_bits(a) & raw_bits(b));
-    if (is_nan(a)) return a;
+    const bool is_greater = less(b, a), is_void = is_nan(a);
+    const auto sign = decltype(raw_bits(a))(1) << (8 * sizeof(T) - 1);
+    return from_bits<T>(raw_bits(is_greater | is_void ? a : b) & (raw_bits(a) | ~sign));
+  } else {
+    return less(b, a) ? a : b;
   }
-  return less(b, a) ? a : b;
 }
 
 #if __CUDA_ARCH__ >= 800
@@ -144,7 +154,7 @@ struct Bytes {
 template <class T, class... Extents>
 __host__ __device__ Bytes bytes_of(Extents... extents) {
   const Bytes exact = (Bytes{sizeof(T)} * ... * int64_t(extents));
-  return {(exact + Bytes{255}).count & ~uint64_t(255)};
+  return Bytes{(exact + Bytes{255}).count & ~uint64_t(255)};  // nvcc 13.5 drops bare braces here
 }
 
 // Passed by value: what a function takes is free again when it returns.
@@ -171,6 +181,7 @@ struct Context {
   bool is_busy = false;  // the stream may hold unfinished work
   void* memory = nullptr;
   uint64_t capacity = 0;
+  int device = 0;  // that `memory` is on
 
   Context() = default;
   Context(const Context&) = delete;
@@ -184,9 +195,10 @@ struct Context {
   }
 };
 
-// The one allocation of a call. It is kept for the next call, and replaced only to grow.
+// The one allocation of a call. It is kept for the next call, and replaced only to grow or
+// to follow the caller to another GPU.
 inline Arena reserve_arena(Context& ctx, Bytes bytes) {
-  if (bytes.count > ctx.capacity) {
+  if (bytes.count > ctx.capacity || (ctx.memory && ctx.device != current_device())) {
     void* const outgrown = ctx.memory;
     ctx.memory = nullptr, ctx.capacity = 0;
     if (outgrown) check_cuda(cudaFree(outgrown), "cudaFree");
@@ -199,7 +211,7 @@ inline Arena reserve_arena(Context& ctx, Bytes bytes) {
       throw Failure{Status::broken, "error: cudaMalloc failed: the GPU has no room for " + needed};
     }
     check_cuda(error, "cudaMalloc");
-    ctx.memory = memory, ctx.capacity = bytes.count;
+    ctx.memory = memory, ctx.capacity = bytes.count, ctx.device = current_device();
   }
   return {static_cast<char*>(ctx.memory)};
 }
@@ -212,15 +224,49 @@ void launching(Context& ctx, const char* name, Start start) {
   ctx.is_busy = true;
 }
 
+struct BlockShape {
+  int threads;
+  int64_t shared_bytes;  // beyond what the kernel declares
+  BlockShape(int count, int64_t bytes = 0) : threads(count), shared_bytes(bytes) {}
+};
+
+// Refuses a launch that this GPU cannot hold, and otherwise claims its shared memory.
+template <class Kernel>
+void fit_to_device(const char* name, Kernel* kernel, int64_t blocks, BlockShape block) {
+  const auto require = [&](int64_t needed, cudaDeviceAttr attribute, const char* what) {
+    int limit = 0;
+    check_cuda(cudaDeviceGetAttribute(&limit, attribute, current_device()), "cudaDeviceGetAttribute");
+    if (needed <= limit) return;
+    throw Failure{Status::broken, "error: " + (name + (" needs " + std::to_string(needed))) + what +
+                                      ", and this GPU allows " + std::to_string(limit)};
+  };
+  cudaFuncAttributes fixed;
+  check_cuda(cudaFuncGetAttributes(&fixed, kernel), "cudaFuncGetAttributes");
+  require(blocks, cudaDevAttrMaxGridDimX, " blocks");
+  require(block.threads, cudaDevAttrMaxThreadsPerBlock, " threads in a block");
+  require(block.shared_bytes + int64_t(fixed.sharedSizeBytes),
+          cudaDevAttrMaxSharedMemoryPerBlockOptin, " bytes of shared memory");
+  const auto claim = cudaFuncAttributeMaxDynamicSharedMemorySize;
+  if (block.shared_bytes <= fixed.maxDynamicSharedSizeBytes) return;
+  check_cuda(cudaFuncSetAttribute(kernel, claim, int(block.shared_bytes)), "cudaFuncSetAttribute");
+}
+
+template <class... Parameters>
+cudaError_t start_kernel(Context& ctx, void (*kernel)(Parameters...), int64_t blocks,
+                         BlockShape block, std::decay_t<Parameters>... arguments) {
+  ctx.is_busy = true;
+  void* pointers[] = {&arguments..., nullptr};
+  return cudaLaunchKernel(kernel, dim3(unsigned(blocks)), dim3(block.threads), pointers,
+                          size_t(block.shared_bytes), ctx.stream);
+}
+
 template <class... Parameters>
 void launch_kernel(Context& ctx, const char* name, void (*kernel)(Parameters...), int64_t blocks,
-                   int threads, std::decay_t<Parameters>... arguments) {
+                   BlockShape block, std::decay_t<Parameters>... arguments) {
   if (blocks == 0) return;
-  void* pointers[] = {&arguments..., nullptr};
-  const dim3 grid(blocks > INT32_MAX ? 0 : unsigned(blocks));  // CUDA refuses an empty grid
-  launching(ctx, name, [&] {
-    return cudaLaunchKernel(kernel, grid, dim3(threads), pointers, 0, ctx.stream);
-  });
+  const bool fits_any_gpu = blocks <= INT32_MAX && block.threads <= 1024 && !block.shared_bytes;
+  if (!fits_any_gpu) fit_to_device(name, kernel, blocks, block);
+  launching(ctx, name, [&] { return start_kernel(ctx, kernel, blocks, block, arguments...); });
 }
 
 __host__ __device__ constexpr int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
@@ -233,7 +279,7 @@ namespace kernels {
 
 // row_sort.mapal:3  rows -> map { row ->
 // A thread for each element.
-__global__ void __launch_bounds__(256) medians_map(int32_t* __restrict__ out,
+__global__ void __launch_bounds__(64, 4) medians_map(int32_t* __restrict__ out,
     const int32_t* __restrict__ rows, int64_t M, int64_t N, Arena arena, int64_t share,
     Bytes frame) {
   const int64_t first = thread_rank() * share;
@@ -279,8 +325,8 @@ inline void medians_entry(Context& ctx, int64_t M, int64_t N, const int32_t* row
   Arena arena = reserve_arena(ctx, medians_entry_scratch(M, N));
   // row_sort.mapal:3  rows -> map { row ->
   launch_kernel(ctx, "medians_map", kernels::medians_map,
-      ceil_div(ceil_div(M, cells_per_thread(M, bytes_of<int32_t>(N + 1))), 256), 256, result, rows,
-      M, N, arena, cells_per_thread(M, bytes_of<int32_t>(N + 1)), bytes_of<int32_t>(N + 1));
+      ceil_div(ceil_div(M, cells_per_thread(M, bytes_of<int32_t>(N + 1))), 64), 64, result, rows, M,
+      N, arena, cells_per_thread(M, bytes_of<int32_t>(N + 1)), bytes_of<int32_t>(N + 1));
 }
 
 // ---- Runtime for the callers below ----

@@ -5,6 +5,7 @@
 #include <cuda_runtime.h>
 
 #include <cstdint>
+#include <cstring>
 #include <exception>
 #include <new>
 #include <string>
@@ -28,6 +29,12 @@ inline void check_cuda(cudaError_t error, const char* call) {
     message += "; this program needs an NVIDIA GPU and a driver as new as the nvcc that built it";
   }
   throw Failure{Status::broken, message};
+}
+
+inline int current_device() {
+  int device = 0;
+  check_cuda(cudaGetDevice(&device), "cudaGetDevice");
+  return device;
 }
 
 // Every float operation rounds by itself and keeps subnormals, whatever the flags. On the device
@@ -62,6 +69,7 @@ struct Context {
   bool is_busy = false;  // the stream may hold unfinished work
   void* memory = nullptr;
   uint64_t capacity = 0;
+  int device = 0;  // that `memory` is on
 
   Context() = default;
   Context(const Context&) = delete;
@@ -83,15 +91,49 @@ void launching(Context& ctx, const char* name, Start start) {
   ctx.is_busy = true;
 }
 
+struct BlockShape {
+  int threads;
+  int64_t shared_bytes;  // beyond what the kernel declares
+  BlockShape(int count, int64_t bytes = 0) : threads(count), shared_bytes(bytes) {}
+};
+
+// Refuses a launch that this GPU cannot hold, and otherwise claims its shared memory.
+template <class Kernel>
+void fit_to_device(const char* name, Kernel* kernel, int64_t blocks, BlockShape block) {
+  const auto require = [&](int64_t needed, cudaDeviceAttr attribute, const char* what) {
+    int limit = 0;
+    check_cuda(cudaDeviceGetAttribute(&limit, attribute, current_device()), "cudaDeviceGetAttribute");
+    if (needed <= limit) return;
+    throw Failure{Status::broken, "error: " + (name + (" needs " + std::to_string(needed))) + what +
+                                      ", and this GPU allows " + std::to_string(limit)};
+  };
+  cudaFuncAttributes fixed;
+  check_cuda(cudaFuncGetAttributes(&fixed, kernel), "cudaFuncGetAttributes");
+  require(blocks, cudaDevAttrMaxGridDimX, " blocks");
+  require(block.threads, cudaDevAttrMaxThreadsPerBlock, " threads in a block");
+  require(block.shared_bytes + int64_t(fixed.sharedSizeBytes),
+          cudaDevAttrMaxSharedMemoryPerBlockOptin, " bytes of shared memory");
+  const auto claim = cudaFuncAttributeMaxDynamicSharedMemorySize;
+  if (block.shared_bytes <= fixed.maxDynamicSharedSizeBytes) return;
+  check_cuda(cudaFuncSetAttribute(kernel, claim, int(block.shared_bytes)), "cudaFuncSetAttribute");
+}
+
+template <class... Parameters>
+cudaError_t start_kernel(Context& ctx, void (*kernel)(Parameters...), int64_t blocks,
+                         BlockShape block, std::decay_t<Parameters>... arguments) {
+  ctx.is_busy = true;
+  void* pointers[] = {&arguments..., nullptr};
+  return cudaLaunchKernel(kernel, dim3(unsigned(blocks)), dim3(block.threads), pointers,
+                          size_t(block.shared_bytes), ctx.stream);
+}
+
 template <class... Parameters>
 void launch_kernel(Context& ctx, const char* name, void (*kernel)(Parameters...), int64_t blocks,
-                   int threads, std::decay_t<Parameters>... arguments) {
+                   BlockShape block, std::decay_t<Parameters>... arguments) {
   if (blocks == 0) return;
-  void* pointers[] = {&arguments..., nullptr};
-  const dim3 grid(blocks > INT32_MAX ? 0 : unsigned(blocks));  // CUDA refuses an empty grid
-  launching(ctx, name, [&] {
-    return cudaLaunchKernel(kernel, grid, dim3(threads), pointers, 0, ctx.stream);
-  });
+  const bool fits_any_gpu = blocks <= INT32_MAX && block.threads <= 1024 && !block.shared_bytes;
+  if (!fits_any_gpu) fit_to_device(name, kernel, blocks, block);
+  launching(ctx, name, [&] { return start_kernel(ctx, kernel, blocks, block, arguments...); });
 }
 
 __host__ __device__ constexpr int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
@@ -111,28 +153,204 @@ __device__ bool is_whole_run(const T* first, int count) {
   return count == length && reinterpret_cast<uintptr_t>(first) % alignof(Run<T, length>) == 0;
 }
 
-// Reads `count` elements: in one access if they fill the run and are aligned, or else one by one.
+// One access to global memory. nvcc may merge a plain assignment with narrow stores in another arm.
 template <int length, class T>
-__device__ __forceinline__ Run<T, length> load_run(const T* first, int count) {
-  if (is_whole_run<length>(first, count)) return *reinterpret_cast<const Run<T, length>*>(first);
-  Run<T, length> run{};
-#pragma unroll
-  for (int k = 0; k < length; ++k) {
-    if (k < count) run.at[k] = first[k];
+__device__ __forceinline__ void store_aligned(T* first, const Run<T, length>& run) {
+#ifdef __CUDA_ARCH__
+  if constexpr (sizeof run == 16) {
+    uint4 words;
+    memcpy(&words, &run, sizeof run);
+    return __stwb(reinterpret_cast<uint4*>(first), words);
   }
+#endif
+  *reinterpret_cast<Run<T, length>*>(first) = run;
+}
+
+// An element that has several values.
+template <class First, class... Rest>
+struct Fields {
+  First first;
+  Fields<Rest...> rest;
+};
+
+template <class Last>
+struct Fields<Last> {
+  Last first;
+};
+
+template <class First, class... Rest>
+__device__ Fields<First, Rest...> make_fields(First first, Rest... rest) {
+  if constexpr (sizeof...(rest) == 0) return {first};
+  else return {first, make_fields(rest...)};
+}
+
+template <int k, class... Types>
+__device__ auto field_of(const Fields<Types...>& fields) {
+  if constexpr (k == 0) return fields.first;
+  else return field_of<k - 1>(fields.rest);
+}
+
+template <int k, class Element, int length>
+__device__ __forceinline__ auto run_of_field(const Run<Element, length>& elements) {
+  Run<decltype(field_of<k>(Element{})), length> run;
+#pragma unroll
+  for (int n = 0; n < length; ++n) run.at[n] = field_of<k>(elements.at[n]);
   return run;
 }
 
-template <int length, class T>
-__device__ __forceinline__ void store_run(T* first, const Run<T, length>& run, int count) {
-  if (is_whole_run<length>(first, count)) {
-    *reinterpret_cast<Run<T, length>*>(first) = run;
-    return;
+// `slots` runs of `length` elements, which start at `first` and then `gap` elements apart. Unless
+// it `is_whole`, only `count` elements from `first` on exist, and the others must not trap.
+template <int slots_, int length_, bool is_whole_ = false, bool may_trap_ = false>
+struct Share {
+  static constexpr int slots = slots_, length = length_, size = slots * length;
+  static constexpr bool is_whole = is_whole_, may_trap = may_trap_;
+  int64_t first;
+  int gap, count;
+
+  // How far the `n`th element is from the first.
+  __device__ int at(int n) const { return n / length * gap + n % length; }
+  __device__ bool has(int n) const { return is_whole || at(n) < count; }
+
+  // Whether each run that exists at all can move in one access.
+  template <class T>
+  __device__ bool fits(const T* array) const {
+    return (is_whole || count % length == 0) && is_whole_run<length>(array + first, length);
   }
+};
+
+template <class T, class Share>
+struct Values {
+  using Element = T;
+  Run<T, Share::length> run[Share::slots];
+  __device__ T& operator[](int n) { return run[n / Share::length].at[n % Share::length]; }
+};
+
+// Runs start at multiples of their length in the whole array, so a row's first may be short.
+template <int length>
+__host__ __device__ int64_t runs_in_row(int64_t extent) {
+  return extent % length == 0 ? extent / length : ceil_div(extent + length - 1, length);
+}
+
+template <int length, bool may_trap = false>
+__device__ Share<1, length, false, may_trap> run_of_row(int64_t run, int64_t extent, int64_t start) {
+  if (extent % length == 0) return {run * length, length, length};
+  const int64_t first = run * length - (start & (length - 1));
+  const int count = at_most(extent - first, length);
+  return {first < 0 ? 0 : first, length, first < 0 ? count + int(first) : count};
+}
+
+// The source of `start[k * stride]`.
+template <class T>
+struct Strided {
+  const T* start;
+  int64_t stride;
+
+  template <class Share>
+  __device__ bool fits(Share) const { return true; }
+
+  template <class Share>
+  __device__ __forceinline__ Values<T, Share> operator()(Share share, bool = false) const {
+    Values<T, Share> values = {};
 #pragma unroll
-  for (int k = 0; k < length; ++k) {
-    if (k < count) first[k] = run.at[k];
+    for (int n = 0; n < Share::size; ++n) {
+      if (share.has(n)) values[n] = (start + share.first * stride)[share.at(n) * stride];
+    }
+    // A short run repeats its last value, as `elements_of` repeats its last index.
+#pragma unroll
+    for (int n = 1; n < Share::size; ++n) {
+      if (n % Share::length > 0 && !share.has(n)) values[n] = values[n - 1];
+    }
+    return values;
   }
+};
+
+template <class T>
+__device__ Strided<T> strided(const T* start, int64_t stride) {
+  return {start, stride};
+}
+
+// The source of `start[k]`.
+template <class T>
+struct Contiguous {
+  const T* start;
+
+  template <class Share>
+  __device__ bool fits(Share share) const { return share.fits(start); }
+
+  template <class Share>
+  __device__ __forceinline__ Values<T, Share> operator()(Share share) const {
+    return (*this)(share, fits(share));
+  }
+
+  template <class Share>
+  __device__ __forceinline__ Values<T, Share> operator()(Share share, bool is_wide) const {
+    if (!is_wide) return strided(start, 1)(share);
+    Values<T, Share> values = {};
+#pragma unroll
+    for (int n = 0; n < Share::size; n += Share::length) {
+      if (!share.has(n)) continue;
+      const T* first = start + share.first + share.at(n);
+      values.run[n / Share::length] = *reinterpret_cast<const Run<T, Share::length>*>(first);
+    }
+    return values;
+  }
+};
+
+template <class T>
+__device__ Contiguous<T> contiguous(const T* start) {
+  return {start};
+}
+
+template <class Share, class Element, class... Operands>
+__device__ __forceinline__ auto elements_of(Share share, Element element, Operands... operands) {
+  Values<decltype(element(0, operands[0]...)), Share> values = {};
+#pragma unroll
+  for (int n = 0; n < Share::size; ++n) {
+    if ((Share::may_trap || n % Share::length == 0) && !share.has(n)) break;
+    // Repeating the last element is as safe as that element, and costs less than a branch.
+    const int at = Share::may_trap || share.has(n) ? share.at(n) : share.count - 1;
+    values[n] = element(int32_t(share.first + at), operands[n]...);
+  }
+  return values;
+}
+
+// The source of `element(k, sources[k]...)`.
+template <class Element, class... Sources>
+__device__ __forceinline__ auto each_of(Element element, Sources... sources) {
+  return [=](auto share) { return elements_of(share, element, sources(share)...); };
+}
+
+template <class Share, class T>
+__device__ __forceinline__ void store_share(Share share, Values<T, Share> values, T* array) {
+  if (share.fits(array)) {
+#pragma unroll
+    for (int n = 0; n < Share::size; n += Share::length) {
+      T* first = array + share.first + share.at(n);
+      if (share.has(n)) store_aligned(first, values.run[n / Share::length]);
+    }
+  } else {
+#pragma unroll
+    for (int n = 0; n < Share::size; ++n) {
+      if (share.has(n)) (array + share.first)[share.at(n)] = values[n];
+    }
+  }
+}
+
+// Writes each field of the values, from the `k`th on, to its own array.
+template <int k = 0, class Share, class Element, class T, class... Rest>
+__device__ __forceinline__ void store_values(Share share, const Values<Element, Share>& values,
+                                             T* array, Rest*... rest) {
+  if constexpr (k + sizeof...(rest) == 0) {
+    store_share(share, values, array);
+  } else if (array) {
+    Values<T, Share> field;
+#pragma unroll
+    for (int slot = 0; slot < Share::slots; ++slot) {
+      field.run[slot] = run_of_field<k>(values.run[slot]);
+    }
+    store_share(share, field, array);
+  }
+  if constexpr (sizeof...(rest) > 0) store_values<k + 1>(share, values, rest...);
 }
 
 // ---- Kernels ----
@@ -144,18 +362,12 @@ namespace kernels {
 __global__ void __launch_bounds__(256) brighten_map(float* __restrict__ out,
     const float* __restrict__ pixels, float gain, int64_t N) {
   const int64_t run = thread_rank();
-  if (run >= (N + 3) / 4) return;
-  const int64_t first = run * 4;
-  const int count = at_most(N - first, 4);
-  Run<float, 4> out_run = {};
-  const auto pixels_run = load_run<4>(pixels + first, count);
-  #pragma unroll
-  for (int n = 0; n < 4; ++n) {
-    if (n >= count) break;
-    const float p = pixels_run.at[n];
-    out_run.at[n] = mul(p, gain);
-  }
-  store_run(out + first, out_run, count);
+  if (run >= ceil_div(N, 4)) return;
+  const auto elements = each_of([&](int32_t, float p) -> float {
+    return mul(p, gain);
+  }, contiguous(pixels));
+  const auto share = run_of_row<4>(run, N, 0);
+  store_values(share, elements(share), out);
 }
 
 }  // namespace kernels
@@ -165,15 +377,15 @@ __global__ void __launch_bounds__(256) brighten_map(float* __restrict__ out,
 // same_kernel.mapal:2  pub fn brighten<N>(pixels: [f32; N], gain: f32) -> [f32; N] { pixels ...
 inline void brighten_entry(Context& ctx, int64_t N, const float* pixels, float gain,
     float* result) {
-  launch_kernel(ctx, "brighten_map", kernels::brighten_map, ceil_div((N + 3) / 4, 256), 256, result,
-      pixels, gain, N);
+  launch_kernel(ctx, "brighten_map", kernels::brighten_map, ceil_div(ceil_div(N, 4), 256), 256,
+      result, pixels, gain, N);
 }
 
 // same_kernel.mapal:3  pub fn amplify<T>(samples: [f32; T], volume: f32) -> [f32; T] { ...
 inline void amplify_entry(Context& ctx, int64_t T, const float* samples, float volume,
     float* result) {
-  launch_kernel(ctx, "brighten_map", kernels::brighten_map, ceil_div((T + 3) / 4, 256), 256, result,
-      samples, volume, T);
+  launch_kernel(ctx, "brighten_map", kernels::brighten_map, ceil_div(ceil_div(T, 4), 256), 256,
+      result, samples, volume, T);
 }
 
 // ---- Runtime for the callers below ----

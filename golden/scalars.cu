@@ -71,6 +71,7 @@ struct Context {
   bool is_busy = false;  // the stream may hold unfinished work
   void* memory = nullptr;
   uint64_t capacity = 0;
+  int device = 0;  // that `memory` is on
 
   Context() = default;
   Context(const Context&) = delete;
@@ -84,7 +85,12 @@ struct Context {
   }
 };
 
+// Must come before anything but a kernel of ours goes on the stream.
+inline void flush_launches([[maybe_unused]] Context& ctx) {
+}
+
 inline void wait_for_device(Context& ctx) {
+  flush_launches(ctx);
   if (ctx.is_busy) check_cuda(cudaStreamSynchronize(ctx.stream), "cudaStreamSynchronize");
   ctx.is_busy = false;
 }

@@ -31,6 +31,12 @@ inline void check_cuda(cudaError_t error, const char* call) {
   throw Failure{Status::broken, message};
 }
 
+inline int current_device() {
+  int device = 0;
+  check_cuda(cudaGetDevice(&device), "cudaGetDevice");
+  return device;
+}
+
 // Every float operation rounds by itself and keeps subnormals, whatever the flags. On the device
 // it is written in PTX; on the host its result goes through here, out of the optimiser's sight.
 template <class T>
@@ -73,7 +79,7 @@ struct Bytes {
 template <class T, class... Extents>
 __host__ __device__ Bytes bytes_of(Extents... extents) {
   const Bytes exact = (Bytes{sizeof(T)} * ... * int64_t(extents));
-  return {(exact + Bytes{255}).count & ~uint64_t(255)};
+  return Bytes{(exact + Bytes{255}).count & ~uint64_t(255)};  // nvcc 13.5 drops bare braces here
 }
 
 // Passed by value: what a function takes is free again when it returns.
@@ -94,6 +100,7 @@ struct Context {
   bool is_busy = false;  // the stream may hold unfinished work
   void* memory = nullptr;
   uint64_t capacity = 0;
+  int device = 0;  // that `memory` is on
 
   Context() = default;
   Context(const Context&) = delete;
@@ -107,9 +114,10 @@ struct Context {
   }
 };
 
-// The one allocation of a call. It is kept for the next call, and replaced only to grow.
+// The one allocation of a call. It is kept for the next call, and replaced only to grow or
+// to follow the caller to another GPU.
 inline Arena reserve_arena(Context& ctx, Bytes bytes) {
-  if (bytes.count > ctx.capacity) {
+  if (bytes.count > ctx.capacity || (ctx.memory && ctx.device != current_device())) {
     void* const outgrown = ctx.memory;
     ctx.memory = nullptr, ctx.capacity = 0;
     if (outgrown) check_cuda(cudaFree(outgrown), "cudaFree");
@@ -122,7 +130,7 @@ inline Arena reserve_arena(Context& ctx, Bytes bytes) {
       throw Failure{Status::broken, "error: cudaMalloc failed: the GPU has no room for " + needed};
     }
     check_cuda(error, "cudaMalloc");
-    ctx.memory = memory, ctx.capacity = bytes.count;
+    ctx.memory = memory, ctx.capacity = bytes.count, ctx.device = current_device();
   }
   return {static_cast<char*>(ctx.memory)};
 }
@@ -135,15 +143,49 @@ void launching(Context& ctx, const char* name, Start start) {
   ctx.is_busy = true;
 }
 
+struct BlockShape {
+  int threads;
+  int64_t shared_bytes;  // beyond what the kernel declares
+  BlockShape(int count, int64_t bytes = 0) : threads(count), shared_bytes(bytes) {}
+};
+
+// Refuses a launch that this GPU cannot hold, and otherwise claims its shared memory.
+template <class Kernel>
+void fit_to_device(const char* name, Kernel* kernel, int64_t blocks, BlockShape block) {
+  const auto require = [&](int64_t needed, cudaDeviceAttr attribute, const char* what) {
+    int limit = 0;
+    check_cuda(cudaDeviceGetAttribute(&limit, attribute, current_device()), "cudaDeviceGetAttribute");
+    if (needed <= limit) return;
+    throw Failure{Status::broken, "error: " + (name + (" needs " + std::to_string(needed))) + what +
+                                      ", and this GPU allows " + std::to_string(limit)};
+  };
+  cudaFuncAttributes fixed;
+  check_cuda(cudaFuncGetAttributes(&fixed, kernel), "cudaFuncGetAttributes");
+  require(blocks, cudaDevAttrMaxGridDimX, " blocks");
+  require(block.threads, cudaDevAttrMaxThreadsPerBlock, " threads in a block");
+  require(block.shared_bytes + int64_t(fixed.sharedSizeBytes),
+          cudaDevAttrMaxSharedMemoryPerBlockOptin, " bytes of shared memory");
+  const auto claim = cudaFuncAttributeMaxDynamicSharedMemorySize;
+  if (block.shared_bytes <= fixed.maxDynamicSharedSizeBytes) return;
+  check_cuda(cudaFuncSetAttribute(kernel, claim, int(block.shared_bytes)), "cudaFuncSetAttribute");
+}
+
+template <class... Parameters>
+cudaError_t start_kernel(Context& ctx, void (*kernel)(Parameters...), int64_t blocks,
+                         BlockShape block, std::decay_t<Parameters>... arguments) {
+  ctx.is_busy = true;
+  void* pointers[] = {&arguments..., nullptr};
+  return cudaLaunchKernel(kernel, dim3(unsigned(blocks)), dim3(block.threads), pointers,
+                          size_t(block.shared_bytes), ctx.stream);
+}
+
 template <class... Parameters>
 void launch_kernel(Context& ctx, const char* name, void (*kernel)(Parameters...), int64_t blocks,
-                   int threads, std::decay_t<Parameters>... arguments) {
+                   BlockShape block, std::decay_t<Parameters>... arguments) {
   if (blocks == 0) return;
-  void* pointers[] = {&arguments..., nullptr};
-  const dim3 grid(blocks > INT32_MAX ? 0 : unsigned(blocks));  // CUDA refuses an empty grid
-  launching(ctx, name, [&] {
-    return cudaLaunchKernel(kernel, grid, dim3(threads), pointers, 0, ctx.stream);
-  });
+  const bool fits_any_gpu = blocks <= INT32_MAX && block.threads <= 1024 && !block.shared_bytes;
+  if (!fits_any_gpu) fit_to_device(name, kernel, blocks, block);
+  launching(ctx, name, [&] { return start_kernel(ctx, kernel, blocks, block, arguments...); });
 }
 
 __host__ __device__ constexpr int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
@@ -173,26 +215,42 @@ __device__ __forceinline__ Run<T, length> load_run(const T* first, int count) {
   return run;
 }
 
+// One access to global memory. nvcc may merge a plain assignment with narrow stores in another arm.
+template <int length, class T>
+__device__ __forceinline__ void store_aligned(T* first, const Run<T, length>& run) {
+#ifdef __CUDA_ARCH__
+  if constexpr (sizeof run == 16) {
+    uint4 words;
+    memcpy(&words, &run, sizeof run);
+    return __stwb(reinterpret_cast<uint4*>(first), words);
+  }
+#endif
+  *reinterpret_cast<Run<T, length>*>(first) = run;
+}
+
 template <int length, class T>
 __device__ __forceinline__ void store_run(T* first, const Run<T, length>& run, int count) {
-  if (is_whole_run<length>(first, count)) {
-    *reinterpret_cast<Run<T, length>*>(first) = run;
-    return;
-  }
+  if (is_whole_run<length>(first, count)) return store_aligned(first, run);
 #pragma unroll
   for (int k = 0; k < length; ++k) {
     if (k < count) first[k] = run.at[k];
   }
 }
 
-// The `value` of another lane, counted round the warp. Every lane must call it.
-template <class T>
-__device__ __forceinline__ T from_lane(T value, int lane) {
+// Any value, moved between lanes a word at a time.
+template <class T, class Shuffle>
+__device__ __forceinline__ T shuffled(T value, Shuffle shuffle) {
   uint32_t words[(sizeof(T) + 3) / 4] = {};
   memcpy(words, &value, sizeof value);
-  for (uint32_t& word : words) word = __shfl_sync(0xffffffff, word, lane & 31);
+  for (uint32_t& word : words) word = shuffle(word);
   memcpy(&value, words, sizeof value);
   return value;
+}
+
+// The `value` of another lane, counted round the warp. Every lane in `mask` must call it.
+template <class T>
+__device__ __forceinline__ T from_lane(T value, int lane, unsigned mask = ~0u) {
+  return shuffled(value, [=](uint32_t word) { return __shfl_sync(mask, word, lane & 31); });
 }
 
 // The tree of values that stand `span` elements apart, when `count` elements exist.
@@ -234,33 +292,58 @@ struct TreeTile {
     const int lane = threadIdx.x % 32, warp = threadIdx.x / 32;
     const int64_t first = tile * size + warp * warp_size;
     const int count = at_most(extent - tile * size, size);
-    // A constant count lets the compiler drop the tests from all tiles but the last.
-    const T own = count == size ? warp_tree(first, warp_size, load, combine)
-                                : warp_tree(first, count - warp * warp_size, load, combine);
+    const int left = count - warp * warp_size;
+    const T own = left >= warp_size ? whole_tree(first, load, combine)
+                                    : partial_tree(first, left, load, combine);
     if (lane == 0) of_warp[warp] = own;
     __syncthreads();
     if (warp > 0) return own;
     return shuffle_tree<warps>(of_warp[lane % warps], warp_size, count, combine);
   }
 
+ private:
+  // At each step two lanes exchange halves: one goes on with the even rows, and one with the odd.
+  // So no lane idles, and in the end lane `r` has row `r`.
   template <class Load, class Combine>
-  __device__ __forceinline__ static T warp_tree(int64_t first, int count, Load load,
-                                                Combine combine) {
-    const int start = threadIdx.x % 32 * run_length;
-    Run<T, run_length> runs[rows] = {};
+  __device__ __forceinline__ static T whole_tree(int64_t first, Load load, Combine combine) {
+    const int lane = threadIdx.x % 32;
+    T trees[rows];
 #pragma unroll
     for (int row = 0; row < rows; ++row) {
-      const int at = row * row_size + start;
-      if (at < count) load(first + at, at_most(count - at, run_length), runs[row]);
+      Run<T, run_length> run = {};
+      load(first + row * row_size + lane * run_length, run_length, run);
+      trees[row] = register_tree(run, 1, run_length, combine);
     }
-    Run<T, rows> of_row;
 #pragma unroll
-    for (int row = 0; row < rows; ++row) {
-      const int left = count - row * row_size;
-      const T own = register_tree(runs[row], 1, left - start, combine);
-      of_row.at[row] = shuffle_tree<32>(own, run_length, left, combine);
+    for (int step = 1; step < 32; step *= 2) {
+      const bool is_right = lane & step;
+      if (step >= rows) trees[0] = combine(trees[0], from_lane(trees[0], lane ^ step));
+#pragma unroll
+      for (int k = 0; k < rows / 2; ++k) {
+        if (k >= rows / step / 2) break;
+        const T even = trees[2 * k], odd = trees[2 * k + 1];
+        const T other = from_lane(is_right ? even : odd, lane ^ step);
+        trees[k] = combine(is_right ? other : even, is_right ? odd : other);
+      }
     }
-    return register_tree(of_row, row_size, count, combine);
+    return shuffle_tree<rows>(trees[0], 0, 1, combine);
+  }
+
+  template <class Load, class Combine>
+  __device__ __forceinline__ static T partial_tree(int64_t first, int count, Load load,
+                                                   Combine combine) {
+    const int lane = threadIdx.x % 32;
+    T of_row{};
+#pragma unroll 1
+    for (int row = 0; row * row_size < count; ++row) {
+      const int left = count - row * row_size, at = lane * run_length;
+      Run<T, run_length> run = {};
+      if (at < left) load(first + row * row_size + at, at_most(left - at, run_length), run);
+      const T own = register_tree(run, 1, left - at, combine);
+      const T tree = from_lane(shuffle_tree<32>(own, run_length, left, combine), 0);
+      if (lane == row) of_row = tree;
+    }
+    return shuffle_tree<rows>(of_row, row_size, count, combine);
   }
 };
 
@@ -280,34 +363,80 @@ __device__ T finish_tree(T first_value, T* subtrees, int64_t count, Combine comb
   return count == 0 ? first_value : combine(first_value, subtrees[0]);
 }
 
-// One result of a thread: its place among the thread's registers, and in the whole.
+// Starts a copy of 4 or 8 bytes to shared memory, if `wanted`. An older GPU makes it at once.
+template <class T>
+__device__ __forceinline__ void copy_ahead(T* to, const T* from, bool wanted) {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("{ .reg .pred p; setp.ne.b32 p, %3, 0;"
+               "@p cp.async.ca.shared.global [%0], [%1], %2; }"
+               :: "r"(uint32_t(__cvta_generic_to_shared(to))), "l"(from), "n"(sizeof(T)),
+                  "r"(int(wanted)) : "memory");
+#else
+  if (wanted) *to = *from;
+#endif
+}
+
+__device__ __forceinline__ void end_copy_group() {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.commit_group;" ::: "memory");
+#endif
+}
+
+// Waits for all but the thread's last `pending` groups.
+template <int pending>
+__device__ __forceinline__ void await_copy_groups() {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.wait_group %0;" :: "n"(pending) : "memory");
+#endif
+}
+
+// One result of a thread: its place among the thread's registers and in the whole, and its step.
 struct Cell {
   int r, c;
   int32_t i, j, k;
 };
 
-// `cells` by `cells` results for each thread, in runs of four.
-template <int cells>
+// `height` by `width` results, of which a thread has `rows` by `columns`, in runs of `neighbours`.
+// Shared memory holds `slots` passes of `steps` steps. Axis 0 counts rows, and axis 1 columns.
+template <int height, int width, int rows, int columns, int neighbours, int steps, int slots>
 struct Tile {
-  static constexpr int side = 16 * cells, depth = 1024 / side;
+  static constexpr int depth = steps, stages = slots, threads = height / rows * (width / columns);
+  template <int axis>
+  static constexpr int side = axis ? width : height;
+  template <int axis>
+  static constexpr int cells = axis ? columns : rows;
+  template <int axis>
+  static constexpr int run = cells<axis> < neighbours ? cells<axis> : neighbours;
+
   template <class T>
-  using Staged = Run<T, 4>[2][depth][side / 4 + 1];  // the spare run spreads writes over banks
+  struct Cells {
+    T at[rows][columns];
+    __device__ T& operator[](Cell cell) { return at[cell.r][cell.c]; }
+  };
 
-  int32_t extent[2], origin[2];  // of rows, then of columns
-  int run[2];                    // the thread's first run within the tile
+  int32_t extent[2], origin[2];
+  int place[2];  // of the thread among the block's
   int64_t batch;
+  bool is_inside;  // it reaches past no edge
 
-  __device__ Tile(int64_t rows, int64_t columns) : extent{int32_t(rows), int32_t(columns)} {
-    const unsigned across = ceil_div(columns, side), down = ceil_div(rows, side);
-    origin[0] = blockIdx.x / across % down * side, origin[1] = blockIdx.x % across * side;
+  __device__ Tile(int64_t all_rows, int64_t all_columns)
+      : extent{int32_t(all_rows), int32_t(all_columns)} {
+    const unsigned across = ceil_div(all_columns, width), down = ceil_div(all_rows, height);
+    origin[0] = blockIdx.x / across % down * height, origin[1] = blockIdx.x % across * width;
     batch = blockIdx.x / across / down;
-    // Lanes in a zigzag read shared memory in the fewest transactions.
+    is_inside = extent[0] - origin[0] >= height && extent[1] - origin[1] >= width;
+    // Lanes in a zigzag, 4 by 8, read shared memory in the fewest transactions.
+    constexpr int warps_across = width / columns / 8;
     const int lane = threadIdx.x % 32, warp = threadIdx.x / 32;
-    run[0] = warp / 2 * 4 + lane / 16 * 2 + lane % 2, run[1] = warp % 2 * 8 + lane / 2 % 8;
+    place[0] = warp / warps_across * 4 + lane / 16 * 2 + lane % 2;
+    place[1] = warp % warps_across * 8 + lane / 2 % 8;
   }
 
-  // How far the thread's `n`th result is from the tile's origin.
-  __device__ int offset(int axis, int n) const { return n / 4 * 64 + run[axis] * 4 + n % 4; }
+  // How far the thread's `n`th row or column is from the tile's origin.
+  template <int axis>
+  __device__ int offset(int n) const {
+    return (n / run<axis> * (side<axis> / cells<axis>) + place[axis]) * run<axis> + n % run<axis>;
+  }
 
   // Past the edge a thread repeats the last row or column, so that every read is in range.
   __device__ int32_t clamped(int axis, int offset) const {
@@ -317,137 +446,98 @@ struct Tile {
   template <class Visit>
   __device__ __forceinline__ void each_cell(Visit visit, int32_t k = 0) const {
 #pragma unroll
-    for (int r = 0; r < cells; ++r) {
+    for (int r = 0; r < rows; ++r) {
 #pragma unroll
-      for (int n = 0; n < cells; ++n) {
-        const int c = r % 2 ? cells - 1 - n : n;  // turning round reuses an operand
-        visit(Cell{r, c, clamped(0, offset(0, r)), clamped(1, offset(1, c)), k});
+      for (int n = 0; n < columns; ++n) {
+        const int c = r % 2 ? columns - 1 - n : n;  // turning round reuses an operand
+        visit(Cell{r, c, clamped(0, offset<0>(r)), clamped(1, offset<1>(c)), k});
       }
     }
   }
 
-  // Calls `step(cell, operands...)` for each cell, by rising `cell.k`.
-  template <class Step, class... Panels>
-  __device__ __forceinline__ void fold(int64_t steps, Step step, Panels... panels) const {
-    const int32_t rest = steps % depth, whole = int32_t(steps - rest);
-    if ((panels.is_aligned && ...)) passes<true>(whole, step, panels...);
-    else passes<false>(whole, step, panels...);
-    if (rest == 0) return;
-    __syncthreads();
-    (panels.fetch_rest(rest), ...);
-    (panels.stage(0), ...);
-    __syncthreads();
+  template <class Test>
+  __device__ __forceinline__ bool any_cell(Test test) const {
+    bool passes = false;
+    each_cell([&](Cell cell) { passes |= test(cell); });
+    return __syncthreads_or(passes);
+  }
+
+  // Sends for the operands of `pass`, from whose start `left` steps are left.
+  template <class... Panels>
+  __device__ __forceinline__ void request([[maybe_unused]] uint32_t pass, int32_t left,
+                                          Panels&... panels) const {
+    // With few cells, tests that the compiler can spread among the steps cost less than a branch.
+    const bool is_full = rows * columns >= 64 && is_inside && left >= depth;
+    if (is_full) (panels.template request<true>(pass, left), ...);
+    else (panels.template request<false>(pass, left), ...);
+    end_copy_group();
+  }
+
+  template <class... Panels>
+  __device__ __forceinline__ void open(int32_t count, Panels&... panels) const {
 #pragma unroll 1
-    for (int d = 0; d < rest; ++d) {
-      (panels.read(0, d, 0), ...);
-      each_cell([&](Cell cell) { step(cell, panels.operand(0, cell)...); }, whole + d);
+    for (int pass = 0; pass < stages - 1; ++pass) {
+      if (pass * depth < count) request(pass, count - pass * depth, panels...);
+      else end_copy_group();  // no later request copies anything either
     }
   }
 
-  // Each pass fetches the next pass's operands, and each step reads the next step's.
-  template <bool is_aligned, class Step, class... Panels>
-  __device__ __forceinline__ void passes(int32_t steps, Step step, Panels&... panels) const {
-    if (steps == 0) return;
-    (panels.template fetch<is_aligned>(), ...);
-    (panels.stage(0), ...);
+  // Waits for the operands of `pass`, and sends for more to fill the slot of the pass before it.
+  template <class... Panels>
+  __device__ __forceinline__ void enter(uint32_t pass, int32_t left, Panels&... panels) const {
+    (panels.complete(pass, left), ...);
+    await_copy_groups<stages - 2>();
     __syncthreads();
-    (panels.read(0, 0, 0), ...);
-    for (int32_t k = 0, half = 0; k < steps; k += depth) {
-      // The last pass fetches its own again: under a branch, the compiler would delay the loads.
-      if (k + depth == steps) (panels.rewind(), ...);
-      (panels.template fetch<is_aligned>(), ...);
+    (panels.enter(pass), ...);
+    request(pass + stages - 1, left - (stages - 1) * depth, panels...);
+  }
+
+  // Calls `step(cell, operands...)` for each cell, by rising `cell.k`. Each step reads the next
+  // one's operands from shared memory.
+  template <class Step, class... Panels>
+  __device__ __forceinline__ void fold(int32_t count, Step step, Panels... panels) const {
+    if (count == 0) return;
+    open(count, panels...);
+    enter(0, count, panels...);
+    (panels.read(0, 0), ...);
+    int32_t left = count;  // the only counter, as the largest tile has no register to spare
+    while (left >= depth) {
+      const int32_t first = count - left;
 #pragma unroll
       for (int d = 0; d < depth; ++d) {
         if (d == depth - 1) {
-          half ^= 1;
-          (panels.stage(half), ...);
-          __syncthreads();
+          left -= depth;
+          enter(uint32_t(count - left) / depth, left, panels...);
         }
-        (panels.read(half, (d + 1) % depth, (d + 1) % 2), ...);
-        each_cell([&](Cell cell) { step(cell, panels.operand(d % 2, cell)...); }, k + d);
+        (panels.read((d + 1) % depth, (d + 1) % 2), ...);
+        each_cell([&](Cell cell) { step(cell, panels.operand(d % 2, cell)...); }, first + d);
       }
     }
+#pragma unroll 1
+    for (int d = 0; d < count % depth; ++d) {
+      (panels.read(d, 0), ...);
+      each_cell([&](Cell cell) { step(cell, panels.operand(0, cell)...); }, count - left + d);
+    }
+  }
+
+  __device__ int64_t position(int64_t matrix, int64_t i, int64_t j) const {
+    return (matrix * extent[0] + i) * extent[1] + j;
   }
 
   template <class T>
-  __device__ __forceinline__ void store(T* matrices, const T (&results)[cells][cells]) const {
+  __device__ __forceinline__ void store(T* matrices, const Cells<T>& results) const {
 #pragma unroll
-    for (int r = 0; r < cells; ++r) {
+    for (int r = 0; r < rows; ++r) {
 #pragma unroll
-      for (int c = 0; c < cells; c += 4) {
-        const int64_t i = int64_t(origin[0]) + offset(0, r), j = int64_t(origin[1]) + offset(1, c);
+      for (int c = 0; c < columns; c += run<1>) {
+        const int64_t i = int64_t(origin[0]) + offset<0>(r), j = int64_t(origin[1]) + offset<1>(c);
         if (i >= extent[0] || j >= extent[1]) continue;
-        const T* four = results[r] + c;
-        store_run(matrices + (batch * extent[0] + i) * extent[1] + j,
-                  Run<T, 4>{{four[0], four[1], four[2], four[3]}}, at_most(extent[1] - j, 4));
+        Run<T, run<1>> some;
+#pragma unroll
+        for (int n = 0; n < run<1>; ++n) some.at[n] = results.at[r][c + n];
+        store_run(matrices + position(batch, i, j), some, at_most(extent[1] - j, run<1>));
       }
     }
-  }
-};
-
-// An operand at `base[x * x_stride + k * k_stride]`, where `x` is the row (`axis` 0) or the column.
-// Each thread carries a run of four from there to shared memory, along `k` or along `x`.
-template <class T, int cells, int axis, bool along_k>
-struct Panel {
-  using Shape = Tile<cells>;
-  static constexpr int runs = (along_k ? Shape::depth : Shape::side) / 4;
-
-  typename Shape::template Staged<T>& staged;
-  const T* next;  // the thread's run for the next pass
-  int64_t x_stride, k_stride;
-  int last_x, own_run;
-  bool is_aligned;  // every thread's runs move in one access each
-  Run<T, 4> carried = {}, operands[2][cells / 4] = {};
-
-  __device__ static int x() { return along_k ? threadIdx.x / runs : threadIdx.x % runs * 4; }
-  __device__ static int k() { return along_k ? threadIdx.x % runs * 4 : threadIdx.x / runs; }
-
-  __device__ Panel(const Shape& tile, typename Shape::template Staged<T>& shared, const T* base,
-                   int64_t per_x, int64_t per_k)
-      : staged(shared), x_stride(per_x), k_stride(per_k), own_run(tile.run[axis]) {
-    const int32_t extent = tile.extent[axis];
-    const int32_t start = tile.clamped(axis, x()) & (along_k ? ~0 : ~3);
-    next = base + start * x_stride + k() * k_stride;
-    last_x = along_k ? 0 : at_most(extent - 1 - start, 3);
-    is_aligned = is_whole_run<4>(base, 4) &&
-                 (along_k ? x_stride % 4 == 0 : x_stride == 1 && (k_stride | extent) % 4 == 0);
-  }
-
-  template <bool in_one_access>
-  __device__ __forceinline__ void fetch() {
-    if (in_one_access) carried = *reinterpret_cast<const Run<T, 4>*>(next);
-    else fetch_rest(INT32_MAX);
-    next += Shape::depth * k_stride;
-  }
-
-  __device__ void rewind() { next -= Shape::depth * k_stride; }
-
-  // Past the last of `steps`, or the last row or column, a thread repeats it.
-  __device__ __forceinline__ void fetch_rest(int32_t steps) {
-#pragma unroll
-    for (int n = 0; n < 4; ++n) {
-      const int step = k() + n * along_k, ahead = (step < steps ? step : steps - 1) - k();
-      carried.at[n] = next[(n < last_x ? n : last_x) * x_stride + ahead * k_stride];
-    }
-  }
-
-  __device__ __forceinline__ void stage(int half) {
-    if constexpr (along_k) {
-#pragma unroll
-      for (int n = 0; n < 4; ++n) staged[half][k() + n][x() / 4].at[x() % 4] = carried.at[n];
-    } else {
-      staged[half][k()][x() / 4] = carried;
-    }
-  }
-
-  __device__ __forceinline__ void read(int half, int d, int turn) {
-#pragma unroll
-    for (int n = 0; n < cells / 4; ++n) operands[turn][n] = staged[half][d][n * 16 + own_run];
-  }
-
-  __device__ __forceinline__ T operand(int turn, Cell cell) const {
-    const int n = axis == 0 ? cell.r : cell.c;
-    return operands[turn][n / 4].at[n % 4];
   }
 };
 
