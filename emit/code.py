@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TypeAlias
@@ -168,6 +168,13 @@ def print_definition(definition: Definition) -> str:
 def print_declaration(definition: Definition) -> str:
     parameters = ", ".join(f"{p.type} {p.name}" for p in definition.parameters)
     return "\n".join(_wrapped(f"{definition.head} {definition.name}({parameters});", ""))
+
+
+def lambda_head(parameters: Mapping[str, str], body: list[Statement]) -> str:
+    """`parameters` gives the type of each name. Those that `body` does not read go unnamed."""
+    used = names_used(body)
+    listed = (f"{type_} {name}" if name in used else type_ for name, type_ in parameters.items())
+    return f"[&]({', '.join(listed)})"
 
 
 def names_used(statements: list[Statement]) -> set[str]:

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from types import MappingProxyType
 
 from mapal.emit import expressions
-from mapal.emit.code import Block, call, names_used
+from mapal.emit.code import Block, call, lambda_head
 from mapal.emit.kernels.elements import fields
 from mapal.emit.kernels.kernel import Kernel
 from mapal.emit.schedules.planes import COLUMN, ROW
@@ -31,14 +31,10 @@ class CellLambdas:
 
     @contextmanager
     def plain(self, opening: str, parameters: Mapping[str, str], ending: str) -> Iterator[None]:
-        """`parameters` gives the type of each name. Those that are not read go unnamed."""
         with self._kernel.out.aside() as statements:
             yield
-        used = names_used(statements)
-        listed = (
-            f"{type_} {name}" if name in used else type_ for name, type_ in parameters.items()
-        )
-        self._kernel.out.add(Block(f"{opening}[&]({', '.join(listed)})", statements, ending))
+        head = opening + lambda_head(parameters, statements)
+        self._kernel.out.add(Block(head, statements, ending))
 
     @contextmanager
     def for_cell(

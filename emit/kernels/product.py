@@ -5,7 +5,7 @@ from __future__ import annotations
 from mapal.emit import expressions
 from mapal.emit.account import Launch
 from mapal.emit.body import Body
-from mapal.emit.code import Block, Parameter, bare, call, names_used, string_literal
+from mapal.emit.code import Block, Parameter, bare, call, lambda_head, string_literal
 from mapal.emit.kernels.kernel import Kernel
 from mapal.emit.schedules.product import Factor, Product
 from mapal.ir.analysis.placement import Step
@@ -67,10 +67,7 @@ def _write_tile(kernel: Kernel, product: Product, tile: str) -> None:
     with kernel.out.aside() as epilogue:
         kernel.sequence([n for n in (*rows.nodes, *columns.nodes) if n is not product.total])
         kernel.out.do(f"return {call('make_fields', *map(kernel.text, product.nest.body.results))}")
-    used = names_used(epilogue)
-    parameters = (
-        v.type.scalar.cxx + f" {kernel.text(v)}" * (kernel.text(v) in used) for v in given
-    )
-    head = f"{tile}.multiply({', '.join(starts)}, {call('[&]', *parameters)}"
+    parameters = {kernel.text(value): value.type.scalar.cxx for value in given}
+    head = f"{tile}.multiply({', '.join(starts)}, {lambda_head(parameters, epilogue)}"
     arrays = "".join(f", {kernel.text(array)}" for array in product.nest.arrays)
     kernel.out.add(Block(head, epilogue, f"{arrays});"))

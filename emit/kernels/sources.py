@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from mapal.emit import expressions
-from mapal.emit.code import Block, call, names_used
+from mapal.emit.code import Block, call, lambda_head
 from mapal.emit.schedules.sweeps import Sweep
 from mapal.ir.nodes import Index, Value
 
@@ -55,10 +55,8 @@ def taking_operands(
         kernel.proviso, outer = proviso or kernel.proviso, kernel.proviso
         yield
         kernel.proviso = outer
-    used = names_used(body)
-    typed = [("int32_t", kernel.texts[index]), *((s.type, name) for s, name in operands.items())]
-    typed[1:1] = [("bool&", proviso)] * bool(proviso)
-    parameters = ", ".join(f"{type_} {name}" if name in used else type_ for type_, name in typed)
-    head = f"{opening}[&]({parameters}){f' -> {returns}' * bool(returns)}"
+    parameters = {kernel.texts[index]: "int32_t"} | ({proviso: "bool&"} if proviso else {})
+    parameters |= {name: source.type for source, name in operands.items()}
+    head = opening + lambda_head(parameters, body) + (f" -> {returns}" if returns else "")
     tail = "".join(f", {source.text}" for source in operands)
     kernel.out.add(Block(head, body, ";" if proviso else f"{tail});"))

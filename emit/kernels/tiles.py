@@ -8,7 +8,7 @@ from mapal.emit import expressions
 from mapal.emit.body import Body
 from mapal.emit.code import Assign, Declare, Let, bare, call
 from mapal.emit.kernels.cells import CellLambdas
-from mapal.emit.kernels.elements import element_type, fields, packed
+from mapal.emit.kernels.elements import element_of, element_type, fields, packed
 from mapal.emit.kernels.kernel import Kernel
 from mapal.emit.schedules.panels import Panel
 from mapal.emit.schedules.planes import Plane
@@ -126,8 +126,7 @@ class _TileWriter:
             for k, unit in enumerate(units):
                 if unit not in (None, firsts[k]):
                     firsts[k] = f"{self._parts}.count > 1 ? {unit} : {firsts[k]}"
-            first = firsts[0] if len(firsts) == 1 else call("make_fields", *firsts)
-            kernel.out.add(Assign(f"{cells}[{self._cell}]", first))
+            kernel.out.add(Assign(f"{cells}[{self._cell}]", element_of(firsts)))
         return cells
 
     def _accumulate(self, accumulation: Accumulation) -> str:
