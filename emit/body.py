@@ -10,9 +10,9 @@ from mapal.emit import expressions
 from mapal.emit.account import Account
 from mapal.emit.code import Assign, Comment, Declare, Let, Writer, bare, call, identifiers
 from mapal.emit.frames import Frame
-from mapal.emit.module import Routine
 from mapal.emit.names import Names
 from mapal.emit.printing import write_form
+from mapal.emit.routine import Routine
 from mapal.ir import nodes
 from mapal.ir.analysis.loops import plan_loop
 from mapal.ir.analysis.placement import Role, callee_role

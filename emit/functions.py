@@ -6,7 +6,8 @@ from mapal.emit.body import Body
 from mapal.emit.code import Assign, Definition, Do, Parameter, bare, names_used, print_definition
 from mapal.emit.host import HostBody
 from mapal.emit.mirror import MirrorBody
-from mapal.emit.module import Callee, Module, Routine
+from mapal.emit.module import Callee, Module
+from mapal.emit.routine import Routine
 from mapal.emit.serial import DeviceBody
 from mapal.ir import tuning
 from mapal.ir.analysis.placement import Instance, Role

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from pathlib import PurePath
-
-from mapal.emit.account import Crossing, Transfer
+from mapal.emit.account import Crossing, Event, Transfer
 from mapal.emit.code import comment_line, print_declaration
 from mapal.emit.interface import declaration_of, synopsis
 from mapal.emit.module import Module
@@ -28,7 +26,7 @@ def emit_header(module: Module) -> str:
         functions.append("\n".join(lines))
     return render_skeleton(
         "unit.h.jinja",
-        origin=comment_line(f"Compiled by mapalc from {PurePath(program.path).name}."),
+        origin=module.origin,
         module=name,
         functions=functions,
     )
@@ -37,15 +35,17 @@ def emit_header(module: Module) -> str:
 def _waiting(module: Module) -> set[tuple[str, Role]]:
     """The host functions that wait for the device, themselves or in a callee."""
     found: set[tuple[str, Role]] = set()
+
+    def waits(event: Step | Event | None) -> bool:
+        match event:
+            case Transfer(kind):
+                return kind is not Crossing.UPLOAD
+            case Step(Place.HOST, (Call(callee=callee),)):
+                return (callee, Role.HOST) in found
+        return False
+
+    waits_for_each_launch = module.options.perf or module.options.debug
     for instance, account in module.accounts.items():  # callees first
-        for event in account.events:
-            match event:
-                case Transfer(kind) if kind is not Crossing.UPLOAD:
-                    break
-                case Step(Place.HOST, (Call(callee=callee),)) if (callee, Role.HOST) in found:
-                    break
-        else:
-            if not (module.options.perf or module.options.debug):
-                continue
-        found.add((instance.function.name, instance.role))
+        if waits_for_each_launch or any(map(waits, account.events)):
+            found.add((instance.function.name, instance.role))
     return found

@@ -12,7 +12,7 @@ from mapal.emit.host_loops import HostLoops, distance
 from mapal.emit.kernels import launch_step
 from mapal.emit.kernels.bursts import burst_call, launch_burst
 from mapal.emit.mirror import run_mirrored
-from mapal.emit.module import Routine
+from mapal.emit.routine import Routine
 from mapal.emit.schedules.bursts import Burst, find_burst
 from mapal.emit.size_guards import guards_of_arms, guards_of_buffers
 from mapal.emit.timeline import announce_step

@@ -100,13 +100,9 @@ def extent_expression(extent: Poly, module: str, signature: Signature) -> str:
 
 def synopsis(entry: Entry) -> str:
     """The entry point in Mapal's words, with one parameter or result for each field."""
-    parameters = ", ".join(f"{port.name}: {type_text(port)}" for port in entry.arguments)
+    parameters = ", ".join(f"{port.name}: {port.type_text}" for port in entry.arguments)
     results = [f"{port.name}: {port.type}" for port in entry.results]
     return f"{entry.name}({parameters})" + (f" -> ({', '.join(results)})" if results else "")
-
-
-def type_text(port: Port) -> str:
-    return "size" if port.is_size else str(port.type)
 
 
 def declaration_of(entry: Entry, module: str) -> Definition:

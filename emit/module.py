@@ -1,8 +1,7 @@
-"""The definitions of one file, as they are gathered, and what each function's emitters share."""
+"""The definitions of one file, as they are gathered."""
 
 from __future__ import annotations
 
-from collections import Counter
 from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import PurePath
@@ -10,15 +9,13 @@ from textwrap import fill, shorten
 
 from mapal.emit import expressions
 from mapal.emit.account import Account
-from mapal.emit.code import IDENTIFIER, Definition, print_definition
+from mapal.emit.code import IDENTIFIER, Definition, comment_line, print_definition
 from mapal.emit.names import Names
 from mapal.emit.options import Options
 from mapal.ir import nodes
-from mapal.ir.analysis.effects import Effect
 from mapal.ir.analysis.placement import Instance, Role
 from mapal.ir.analysis.plans import Plans
-from mapal.ir.nodes import Region, Span, Value
-from mapal.ir.program import Function
+from mapal.ir.nodes import Span
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +42,11 @@ class Module:
         self._table_names: dict[tuple[bool, str, bytes], str] = {}
         self._kernel_names: dict[str, str] = {}
         self._file = PurePath(plans.program.path).name
+
+    @property
+    def origin(self) -> str:
+        """The first line of the file, and of its header."""
+        return comment_line(f"Compiled by mapalc from {self._file}.")
 
     def quote(self, span: Span) -> str:
         """A source line, for a comment."""
@@ -86,48 +88,3 @@ class Module:
             name = self._kernel_names[key] = self.names.fresh(definition.name)
             self.kernels.append(print_definition(replace(definition, name=name)))
         return self._kernel_names[key]
-
-
-class Routine:
-    """One IR function. Its kernels and its host code spell its sizes alike."""
-
-    def __init__(self, module: Module, function: Function) -> None:
-        self.module, self.function = module, function
-        self.plans = plans = module.plans
-        self.uses, self.storage = plans.uses[function.name], plans.storage[function.name]
-        self.names = Names(module.names)
-        self.sizes = {size: self.names.fresh(size.name) for size in function.sizes}
-        self.inlined = _used_once_soon(function.body)
-
-    def takes_traps(self, effect: Effect) -> bool:
-        """Whether device code with this effect needs the trap record."""
-        return Effect.TRAP in effect or (self.plans.traps.polled and Effect.DIVERGE in effect)
-
-
-_EXPRESSIONS = nodes.Prim | nodes.Size | nodes.Index
-_CARRYING = nodes.Switch | nodes.Loop | nodes.Fold
-
-
-def _used_once_soon(body: Region) -> frozenset[Value]:
-    """Values that can be written into the one expression that uses them.
-
-    Only other expressions stand between the two, so no memory changes on the way. A named value
-    keeps its line, unless it only goes into a variable that control flow carries.
-    """
-    owners = {region: node for node in body.walk() for region in node.regions}
-    regions = [body, *owners]
-    uses = Counter(value for node in body.walk() for value in node.inputs)
-    uses.update(value for region in regions for value in region.results)
-    found: set[Value] = set()
-    for region in regions:
-        recent: set[Value] = set()
-        for node in region.nodes:
-            used = recent.intersection(node.inputs)
-            found.update(v for v in used if not v.name or isinstance(node, nodes.Loop | nodes.Fold))
-            if not isinstance(node, _EXPRESSIONS):
-                recent.clear()
-            elif uses[node.result] == 1:
-                recent.add(node.result)
-        is_carried = isinstance(owners.get(region), _CARRYING)
-        found.update(v for v in recent.intersection(region.results) if is_carried or not v.name)
-    return frozenset(found)

@@ -62,7 +62,7 @@ FILES = (
     "callers/literals.cuh",
     "callers/npy.cuh",
     "callers/timing.cuh",
-    "callers/driver.cuh",
+    "callers/executable.cuh",
 )
 
 _MARKER = re.compile(r"^// piece: (.*)\n", re.MULTILINE)

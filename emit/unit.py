@@ -5,10 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import PurePath
 
-from mapal.emit.code import IDENTIFIER, comment_line, string_literal
-from mapal.emit.driver import driver_definitions
+from mapal.emit.code import IDENTIFIER, string_literal
+from mapal.emit.executable import main_definition
 from mapal.emit.functions import emit_function
 from mapal.emit.interface import interface_definitions
 from mapal.emit.line_map import in_source_lines, resume_own_lines
@@ -46,7 +45,7 @@ def emit_cuda(module: Module) -> str:
     program, options = module.plans.program, module.options
     runners = {e.name: module.callees[e.function, Role.ENTRY].name for e in program.entries}
     interface = interface_definitions(program, options.module, runners)
-    driver = driver_definitions(program, options) if options.main else ""
+    main = main_definition(program, options) if options.main else ""
     called = _called_twins(module)
     code = "\n".join([*called, *module.kernels, *module.hosts])
     used = set(re.findall(r"\btables::(\w+)", code))
@@ -57,12 +56,12 @@ def emit_cuda(module: Module) -> str:
         for definitions in (called, module.kernels)
     )
     # What only the interface and the executable need comes last, to keep the program near the top.
-    runtime, needed_first = select_runtime(f"{code}\n{interface}\n{driver}"), select_runtime(code)
+    runtime, needed_first = select_runtime(f"{code}\n{interface}\n{main}"), select_runtime(code)
     first = [text for names, text in runtime.pieces.items() if names in needed_first.pieces]
     last = [text for names, text in runtime.pieces.items() if names not in needed_first.pieces]
     text = render_skeleton(
         "unit.cu.jinja",
-        origin=comment_line(f"Compiled by mapalc from {PurePath(program.path).name}."),
+        origin=module.origin,
         module=options.module,
         debug=options.debug,
         includes=runtime.includes,
@@ -76,7 +75,7 @@ def emit_cuda(module: Module) -> str:
             _Section("Runtime for the callers below", last),
         ),
         interface=interface,
-        driver=driver,
+        main=main,
     )
     return resume_own_lines(text, f"{options.module}.cu") if options.debug else text
 

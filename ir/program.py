@@ -34,6 +34,11 @@ class Port:
     type: Type
     is_size: bool = False  # a `size` parameter: it gives the size `name`, and is not a value
 
+    @property
+    def type_text(self) -> str:
+        """As the source spells it."""
+        return "size" if self.is_size else str(self.type)
+
 
 @dataclass(frozen=True, slots=True)
 class Entry:

@@ -11,7 +11,7 @@ from mapal.emit.code import Declare, Let, call
 from mapal.emit.kernels.elements import combine_lambda, element_type, fields, packed
 from mapal.emit.kernels.kernel import Kernel, Variants
 from mapal.emit.kernels.sources import Source, swept, taking_operands
-from mapal.emit.module import Routine
+from mapal.emit.routine import Routine
 from mapal.emit.schedules.sweeps import Sweep
 from mapal.emit.schedules.teams import Operand, Teams
 from mapal.ir import tuning

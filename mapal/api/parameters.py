@@ -146,6 +146,6 @@ def _tuples(field: Port | Fields, values: Iterator[Any]) -> Any:
 
 def _type(field: Port | Fields) -> str:
     if isinstance(field, Port):
-        return "size" if field.is_size else str(field.type)
+        return field.type_text
     parts = (f"{label}: " * (not label.isdigit()) + _type(f) for label, f in field.items())
     return f"({', '.join(parts)})"

@@ -49,11 +49,12 @@ def number_bytes(port: Port, number: float) -> bytes:
             raise Misfit(OverflowError, f"is {number}, which `{scalar}` would round; pass a float")
         return packed
     if kind is not (bool if scalar is Scalar.BOOL else int) or scalar.is_float:
-        raise Misfit(TypeError, f"is `{_type(port)}`, and takes no {kind.__name__}")
+        raise Misfit(TypeError, f"is `{port.type_text}`, and takes no {kind.__name__}")
     least, greatest = (0, MAX_DIMENSION) if port.is_size else scalar.limits
     if not least <= number <= greatest:
         shown = number if abs(number) < 10**40 else "huge"
-        raise Misfit(OverflowError, f"is {shown}, and `{_type(port)}` holds {least} to {greatest}")
+        cause = f"is {shown}, and `{port.type_text}` holds {least} to {greatest}"
+        raise Misfit(OverflowError, cause)
     return int(number).to_bytes(scalar.bytes, "little", signed=scalar.is_signed)
 
 
@@ -71,7 +72,8 @@ def view_bytes(port: Port, view: View) -> bytes:
     if not port.is_size and view.dtype != dtype_name(scalar.dtype):
         raise Misfit(TypeError, f"is `{scalar}` and needs dtype {scalar.dtype}, not {view.dtype}")
     if view.shape:
-        raise Misfit(ValueError, f"is `{_type(port)}`, a scalar, not of shape {tuple(view.shape)}")
+        cause = f"is `{port.type_text}`, a scalar, not of shape {tuple(view.shape)}"
+        raise Misfit(ValueError, cause)
     dtype = np.dtype(view.dtype) if port.is_size else scalar.dtype
     if view.device == HOST:
         data = np.asarray(view.data, dtype).tobytes()
@@ -80,7 +82,3 @@ def view_bytes(port: Port, view: View) -> bytes:
     if port.is_size:
         return number_bytes(port, int(np.frombuffer(data, dtype)[0]))
     return bytes([any(data)]) if scalar is Scalar.BOOL else data
-
-
-def _type(port: Port) -> str:
-    return "size" if port.is_size else str(port.type)

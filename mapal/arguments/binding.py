@@ -67,7 +67,7 @@ def find_entry(program: Exports, name: str) -> Entry:
 
 
 def signature(entry: Entry) -> str:
-    ports = (f"{port.name}: {'size' if port.is_size else port.type}" for port in entry.arguments)
+    ports = (f"{port.name}: {port.type_text}" for port in entry.arguments)
     return f"{entry.name}({', '.join(ports)})"
 
 

@@ -18,8 +18,7 @@ from mapal.arguments.binding import Invocation
 from mapal.backends.executable import describe_ending, read_trap
 from mapal.backends.protocol import Run
 from mapal.backends.toolchain import Compiler, run_tool
-from mapal.emit.interface import signature_of
-from mapal.emit.names import Names
+from mapal.emit.names import exported_name
 from mapal.errors import BackendError
 from mapal.files import scratch_folder
 from mapal.oracle import Finished, Outcome
@@ -78,7 +77,7 @@ def _run_halves(
 
 
 def _symbol(unit: Unit, call: Invocation) -> str:
-    return signature_of(call.entry, unit.module, Names()).symbol
+    return exported_name(unit.module, call.entry.name)
 
 
 def _joined(units: Sequence[Unit]) -> str:

@@ -36,11 +36,10 @@ def bridged_text(job: Job) -> str:
     """The program as a library, with the bridge around it."""
 
     def emit() -> bytes:
-        from mapal.emit.interface import signature_of
-        from mapal.emit.names import Names, module_name
+        from mapal.emit.names import exported_name, module_name
 
         module = module_name(Path(job.source.path).stem)
-        symbols = [signature_of(entry, module, Names()).symbol for entry in job.outline.entries]
+        symbols = [exported_name(module, entry.name) for entry in job.outline.entries]
         bridge = Path(__file__).with_name("bridge.cuh").read_text(encoding="utf-8")
         unit = (
             f"{job.to_cuda()}\n"

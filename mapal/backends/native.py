@@ -8,6 +8,7 @@ from contextlib import ExitStack
 
 from mapal.arguments.binding import Invocation
 from mapal.backends import driver, readiness
+from mapal.backends.executable import StoredExecutable
 from mapal.backends.job import Job
 from mapal.backends.library import Library, bridged_text
 from mapal.backends.protocol import Module, Output
@@ -90,8 +91,6 @@ def _nvcc(job: Job, device: int) -> Compiler:
 
 
 def _executable(job: Job, compiler: Compiler) -> Module:
-    from mapal.backends.executable import StoredExecutable
-
     binary = _built(job, compiler, job.to_cuda(main=True), Artefact.EXECUTABLE)
     job.ledger.skip("not_needed", Stage.LOAD)
     return StoredExecutable(binary)

@@ -17,7 +17,6 @@ from mapal.emit.interface import (
     signature_of,
     size_check_call,
     synopsis,
-    type_text,
 )
 from mapal.emit.names import Names
 from mapal.emit.options import Options
@@ -29,7 +28,7 @@ from mapal.ir.program import Entry, Port, Program
 _LOCALS = ("argc", "argv", "context", "command", "run")
 
 
-def driver_definitions(program: Program, options: Options) -> str:
+def main_definition(program: Program, options: Options) -> str:
     """The text that follows the C interface."""
     writer, module = Writer(), options.module
     writer.do(f"using namespace mapal_{module}")
@@ -67,7 +66,7 @@ class _EntryWriter:
     def write(self) -> None:
         entry, writer = self._entry, self._writer
         table = [
-            _braced(string_literal(port.name), string_literal(type_text(port)))
+            _braced(string_literal(port.name), string_literal(port.type_text))
             for port in entry.arguments
         ]
         writer.do(f"Invocation run(command, {_braced(*table)}, {len(entry.results)})")
