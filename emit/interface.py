@@ -26,7 +26,7 @@ from mapal.emit.names import Names, exported_name
 from mapal.ir.nodes import Span
 from mapal.ir.poly import Poly, Symbol
 from mapal.ir.program import Entry, Port, Program
-from mapal.ir.types import MAX_DIMENSION
+from mapal.ir.types import MAX_DIMENSION, Type
 
 _CONTEXT = Template(
     """\
@@ -125,8 +125,9 @@ def _exported_signature(entry: Entry, module: str) -> Signature:
 def _function(entry: Entry, module: str, runner: str) -> Definition:
     signature = _exported_signature(entry, module)
     unpinned = [name for size, name in signature.sizes.items() if size not in entry.pinned]
-    ports = [port for port in (*entry.arguments, *entry.results) if not port.is_size]
-    values = [_inward(*pair, module) for pair in zip(ports, signature.values, strict=True)]
+    types = [port.type.from_caller for port in entry.arguments if not port.is_size]
+    types += [port.type for port in entry.results]
+    values = [_inward(*pair, module) for pair in zip(types, signature.values, strict=True)]
     writer = Writer()
     head = f"return mapal_{module}::status_of_call(context, [&](mapal_{module}::Context& ctx)"
     with writer.block(head, ");"):
@@ -137,12 +138,13 @@ def _function(entry: Entry, module: str, runner: str) -> Definition:
     return replace(declaration_of(entry, module), head='extern "C" int', body=writer.statements)
 
 
-def _inward(port: Port, parameter: Parameter, module: str) -> str:
+def _inward(type_: Type, parameter: Parameter, module: str) -> str:
     """A parameter of the C function, as the unit's own code takes it."""
-    scalar = port.type.scalar
-    if not scalar.is_half:
+    scalar = type_.scalar
+    element = f"mapal_{module}::{scalar.cxx}" if scalar.is_half else scalar.cxx
+    own = re.sub(r"\w+(?=\*?$)", element, parameter.type)
+    if own == parameter.type:
         return parameter.name
-    own = parameter.type.replace(scalar.c, f"mapal_{module}::{scalar.cxx}")
     return call(f"reinterpret_cast<{own}>" if own.endswith("*") else own, parameter.name)
 
 

@@ -91,6 +91,11 @@ class Type:
         """How many scalars a value holds."""
         return Poly.product(self.shape)
 
+    @property
+    def from_caller(self) -> Type:
+        """How compiled code takes an argument: an array of `bool` may hold any bytes."""
+        return Type(Scalar.U8, self.shape) if self.shape and self.scalar is Scalar.BOOL else self
+
     def repeated(self, extent: Poly) -> Type:
         return Type(self.scalar, (extent, *self.shape))
 

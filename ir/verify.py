@@ -45,10 +45,11 @@ def _verify_entry(entry: Entry, function: Function) -> None:
     pinned = {size: Poly.of(value) for size, value in entry.pinned.items()}
     signature = (
         tuple(size for size in entry.sizes if size not in pinned),
-        [port.type.substitute(pinned) for port in entry.arguments if not port.is_size],
+        [port.type.substitute(pinned).from_caller for port in entry.arguments if not port.is_size],
         [port.type.substitute(pinned) for port in entry.results],
     )
-    if signature != (function.sizes, _types(function.body.params), _types(function.body.results)):
+    params = [param.type.from_caller for param in function.body.params]
+    if signature != (function.sizes, params, _types(function.body.results)):
         raise InvalidProgram(f"the entry point `{entry.name}` does not match its function")
 
 

@@ -28,6 +28,7 @@ from mapal.ir.rewrite.launches.versions import version_by_size
 from mapal.ir.rewrite.loops import recognise_folds, recognise_maps
 from mapal.ir.rewrite.simplify import simplify
 from mapal.ir.rewrite.trees import regroup_exact_folds
+from mapal.ir.rewrite.truths import take_truths_as_bytes
 
 Rewrite = Callable[[Program], Program]
 
@@ -37,6 +38,7 @@ FIRST: tuple[Rewrite, ...] = (
     recognise_folds,
     recognise_maps,
     move_exits_out_of_loops,
+    take_truths_as_bytes,
     remove_dead_code,
 )
 # Fusing a range shows its indices to the bounds proofs, and a map without checks fuses freely.
@@ -69,7 +71,7 @@ def optimise(program: Program, keep_checks: bool = False) -> Program:
 
 def make_explicit(program: Program) -> Program:
     """The form that code is emitted from. It optimises nothing, and `-O0` needs it too."""
-    return insert_copies(spell_out_operators(spell_out_products(program)))
+    return insert_copies(spell_out_operators(spell_out_products(take_truths_as_bytes(program))))
 
 
 def stages(program: Program, keep_checks: bool = False) -> Iterator[tuple[str, Program]]:

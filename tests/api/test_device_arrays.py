@@ -289,6 +289,15 @@ def test_any_library_that_speaks_a_standard(cuda, cupy, names):
         cuda.total(wrapped(x[::2]))
 
 
+def test_any_byte_but_zero_is_true(torch):
+    source = """pub fn choose<N>(which: [bool; N], pair: [i32; 2]) -> [i32; N] {
+        which -> map { b -> pair[b as i32] }
+    }"""
+    which = torch.tensor([0, 1, 2, 100, 255], dtype=torch.uint8, device="cuda").view(torch.bool)
+    pair = torch.arange(10, 1000, dtype=torch.int32, device="cuda")[:2]
+    assert mapal.compile(source, "cuda").choose(which, pair).tolist() == [10, 11, 11, 11, 11]
+
+
 def test_each_gpu_runs_its_own_tensors(cuda, torch):
     if torch.cuda.device_count() < 2:
         pytest.skip("needs two GPUs")

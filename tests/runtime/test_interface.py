@@ -14,6 +14,8 @@ import numpy as np
 import pytest
 
 from mapal.backends.toolchain import EMULATOR_HEADERS
+from mapal.pipeline import to_cuda, translate
+from mapal.source import Source
 from tests.runtime.building import build, emitted, run
 
 LIBRARY = """\
@@ -23,6 +25,14 @@ pub fn steps(n: size) -> i32 { len([0..n - 1]) -> ret; }
 pub fn cube(a: size, b: size, c: size) -> i32 { len([0..a * b * c / 1024 - a % 7]) -> ret; }
 pub fn pinned(width: size) -> i32 { width -> ret; }
 pub fn context_error(stream: i32, context: i32) -> i32 { stream - context -> ret; }
+"""
+
+TRUTHS = """\
+pub fn choose<N>(which: [[bool; 2]; N], pair: [i32; 2]) -> [i32; N] {
+    which -> map { row -> pair[row[0] as i32] + pair[!row[1] as i32] }
+}
+pub fn flip<N>(xs: [bool; N]) -> [bool; N] { xs -> map { x -> !x } }
+pub fn flip_twice<N>(xs: [bool; N]) -> [bool; N] { flip(flip(xs)) }
 """
 
 CALLER = r"""
@@ -57,12 +67,16 @@ class Context:
         return (status, error) if status else int(result)
 
 
+def loaded(path: Path) -> ctypes.CDLL:
+    library = ctypes.CDLL(str(path))
+    library.lib_context_error.restype = c_char_p
+    return library
+
+
 @pytest.fixture(scope="module")
 def library(tmp_path_factory: pytest.TempPathFactory) -> ctypes.CDLL:
     source = emitted(LIBRARY, "lib", main=False, width="64")
-    loaded = ctypes.CDLL(str(build(tmp_path_factory.mktemp("lib"), source, "-shared", "-fPIC")))
-    loaded.lib_context_error.restype = c_char_p
-    return loaded
+    return loaded(build(tmp_path_factory.mktemp("lib"), source, "-shared", "-fPIC"))
 
 
 @pytest.fixture
@@ -129,6 +143,23 @@ def test_names_that_the_interface_uses_are_free_for_programs(context: Context) -
     result = np.zeros((), np.int32)
     assert context.call("context_error_", 9, 2, result) == (0, "")
     assert result == 7
+
+
+@pytest.mark.parametrize("optimised", [True, False], ids=["optimised", "O0"])
+def test_any_byte_but_zero_is_true(tmp_path: Path, optimised: bool) -> None:
+    program = translate(Source("lib.mapal", TRUTHS), {}).program
+    source = to_cuda(program, optimised=optimised, main=False)
+    context = Context(loaded(build(tmp_path, source, "-shared", "-fPIC")))
+    bytes_, chosen = np.uint8([[0, 1], [2, 0], [100, 255]]), np.zeros(3, np.int32)
+    beyond = np.arange(10, 1000, dtype=np.int32)  # a wrong index would read one of these
+    assert context.call("choose", c_int64(3), bytes_, beyond[:2], chosen) == (0, "")
+    assert chosen.tolist() == [20, 22, 21]
+    result = np.zeros(6, np.uint8)
+    assert context.call("flip", c_int64(6), bytes_, result) == (0, "")
+    assert result.tolist() == [1, 0, 0, 1, 0, 0]
+    assert context.call("flip_twice", c_int64(6), bytes_, result) == (0, "")
+    assert result.tolist() == [0, 1, 1, 0, 1, 1]
+    context.library.lib_context_destroy(context.handle)
 
 
 def test_a_null_context_is_refused(library: ctypes.CDLL) -> None:
