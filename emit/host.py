@@ -36,7 +36,6 @@ class HostBody(Body):
         self.frame.guards = guards_of_buffers(self._guards, routine.storage)
         self._literals: dict[Value, tuple[str, tuple[str, ...]]] = {}  # data, and offsets in it
         self._loops = HostLoops(self)
-        self._owns_record = instance.role is Role.ENTRY and instance in self.plans.traps.recording
 
     def load(self, pointer: str, offset: str) -> str:
         name = self.names.fresh("element")
@@ -132,7 +131,7 @@ class HostBody(Body):
                 name = self.names.fresh(routine.storage.name(buffer), "buffer")
                 self.pointers[buffer] = name
                 self.out.add(Let(f"{buffer.type.scalar.cxx}*", name, homes[buffer]))
-        if self._owns_record:
+        if is_entry and self._instance in self.plans.traps.with_record:
             record = f"arena.take<TrapRecord>({self.frame.set_aside('bytes_of<TrapRecord>()')})"
             self.out.do(call("clear_traps", "ctx", record))
         for slot in plan.slots:
@@ -157,7 +156,7 @@ class HostBody(Body):
             bytes_ = call(scratch, *self.routine.sizes.values())
             arena = Declare("Arena", "arena", call("reserve_arena", "ctx", bytes_))
             self.out.statements.insert(0, arena)
-        if self._owns_record:
+        if self._instance in self.plans.traps.recording:
             self._settle_traps()
         if not self.routine.function.body.results:
             self.out.do("wait_for_device(ctx)")

@@ -17,6 +17,7 @@ from mapal.ir.nodes import Region
 @dataclass(frozen=True, slots=True)
 class TrapPlan:
     recording: frozenset[Instance]  # they or their callees launch a kernel that can trap
+    with_record: frozenset[Instance]  # those, and any that share a callee which looks for a trap
     guarded: frozenset[Step]  # kernels that may follow a trapped one
     settle_before: frozenset[Step]
     settle_after: frozenset[Step]  # kernels whose results the host fetches
@@ -28,9 +29,11 @@ def plan_traps(placement: PlacementPlan, effects: EffectPlan) -> TrapPlan:
     for instance in reversed(placement.instances):
         if instance in placement.steps and planner.recording:
             planner.walk(instance)
+    looking = planner.guarded | planner.settle_before | planner.settle_after
     both = Effect.TRAP | Effect.DIVERGE
     return TrapPlan(
         frozenset(planner.recording),
+        frozenset(planner.recording | _reaching(looking, placement)),
         frozenset(planner.guarded),
         frozenset(planner.settle_before),
         frozenset(planner.settle_after),
@@ -40,6 +43,25 @@ def plan_traps(placement: PlacementPlan, effects: EffectPlan) -> TrapPlan:
             for step in placement.all_steps(instance)
         ),
     )
+
+
+def _reaching(steps: set[Step], placement: PlacementPlan) -> set[Instance]:
+    """The host functions that take one of the steps, themselves or in a callee."""
+    found: set[Instance] = set()
+    callees: set[str] = set()
+
+    def reaches(step: Step) -> bool:
+        match step:
+            case Step(Place.HOST, (nodes.Call(callee=callee),)) if callee in callees:
+                return True
+        return step in steps
+
+    for instance in placement.instances:  # callees first
+        if any(map(reaches, placement.all_steps(instance))):
+            found.add(instance)
+            if instance.role is Role.HOST:
+                callees.add(instance.function.name)
+    return found
 
 
 class _Planner:

@@ -35,6 +35,14 @@ pub fn flip<N>(xs: [bool; N]) -> [bool; N] { xs -> map { x -> !x } }
 pub fn flip_twice<N>(xs: [bool; N]) -> [bool; N] { flip(flip(xs)) }
 """
 
+# Without inlining, `doubled` is one function, whose kernel may follow one that has trapped.
+SHARED_CALLEE = """\
+fn doubled<N>(xs: [i32; N]) -> [i32; N] { xs -> map { x -> 2 * x } }
+fn through<N>(xs: [i32; N]) -> [i32; N] { doubled(xs) }
+pub fn risky<N>(xs: [i32; N]) -> [i32; N] { xs -> map { x -> 100 / x } -> doubled }
+pub fn safe<N>(xs: [i32; N]) -> [i32; N] { through(xs) }
+"""
+
 CALLER = r"""
 #include <stdio.h>
 typedef struct CUstream_st* cudaStream_t;
@@ -67,16 +75,17 @@ class Context:
         return (status, error) if status else int(result)
 
 
-def loaded(path: Path) -> ctypes.CDLL:
-    library = ctypes.CDLL(str(path))
+def built(folder: Path, text: str, optimised: bool = True, **defines: str) -> ctypes.CDLL:
+    program = translate(Source("lib.mapal", text), defines).program
+    source = to_cuda(program, optimised=optimised, main=False)
+    library = ctypes.CDLL(str(build(folder, source, "-shared", "-fPIC")))
     library.lib_context_error.restype = c_char_p
     return library
 
 
 @pytest.fixture(scope="module")
 def library(tmp_path_factory: pytest.TempPathFactory) -> ctypes.CDLL:
-    source = emitted(LIBRARY, "lib", main=False, width="64")
-    return loaded(build(tmp_path_factory.mktemp("lib"), source, "-shared", "-fPIC"))
+    return built(tmp_path_factory.mktemp("lib"), LIBRARY, width="64")
 
 
 @pytest.fixture
@@ -145,11 +154,18 @@ def test_names_that_the_interface_uses_are_free_for_programs(context: Context) -
     assert result == 7
 
 
-@pytest.mark.parametrize("optimised", [True, False], ids=["optimised", "O0"])
+def test_an_entry_that_cannot_trap_may_share_a_callee_with_one_that_can(tmp_path: Path) -> None:
+    context = Context(built(tmp_path, SHARED_CALLEE, optimised=False))
+    for x in np.int32([1, 0]), np.int32([0, 5]):  # on a new context, and then after a trap
+        result = np.zeros(2, np.int32)
+        assert context.call("safe", c_int64(2), x, result) == (0, "")
+        assert np.array_equal(result, 2 * x)
+        assert context.call("risky", c_int64(2), x, result)[0] == 101
+    context.library.lib_context_destroy(context.handle)
+
+
 def test_any_byte_but_zero_is_true(tmp_path: Path, optimised: bool) -> None:
-    program = translate(Source("lib.mapal", TRUTHS), {}).program
-    source = to_cuda(program, optimised=optimised, main=False)
-    context = Context(loaded(build(tmp_path, source, "-shared", "-fPIC")))
+    context = Context(built(tmp_path, TRUTHS, optimised))
     bytes_, chosen = np.uint8([[0, 1], [2, 0], [100, 255]]), np.zeros(3, np.int32)
     beyond = np.arange(10, 1000, dtype=np.int32)  # a wrong index would read one of these
     assert context.call("choose", c_int64(3), bytes_, beyond[:2], chosen) == (0, "")
