@@ -29,7 +29,8 @@ def remove_dead_code(program: Program) -> Program:
     def pruned(function: Function) -> Function:
         return replace(function, body=_prune(function.body, _needed(function, effects)))
 
-    return each_function(program, pruned)
+    # The second pass drops the functions whose last call the first removed.
+    return each_function(each_function(program, pruned), lambda function: function)
 
 
 def _strands(node: Node) -> Iterator[tuple[Value, list[Value], list[Value]]]:

@@ -5,6 +5,7 @@ import pytest
 
 from mapal import pipeline
 from mapal.ir.nodes import Fold, Loop, Map, Scatter, Update
+from mapal.ir.rewrite.dead import remove_dead_code
 from mapal.oracle import Trapped
 from tests.emit.test_schedules import kernels, random
 from tests.harness.running import build, lowered, raw_ir
@@ -199,6 +200,11 @@ def test_a_tally_is_a_scatter(new, is_scatter):
 def test_a_loop_of_scalars_stays_on_the_host():
     loop = upward("i", "100000", "s + i * i -> s;")
     assert Loop in kinds(raw_ir(f"fn main() {{ mut s <- 0; {loop} println(s); }}"))
+
+
+def test_a_function_goes_with_its_last_call():
+    program = raw_ir("fn g(x: f32) -> f32 { x * x } pub fn f(x: f32) -> f32 { g(x) -> dropped; x }")
+    assert (len(program.functions), len(remove_dead_code(program).functions)) == (2, 1)
 
 
 def test_a_function_whose_last_call_is_dropped_is_left_alone():
