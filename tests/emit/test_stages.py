@@ -101,6 +101,19 @@ def test_batches(build, b, n):
     built.check("counted", rows)
 
 
+@pytest.mark.parametrize("optimised", [True])
+def test_an_empty_batch_makes_no_passes(build):
+    source = """pub fn f<B, N>(rods: [[f32; N]; B], n: i64) -> [[f32; N]; B] {
+        rods -> map { rod -> mut k <- 0; mut u <- rod; loop { k < n -> {
+            -true-> { k + 1 -> k; u -> map { x -> x * 0.5 + u[0] } -> u; -> loop; }
+            -false-> {}
+        } } u }
+    }"""
+    assert "arena.take(frame" not in kernels(source)
+    build(source).check("f", random("f4", 2, 5), 3)
+    build(source).check("f", random("f4", 0, 5), 2**62)
+
+
 def test_a_pass_may_read_the_test_of_its_loop():
     source = """pub fn f<B, N>(rods: [[i32; N]; B], n: i32) -> [[i32; N]; B] {
         rods -> map { rod -> mut k <- 0; mut u <- rod; loop { k < n -> goes; goes -> {

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from mapal.ir import tuning
 from mapal.ir.analysis.effects import EffectPlan, plan_effects
@@ -87,6 +88,15 @@ class _Exchanger(Speller):
     def rebuild(self, node: Node) -> Sequence[Value]:
         if node not in self._loops:
             return super().rebuild(node)
+
+        def nothing() -> Values:
+            return [self.out.blank(result.type) for result in node.results]
+
+        # An empty batch makes no passes, however many each element would.
+        has_elements = self.op("greater", self.out.size(node.extent), 0)
+        return self.choose(has_elements, partial(self._exchanged, node), nothing)
+
+    def _exchanged(self, node: Node) -> Values:
         loop, body = self._loops[node], node.body
         at, counted = body.nodes.index(loop.node), loop.counter is not None
         before = Region(body.params, body.nodes[:at], loop.node.inputs[counted:])
