@@ -84,6 +84,8 @@ HEAVY_BLOCK_THREADS: Final = 64
 HEAVY_RESIDENT_BLOCKS: Final = 4
 # A loop of up to this many steps is written out, so that its indices are constants.
 UNROLLED_STEPS: Final = 32
+# An element with more fields than this is no one C++ value: nvcc takes minutes, or gives up.
+MOST_FIELDS: Final = 64
 # The most that a thread can load or store in one instruction, in bytes.
 WIDEST_ACCESS: Final = 16
 # What a thread loads ahead for a fold of its own. It holds twice this: half of 64 registers.

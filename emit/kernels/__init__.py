@@ -7,15 +7,18 @@ from mapal.emit.code import call
 from mapal.emit.kernels.filter import launch_filter
 from mapal.emit.kernels.kernel import Kernel
 from mapal.emit.kernels.maps import launch_map
+from mapal.emit.kernels.pointwise import launch_pointwise
 from mapal.emit.kernels.product import launch_product
 from mapal.emit.kernels.relay import launch_relay
 from mapal.emit.kernels.scan import launch_scan
 from mapal.emit.kernels.scatter import launch_scatter
 from mapal.emit.kernels.tree import launch_tree
 from mapal.emit.schedules.line import schedule_line
+from mapal.emit.schedules.nest import find_nest
 from mapal.emit.schedules.product import find_product
+from mapal.ir.analysis.operators import has_many_fields
 from mapal.ir.analysis.placement import Place, Step
-from mapal.ir.nodes import Filter, Fold, Reduce, Region, Scan, Scatter, Sort
+from mapal.ir.nodes import Filter, Fold, Reduce, Region, Scan, Scatter, Sort, walk
 
 
 def launch_step(host: Body, step: Step) -> None:
@@ -39,6 +42,8 @@ def launch_step(host: Body, step: Step) -> None:
             launch_relay(host, step, node, schedule_line(node, function, plans))
         case Sort():
             _launch_sort(host, node)
+        case _ if has_many_fields(*walk([node])):
+            launch_pointwise(host, step, find_nest(node, plans))
         case _ if product := find_product(node, function, plans):
             launch_product(host, step, product)
         case _:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from mapal.ir.nodes import Constant, Prim, Region, Value
+from mapal.ir import tuning
+from mapal.ir.nodes import Combining, Constant, Map, Node, Prim, Region, Value
 from mapal.ir.types import Scalar
 
 
@@ -32,6 +33,12 @@ def exact_operators(combine: Region) -> tuple[str, ...] | None:
 def padded_bytes(fields: Sequence[Value]) -> int:
     """At least the size of an element with these fields, however they are aligned."""
     return max((value.type.scalar.bytes for value in fields), default=0) * len(fields)
+
+
+def has_many_fields(*nodes: Node) -> bool:
+    """Whether some operator's element is too wide for threads to pass to one another."""
+    operators = (node for node in nodes if isinstance(node, Map | Combining))
+    return any(len(node.results) > tuning.MOST_FIELDS for node in operators)
 
 
 def is_orderless(combine: Region) -> bool:

@@ -1,7 +1,10 @@
-"""Sizes past what a thread's stack, 32-bit offsets and 32-bit counts can hold."""
+"""Sizes past what a thread's stack, a C++ value, 32-bit offsets and 32-bit counts can hold."""
 
 import numpy as np
 import pytest
+
+from mapal.ir import tuning
+from tests.emit.test_schedules import kernels, random
 
 on_gpu_only = pytest.mark.parametrize("backend", [pytest.param("cuda", marks=pytest.mark.gpu)])
 
@@ -46,3 +49,29 @@ def test_an_array_may_have_more_than_2_to_the_32_elements(build):
     m, n = 70001, 70003
     total = sum(i % 7 + (n - 1) % 5 for i in range(m - 1)) + 200
     assert build(source).run("f", m, n).results == ((m - 1) % 7 + (n - 2) % 5, 200, total)
+
+
+def with_fields(count):
+    def each(text):
+        return f"({', '.join(text.format(k=k, next=(k + 1) % count) for k in range(count))})"
+
+    type_, first, wide = each("f64"), each("0.5"), each("x + {k}.0")
+    block = f"{{ a, b -> {each('a.{k} - b.{next}')} }}"
+    return f"""pub fn f<N>(xs: [f64; N], at: [i32; N]) -> ({type_}, [{type_}; N], [{type_}; 3]) {{
+        xs -> map {{ x -> {wide} }} -> ys;
+        ({first}, ys) -> reduce {block} -> total;
+        ys -> scan {block} -> running;
+        ([{first}; 3], at, ys) -> scatter {block} -> slots;
+        (total, running, slots)
+    }}"""
+
+
+def test_threads_do_not_pass_each_other_elements_of_many_fields():
+    assert "Fields<double, double, double>" in kernels(with_fields(3))
+    assert "Fields<double, double, double" not in kernels(with_fields(200))
+
+
+@pytest.mark.parametrize("optimised", [True])
+@pytest.mark.parametrize("n", [0, 1, 37])
+def test_an_element_may_have_many_fields(build, n):
+    build(with_fields(tuning.MOST_FIELDS + 1)).check("f", random("f8", n), random("i4", n) % 3)

@@ -138,6 +138,17 @@ def test_a_later_endless_loop_does_not_hide_a_trap(build, first_bad):
         assert build(ENDLESS).check(*call).outcome.kind == "div_zero"
 
 
+@pytest.mark.parametrize("scalar", ["i32", "u8"])
+def test_nor_does_one_in_an_earlier_block_of_a_scatter(build, scalar):
+    source = f"""{ENDLESS} pub fn f<N>(xs: [i32; N]) -> [{scalar}; 2] {{
+        ([0; 2], xs) -> fold {{ old, x -> mut c <- old; settle(x) -> s; c[s] <- c[s] + 1; c }}
+    }}"""
+    xs = np.ones(9000, "i4")
+    xs[3500], xs[3501:] = 0, 101
+    assert "By atomics" in kernels(source)
+    assert build(source).check("f", xs).outcome.kind == "div_zero"
+
+
 def test_the_first_trap_wins_among_many(build):
     source = "pub fn f<N, M>(xs: [u8; N], at: [i64; M]) -> [u8; M] { at -> map { i -> xs[i] } }"
     picks = np.zeros(200000, "i8")

@@ -1,7 +1,7 @@
 """Leaves only the parallel operators that kernels do directly, and spells out the rest.
 
 Kernels reduce, scan and filter scalars. They scatter by atomics, or at the top level by any
-operator that works cell by cell. The code for an element of those makes no arrays.
+operator that works cell by cell. An element of those has few fields, and its code makes no arrays.
 """
 
 from __future__ import annotations
@@ -11,8 +11,8 @@ from functools import partial
 
 from mapal.ir import tuning
 from mapal.ir.analysis.cellwise import cell_operator
-from mapal.ir.analysis.effects import EffectPlan, plan_effects
-from mapal.ir.analysis.operators import exact_operators, padded_bytes
+from mapal.ir.analysis.effects import Effect, EffectPlan, plan_effects
+from mapal.ir.analysis.operators import exact_operators, has_many_fields, padded_bytes
 from mapal.ir.analysis.work import WorkPlan, estimate, plan_work
 from mapal.ir.nodes import (
     Call,
@@ -41,7 +41,8 @@ def spell_out_operators(program: Program) -> Program:
     effects, work, launched = plan_effects(program), plan_work(program), _launched(program)
 
     def spelt(function: Function) -> Function:
-        speller = _OperatorSpeller(effects, work, launched)
+        too_wide = set(filter(has_many_fields, function.body.outside_maps()))
+        speller = _OperatorSpeller(effects, work, launched, too_wide)
         has_work = any(map(speller.way, function.body.walk()))
         return speller.function(function) if has_work else function
 
@@ -64,9 +65,12 @@ def _launched(program: Program) -> set[Node]:
 
 
 class _OperatorSpeller(ScatterSpeller, FilterSpeller):
-    def __init__(self, effects: EffectPlan, work: WorkPlan, launched: set[Node]) -> None:
+    def __init__(
+        self, effects: EffectPlan, work: WorkPlan, launched: set[Node], too_wide: set[Node]
+    ) -> None:
         super().__init__()
-        self._effects, self._work, self._launched = effects, work, launched
+        self._effects, self._work = effects, work
+        self._launched, self._too_wide = launched, too_wide
 
     def rebuild(self, node: Node) -> Sequence[Value]:
         way = self.way(node)
@@ -77,7 +81,7 @@ class _OperatorSpeller(ScatterSpeller, FilterSpeller):
         match node:
             case Scatter():
                 return self._way_to_scatter(node)
-            case Reduce() if any(map(self._needs_storage, node.regions)):
+            case Reduce() if any(map(self._needs_storage, node.regions)) or node in self._too_wide:
                 is_stream = node.is_over_stream
                 return partial(self.reduce_stream if is_stream else self.reduce, node)
             case Scan() if any(map(self._needs_storage, node.regions)) or _is_bulky(node):
@@ -93,16 +97,20 @@ class _OperatorSpeller(ScatterSpeller, FilterSpeller):
     def _way_to_scatter(self, node: Scatter) -> Callable[[], Values] | None:
         if not node.regions[1:]:
             return partial(self.scatter_last, node)
+        if node in self._too_wide:
+            return partial(self.scatter_in_order, node)
         if (operators := exact_operators(node.combine)) is None:
             if node in self._launched and cell_operator(node.combine):
                 return partial(self.scatter_by_trees, node, self._effects, self._work)
             return partial(self.scatter_in_order, node)
+        # Blocks take turns along the array, so an endless loop could keep an earlier trap waiting.
+        may_hide_trap = Effect.TRAP | Effect.DIVERGE in self._effects.of(node)
         if any(array.type.scalar.bytes < 4 for array in node.inputs):
-            if not self._needs_storage(node.element):
+            if not (may_hide_trap or self._needs_storage(node.element)):
                 return partial(self.scatter_words, node, operators)
             return partial(self.scatter_in_order, node)
-        makes_arrays = self._work.of(*node.element.nodes).makes_arrays
-        return partial(self._with_stored_elements, node) if makes_arrays else None
+        is_stored = may_hide_trap or self._work.of(*node.element.nodes).makes_arrays
+        return partial(self._with_stored_elements, node) if is_stored else None
 
     def _needs_storage(self, region: Region) -> bool:
         gives_array = any(value.is_array for value in region.results)
@@ -118,4 +126,4 @@ class _OperatorSpeller(ScatterSpeller, FilterSpeller):
 def _is_bulky(node: Scan | Filter) -> bool:
     """Whether even one element for each thread would overflow a block's shared memory."""
     elements = node.element.results[isinstance(node, Filter) :]
-    return padded_bytes(elements) > tuning.SCAN_BYTES_PER_THREAD
+    return padded_bytes(elements) > tuning.SCAN_BYTES_PER_THREAD or has_many_fields(node)
