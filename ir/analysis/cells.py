@@ -143,12 +143,7 @@ def _fills_enough_of(layout: Layout, length: Poly) -> bool:
     """Whether the positions all differ, are in range, and are not much fewer than the cells."""
     last, reach = layout.first, Poly.of(1)
     for digit in reversed(layout.digits):
-        # A stride that divides the length is positive whenever there is a cell.
-        rows = length.divided_by(digit.stride)
-        is_positive = (digit.stride.constant or 0) <= MAX_DIMENSION and (
-            digit.stride.constant or (rows and is_natural(rows))
-        )
-        if not (is_positive and is_natural(digit.stride - reach)):
+        if not (_is_valid_stride(digit.stride, length) and is_natural(digit.stride - reach)):
             return False
         last, reach = last + digit.stride * (digit.extent - 1), digit.stride * digit.extent
     return (
@@ -156,6 +151,15 @@ def _fills_enough_of(layout: Layout, length: Poly) -> bool:
         and is_natural(length - 1 - last)
         and estimate(length) <= tuning.CELLS_PER_UPDATE * estimate(layout.count)
     )
+
+
+def _is_valid_stride(stride: Poly, length: Poly) -> bool:
+    """Whether it is a positive `i32` whenever there is a cell."""
+    if stride.constant is not None:
+        return 0 < stride.constant <= MAX_DIMENSION
+    if (rows := length.divided_by(stride)) is not None:
+        return is_natural(rows)
+    return is_natural(stride - 1) and is_natural(length - stride)
 
 
 def _repeated_steps(node: Node, plan: CellPlan, work: WorkPlan, digits_left: int) -> int:

@@ -17,6 +17,14 @@ def upward(i, n, body, start="0", test="{i} < {n}", step="{i} + 1"):
     return f"mut {i} <- {start}; loop {{ {test} -> {{ {arms} }} }}"
 
 
+def inclusive(i, n, body, start="1"):
+    return upward(i, n, body, start, "{i} <= {n}")
+
+
+def falling(i, n, body, start):
+    return upward(i, n, body, start, "{i} >= {n}", "{i} - 1")
+
+
 def negated(i, n, body):
     arms = f"-true-> {{}} -false-> {{ {body} {i} + 1 -> {i}; -> loop; }}"
     return f"mut {i} <- 0; loop {{ {i} >= {n} -> {{ {arms} }} }}"
@@ -55,6 +63,7 @@ RUN_TIME_PRODUCTS = {
     "in the cell": (NESTED, nest(upward, "ijk", ADD)),
     "row by row": (NESTED, nest(upward, "ikj", ADD)),
     "outer products": (FLAT, nest(upward, "kij", ADD.replace("i][j", "i * N + j"))),
+    "from one": (FLAT, inclusive("r", "M", inclusive("s", "N", f"r - 1 -> i; s - 1 -> j; {SET}"))),
     "a machine": (
         FLAT,
         f"""mut i <- 0; mut j <- 0; loop {{ i < M -> {{ -false-> {{}} -true-> j < N -> {{
@@ -65,7 +74,6 @@ RUN_TIME_PRODUCTS = {
 PRODUCTS = RUN_TIME_PRODUCTS | {
     "one counter, nested": (NESTED, upward("t", "M * N", f"{DIGITS} c[i][j] <- {VALUE};")),
     "tested last": (NESTED, nest(checked_last, "ijk", ADD)),
-    "from one": (FLAT, upward("r", "M", "r - 1 -> i;" + upward("j", "N", SET), "1", "{i} <= {n}")),
     "a carry": (
         FLAT,
         f"""mut i <- 0; mut j <- 0; loop {{ i < M -> {{ -false-> {{}} -true-> {{
@@ -121,6 +129,46 @@ def test_sweeps_of_an_interior_are_a_loop_of_stencils(defines):
     assert "Burst<" in pipeline.to_cuda(program)
     for n in [40] if defines else [0, 1, 2, 3, 6]:
         build("oracle", program, True, None).check("f", random("i4", n, n))
+
+
+@pytest.mark.parametrize(
+    ("length", "loops"),
+    [
+        ("N", inclusive("i", "N", "c[i - 1] <- c[i - 1] * i;")),
+        ("N", inclusive("i", "N", "c[N - i] <- i;")),
+        ("N", inclusive("i", "N", "c[i - 1] <- d[i - 2];", "2")),
+        ("N", inclusive("i", "N - 1", "c[i - 1] <- d[i - 2] - d[i];", "2")),
+        ("N + 1", inclusive("i", "N", "c[i] <- i;", "0")),
+        ("N", upward("i", "N + 1", "c[i - 1] <- i;", "1")),
+        ("N", upward("i", "N + 1", "c[i - 1] <- i;", "1", "{i} != {n}")),
+        ("N", falling("i", "1", "c[i - 1] <- i;", "N")),
+        ("N", falling("i", "1", "c[i] <- d[i - 1];", "N - 1")),
+        ("N", falling("i", "2", "c[i - 1] <- d[i - 2];", "N")),
+        ("N", f"mut s <- 0; {inclusive('i', 'N', 's + d[i - 1] * i -> s;')} [s; N] -> c;"),
+        ("N", f"mut s <- 0; {inclusive('i', 'N', 's + d[i % N] * i -> s;', '0')} [s; N] -> c;"),
+        (
+            "(N + 1) * (N + 1)",
+            inclusive("i", "N", inclusive("j", "N", "c[i * (N + 1) + j] <- i - j;", "0"), "0"),
+        ),
+    ],
+)
+def test_a_loop_may_include_its_limit(length, loops):
+    type_ = f"[i32; {length}]"
+    program = raw_ir(f"pub fn f(N: size, d: {type_}) -> {type_} {{ mut c <- d; {loops} c }}")
+    body = lowered(program, optimised=True).functions["f"].body
+    usual = body.nodes[-1].regions[0] if body.holds(Loop) else body
+    assert not (usual.holds(Loop) or usual.holds(Fold))
+    for n in (0, 1, 2, 7):
+        build("oracle", program, True, None).check("f", n, random("i4", eval(length, {"N": n})))
+
+
+@pytest.mark.parametrize(("n", "traps"), [(5, False), (2**31 - 5, False), (2**31 - 4, True)])
+def test_a_counter_still_wraps_at_the_greatest_size(n, traps):
+    loop = inclusive("i", "n + 3", "c[i - n] <- i;", "n")
+    program = raw_ir(f"pub fn f(n: size, mut c: [i32; 4]) -> [i32; 4] {{ {loop} c }}")
+    assert Map in kinds(program)
+    outcome = build("oracle", program, True, None).check("f", n, random("i4", 4)).outcome
+    assert isinstance(outcome, Trapped) == traps
 
 
 def on_a_line(loops):

@@ -16,7 +16,7 @@ from mapal.ir.program import Function, Program
 from mapal.ir.rewrite.checks import remove_proved_checks
 from mapal.ir.rewrite.dead import remove_dead_code
 from mapal.ir.rewrite.loops.cells import tabulate_folds
-from mapal.ir.rewrite.loops.counting import close_counters, count_loops
+from mapal.ir.rewrite.loops.counting import close_counters, count_loops, rule_out_wrapping
 from mapal.ir.rewrite.loops.nesting import nest_loops, split_folds
 from mapal.ir.rewrite.loops.tallies import scatter_folds
 from mapal.ir.rewrite.rebuild import each_function
@@ -24,7 +24,12 @@ from mapal.ir.rewrite.simplify import simplify
 
 
 def recognise_folds(program: Program) -> Program:
-    return _exhaust(_loops_to_folds, program) if program.holds(Loop) else program
+    if program.holds(Loop):
+        program = _exhaust(_loops_to_folds, program)
+    if not program.holds(Loop):
+        return program
+    guarded = _apply(partial(rule_out_wrapping, work=plan_work(program)), program)
+    return program if guarded is program else _exhaust(_loops_to_folds, guarded)
 
 
 def recognise_maps(program: Program) -> Program:

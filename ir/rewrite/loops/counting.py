@@ -3,157 +3,52 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
+from functools import partial, reduce
 
-from mapal.ir.analysis.congruence import Congruences, is_natural, is_of_sizes
+from mapal.ir import tuning
+from mapal.ir.analysis.congruence import Congruences, is_of_sizes
 from mapal.ir.analysis.loops import carried
-from mapal.ir.analysis.orderings import ORDERS
-from mapal.ir.analysis.slices import values_read
 from mapal.ir.analysis.work import WorkPlan
 from mapal.ir.builder import like
-from mapal.ir.nodes import STREAM_LENGTH, Fold, Loop, Node, Prim, Region, Value
+from mapal.ir.nodes import STREAM_LENGTH, Fold, Node, Region, Value
 from mapal.ir.poly import Poly
 from mapal.ir.program import Function
-from mapal.ir.rewrite.loops.passes import Fork, find_fork, is_arithmetic
+from mapal.ir.rewrite.loops.trips import Count, count_trips, lowest
 from mapal.ir.rewrite.spelling import Speller, Values
-from mapal.ir.types import I32, MAX_DIMENSION, Scalar
-
-
-@dataclass(frozen=True, slots=True)
-class _Run:
-    """A loop goes on while `param + ahead`, moving by `step` from `start`, is short of `limit`."""
-
-    param: Value
-    ahead: int
-    start: Poly
-    step: int
-    limit: Poly
-    or_equal: bool | None  # None if it goes on until they are equal
-
-
-@dataclass(frozen=True, slots=True)
-class _Count:
-    fork: Fork
-    passes: Poly
-    includes_last: bool = False  # the pass that leaves is one of them
-    # If the fold has passes to spare: the counter, which is its index, and the first that is real.
-    padding: tuple[Value, int] | None = None
+from mapal.ir.types import I32
 
 
 def count_loops(function: Function, work: WorkPlan) -> Function:
-    """Loops of scalars alone stay, so that a program without arrays still needs no GPU."""
-    loops = [n for n in function.body.walk() if isinstance(n, Loop) and work.of(n).uses_arrays]
-    if not loops:
-        return function
-    counter = _TripCounter(function)
-    folds: dict[Node, _Count] = {}
-    for loop in loops:
-        fork = find_fork(loop.body)
-        if fork and (count := counter.count(loop, fork)):
-            folds[loop] = count
+    folds = {loop: n for loop, n in count_trips(function, work).items() if not n.ceilings}
     return _Folder(folds).function(function) if folds else function
 
 
-class _TripCounter:
-    def __init__(self, function: Function) -> None:
-        body = function.body
-        self._polys = Congruences(body.walk())
-        self._read = {*body.results, *values_read(body.nodes)}
-        self._dimensions = {Poly.of(size) for size in function.sizes if size != STREAM_LENGTH}
-        self._dimensions.update(extent for param in body.params for extent in param.type.shape)
-        self._dimensions.update(size for node in body.walk() for size in node.sizes)
+def rule_out_wrapping(function: Function, work: WorkPlan) -> Function:
+    """A function is either of two copies of itself, and in the first its counters cannot wrap.
 
-    def count(self, loop: Loop, fork: Fork) -> _Count | None:
-        run = self._run(loop, fork)
-        trips = self._trips(run) if run else None
-        if not is_arithmetic(fork.before):
-            is_whole = trips and self._is_dimension(trips + 1) and self._ends_alike(loop, fork)
-            return _Count(fork, trips + 1, includes_last=True) if trips and is_whole else None
-        if trips:
-            return _Count(fork, trips)
-        return self._padded(loop, fork, run) if run else None
+    `i <= N` never fails if `N` is the greatest `i32`. The second copy is for that size alone. All
+    of the function is copied, so that what lies around the loop can still fuse with it.
+    """
+    if STREAM_LENGTH in function.sizes:  # its one operator must stay in plain sight
+        return function
+    counts = count_trips(function, work).values()
+    ceilings = lowest(pair for count in counts for pair in count.ceilings.items())
+    if not ceilings or len(list(function.body.walk())) > tuning.INLINE_SINGLE_NODES:
+        return function
+    speller = Speller()
 
-    def _padded(self, loop: Loop, fork: Fork, run: _Run) -> _Count | None:
-        """A count such as `N - 2` may be negative. The fold runs over all of `N`, with a guard."""
-        first, others = run.start.constant, [p for p in loop.body.params if p is not run.param]
-        if (run.step, run.ahead) != (1, 0) or run.or_equal is None or run.param.type != I32:
-            return None
-        if first is None or first < 0 or not (others and all(p.is_array for p in others)):
-            return None
-        end = run.limit + run.or_equal
-        near = (d for d in self._dimensions if (d - end).constant is not None)
-        covers = (d for d in near if is_natural(d - end) and self._fits(run.limit, Scalar.I32))
-        passes = min(filter(self._is_dimension, covers), key=str, default=None)
-        return _Count(fork, passes, padding=(run.param, first)) if passes else None
+    def either(*params: Value) -> Values:
+        tests = [speller.op("less_equal", speller.out.size(d), top) for d, top in ceilings.items()]
+        copy = partial(speller.splice, function.body, params)
+        return speller.choose(reduce(partial(speller.op, "and"), tests), copy, copy)
 
-    def _is_dimension(self, poly: Poly) -> bool:
-        """Whether it is certain to be a valid length."""
-        if poly.constant is not None:
-            return 0 <= poly.constant <= MAX_DIMENSION
-        return poly in self._dimensions and STREAM_LENGTH not in poly.symbols
-
-    def _ends_alike(self, loop: Loop, fork: Fork) -> bool:
-        """Whether the last pass might as well stay, for all that is read after the loop."""
-        rows = zip(loop.results, fork.staying.results, fork.leaving.results, strict=True)
-        return is_arithmetic(fork.staying.nodes + fork.leaving.nodes) and all(
-            stays == leaves or result not in self._read for result, stays, leaves in rows
-        )
-
-    def _run(self, loop: Loop, fork: Fork) -> _Run | None:
-        test, truth = self._polys.definitions.get(fork.test), fork.truth
-        if isinstance(test, Prim) and test.op == "not":
-            test, truth = self._polys.definitions.get(test.inputs[0]), not truth
-        if not (isinstance(test, Prim) and test.inputs[0].type.scalar.is_integer):
-            return None
-        operands, or_equal = test.inputs, None
-        if test.op in ORDERS:
-            lesser, allows_equal = ORDERS[test.op]
-            operands = operands[::-1] if lesser == truth else operands
-            or_equal = allows_equal == truth
-        elif test.op != ("not_equal" if truth else "equal"):
-            return None
-        low, high = map(self._polys.of, operands)
-        for (first, param, _), after in zip(carried(loop), fork.staying.results, strict=True):
-            if param.type != operands[0].type:
-                continue
-            own = self._polys.of(param)
-            step = (self._polys.of(after) - own).constant
-            if not step:
-                continue
-            ways = [(low, high), (high, low)]
-            for tested, limit in ways if or_equal is None else [ways[step < 0]]:
-                ahead, start = (tested - own).constant, tested - own + self._polys.of(first)
-                if ahead is not None and is_of_sizes(start):
-                    return _Run(param, ahead, start, step, limit, or_equal)
-        return None
-
-    def _trips(self, run: _Run) -> Poly | None:
-        """How many passes stay in the loop."""
-        start, step, limit, or_equal = run.start, run.step, run.limit, run.or_equal
-        distance = (limit - start) * (1 if step > 0 else -1) + bool(or_equal)
-        if distance.constant is None:
-            trips = distance if abs(step) == 1 else None
-        elif or_equal is None:
-            trips = None if distance.constant % step else distance.quotient(abs(step))
-        else:
-            trips = Poly.of(max(-(-distance.constant // abs(step)), 0))
-        if trips is None or not self._is_dimension(trips):
-            return None
-        ends = start, start + trips * step, limit
-        return trips if all(self._fits(end, run.param.type.scalar) for end in ends) else None
-
-    def _fits(self, poly: Poly, scalar: Scalar) -> bool:
-        least, greatest = scalar.limits
-        if poly.constant is not None:
-            return least <= poly.constant <= greatest
-        gaps = ((poly - dimension).constant for dimension in self._dimensions)
-        return STREAM_LENGTH not in poly.symbols and any(
-            gap is not None and least <= gap <= greatest - MAX_DIMENSION for gap in gaps
-        )
+    speller.out.span = function.span
+    return replace(function, body=speller.body(like(function.body.params), either))
 
 
 class _Folder(Speller):
-    def __init__(self, folds: dict[Node, _Count]) -> None:
+    def __init__(self, folds: dict[Node, Count]) -> None:
         super().__init__()
         self._folds = folds
 
@@ -161,25 +56,30 @@ class _Folder(Speller):
         if node not in self._folds:
             return super().rebuild(node)
         count, params = self._folds[node], node.body.params
-        fork = count.fork
+        fork, padding = count.fork, count.padding
 
         def run(rest: Region, state: Values) -> Values:
             return self.splice(Region(params, fork.before + rest.nodes, rest.results), state)
 
         def guarded(i: Value, state: Values) -> Values:
-            assert count.padding is not None
-            counter, first = count.padding
-            at_i = [i if p is counter else value for p, value in zip(params, state, strict=True)]
+            assert padding is not None
+            move, has_begun = (
+                ("add", "greater_equal") if padding.step > 0 else ("sub", "less_equal")
+            )
+            i = self.op(move, self.integer(padding.origin), i)
+            at_i = [i if p is padding.counter else v for p, v in zip(params, state, strict=True)]
             (test,) = self.splice(Region(params, fork.before, (fork.test,)), at_i)
             test = test if fork.truth else self.op("not", test)
-            is_real = self.op("and", self.op("greater_equal", i, first), test)
+            is_real = self.op("and", self.op(has_begun, i, self.integer(padding.start)), test)
             return self.choose(is_real, lambda: self.splice(fork.staying, ()), lambda: state)
 
-        step = guarded if count.padding else lambda _, state: run(fork.staying, state)
+        step = guarded if padding else lambda _, state: run(fork.staying, state)
         body = self.body([Value(I32), *like(params)], lambda i, *state: step(i, state))
         self.out.span = node.span
-        state = self.out.fold(count.passes, self.new(node.inputs), body)
-        return state if count.includes_last else run(fork.leaving, state)
+        state: Values = self.out.fold(count.passes, self.new(node.inputs), body)
+        if count.beyond > 0:
+            state = run(fork.staying, state)
+        return state if count.beyond < 0 else run(fork.leaving, state)
 
 
 def close_counters(function: Function) -> Function:
