@@ -295,8 +295,7 @@ cudaError_t cudaFuncSetAttribute(Kernel*, cudaFuncAttribute, int bytes) {
   const cuda_emulator::Call call("cudaFuncSetAttribute");
   if (call.sabotaged) return call.fail();
   if (bytes > cudaDevAttrMaxSharedMemoryPerBlockOptin) return call.fail(cudaErrorInvalidValue);
-  size_t& most = cuda_emulator::most_shared_bytes<Kernel>;
-  if (most < size_t(bytes)) most = size_t(bytes);
+  cuda_emulator::most_shared_bytes<Kernel> = size_t(bytes);
   return cudaSuccess;
 }
 

@@ -208,6 +208,31 @@ def test_a_launch_is_checked_against_the_device(folder, compiler):
         assert re.fullmatch(outcome, run(program, *launch.split()).stdout)
 
 
+AFTERMATH = r"""
+#include <cstdio>
+using namespace unit;
+__global__ void idle() {}
+int main() {
+  Context ctx;
+  // The emulator always reports the usual allowance, as if two threads had asked at once.
+  fit_to_device("idle", idle, 1, {32, 64000});
+  fit_to_device("idle", idle, 1, {32, 50000});
+  std::printf("%s, ", cudaGetErrorString(start_kernel(ctx, idle, 1, {32, 64000})));
+  try {
+    check_cuda(start_kernel(ctx, idle, 1, 2048), "cudaLaunchKernel");
+  } catch (const Failure&) {
+    std::printf("%s", cudaGetErrorString(cudaGetLastError()));
+  }
+}
+"""
+
+
+@pytest.mark.parametrize("compiler", ["g++", pytest.param("nvcc", marks=pytest.mark.gpu)])
+def test_no_launch_leaves_a_smaller_allowance_or_an_error_to_the_next(folder, compiler):
+    program = build(folder, with_runtime(AFTERMATH), compiler=compiler)
+    assert run(program).stdout == "no error, no error"
+
+
 EVERY_ARCHITECTURE = [
     pytest.param("*", f"sm_{number}", marks=pytest.mark.long)
     for number in (75, 80, 86, 89, 90, 100, 120)
