@@ -31,6 +31,9 @@ FILES = (
     "host/replays.cuh",
     "host/context.cuh",
     "host/launch.cuh",
+    "host/transfers.cuh",
+    "host/settling.cuh",
+    "host/loops.cuh",
     "host/mirror.cuh",
     "host/print.cuh",
     "kernels/threads.cuh",
@@ -63,6 +66,7 @@ FILES = (
     "callers/npy.cuh",
     "callers/timing.cuh",
     "callers/executable.cuh",
+    "callers/invocation.cuh",
 )
 
 _MARKER = re.compile(r"^// piece: (.*)\n", re.MULTILINE)

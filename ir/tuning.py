@@ -69,6 +69,8 @@ REPLAY_LAUNCHES: Final = 48
 REPLAY_LEAST_LAUNCHES: Final = 3
 # The batches that a context remembers. Passes that all differ, such as by a counter, need several.
 REPLAY_BATCHES: Final = 64
+# A mirror moves this much at once: enough to hide a copy's latency, and little for one stray read.
+MIRROR_PAGE_BYTES: Final = 1 << 18
 # A run of serial nodes shares one launch up to this length, which bounds its parameters.
 THREAD_RUN_NODES: Final = 100
 
@@ -76,6 +78,11 @@ THREAD_RUN_NODES: Final = 100
 
 # Arrays that a thread keeps in registers or on its stack; the rest go to the arena.
 LOCAL_ARRAY_BYTES: Final = 1024
+# Threads that each need a frame of the arena are only as many as fill a GPU, or as fit these bytes.
+FRAME_MOST_THREADS: Final = 1 << 18
+FRAME_TOTAL_BYTES: Final = 1 << 30
+# A loop that may never end looks at the trap record once in this many passes, as that is slow.
+TRAP_POLL_PASSES: Final = 1024
 # Enough warps to hide latency, and few enough that eight blocks share a multiprocessor.
 BLOCK_THREADS: Final = 256
 # Small blocks spread a few long threads evenly over the multiprocessors.

@@ -91,6 +91,12 @@ class Call {
   const bool sabotaged;
 };
 
+// A call that can fail only by sabotage, and changes nothing that host threads share.
+inline cudaError_t status_of(const char* name) {
+  const Call call(name);
+  return call.sabotaged ? call.fail() : cudaSuccess;
+}
+
 // Each allocation follows a header that holds its size.
 inline constexpr size_t header_bytes = 256;
 
@@ -266,9 +272,8 @@ inline cudaError_t cudaMemsetAsync(void* to, int byte, size_t bytes, cudaStream_
 
 template <class T>
 cudaError_t cudaGetSymbolAddress(void** pointer, const T& symbol) {
-  const cuda_emulator::Call call("cudaGetSymbolAddress");
   *pointer = const_cast<void*>(static_cast<const void*>(&symbol));
-  return call.sabotaged ? call.fail() : cudaSuccess;
+  return cuda_emulator::status_of("cudaGetSymbolAddress");
 }
 
 inline cudaError_t cudaSetDevice(int device) {
@@ -279,15 +284,13 @@ inline cudaError_t cudaSetDevice(int device) {
 }
 
 inline cudaError_t cudaGetDevice(int* device) {
-  const cuda_emulator::Call call("cudaGetDevice");
   *device = cuda_emulator::selected_device;
-  return call.sabotaged ? call.fail() : cudaSuccess;
+  return cuda_emulator::status_of("cudaGetDevice");
 }
 
 inline cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int) {
-  const cuda_emulator::Call call("cudaDeviceGetAttribute");
   *value = attribute;
-  return call.sabotaged ? call.fail() : cudaSuccess;
+  return cuda_emulator::status_of("cudaDeviceGetAttribute");
 }
 
 template <class Kernel>
@@ -306,8 +309,7 @@ struct cudaFuncAttributes {
 
 template <class Kernel>
 cudaError_t cudaFuncGetAttributes(cudaFuncAttributes*, Kernel*) {
-  const cuda_emulator::Call call("cudaFuncGetAttributes");
-  return call.sabotaged ? call.fail() : cudaSuccess;
+  return cuda_emulator::status_of("cudaFuncGetAttributes");
 }
 
 inline cudaError_t cudaStreamSynchronize(cudaStream_t) {

@@ -10,16 +10,6 @@ enum cudaStreamCaptureMode { cudaStreamCaptureModeRelaxed };
 enum cudaStreamCaptureStatus { cudaStreamCaptureStatusNone, cudaStreamCaptureStatusActive };
 inline constexpr unsigned cudaStreamNonBlocking = 1;
 
-namespace cuda_emulator {
-
-// A call that does nothing else that could fail.
-inline cudaError_t status_of(const char* name) {
-  const Call call(name);
-  return call.sabotaged ? call.fail() : cudaSuccess;
-}
-
-}  // namespace cuda_emulator
-
 inline cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned) {
   const cudaError_t error = cuda_emulator::status_of("cudaStreamCreateWithFlags");
   if (!error) *stream = reinterpret_cast<cudaStream_t>(new char);

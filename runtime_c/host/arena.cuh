@@ -42,8 +42,9 @@ struct Arena {
 };
 
 // piece: cells_per_thread
-// When each thread needs a frame, there are only enough threads to fill a GPU, or about 1 GiB.
+// When each thread needs a frame, there may be fewer threads than cells.
 inline int64_t cells_per_thread(int64_t cells, Bytes frame) {
-  const int64_t threads = frame.count <= 4096 ? 1 << 18 : (1 << 30) / frame.count + 1;
+  const bool is_small = frame.count <= FRAME_TOTAL_BYTES / FRAME_MOST_THREADS;
+  const int64_t threads = is_small ? FRAME_MOST_THREADS : FRAME_TOTAL_BYTES / frame.count + 1;
   return cells <= threads ? 1 : (cells - 1) / threads + 1;
 }

@@ -1,4 +1,4 @@
-// What host code does to the device. Launches are in launch.cuh.
+// What a caller's calls share: the stream, the one allocation, and what watches the launches.
 
 // piece: Context
 // The state of a caller. It touches the GPU only when the program first needs to.
@@ -87,110 +87,12 @@ inline Arena reserve_arena(Context& ctx, Bytes bytes) {
   return {static_cast<char*>(ctx.memory)};
 }
 
-// piece: transfer_elements
-template <class T>
-void transfer_elements(Context& ctx, T* to, const T* from, int64_t count, cudaMemcpyKind kind) {
-  if (count == 0) return;
-  flush_launches(ctx);
-#ifdef USES_Timeline
-  const bool is_up = kind == cudaMemcpyHostToDevice, is_down = kind == cudaMemcpyDeviceToHost;
-  const char* const name = is_up ? "copy to device" : is_down ? "copy to host" : "copy on device";
-  ctx.timeline.open(ctx.stream, name, double(count) * sizeof(T) * (is_up || is_down ? 1 : 2));
-#endif  // USES_Timeline
-  check_cuda(cudaMemcpyAsync(to, from, count * sizeof(T), kind, ctx.stream), "cudaMemcpyAsync");
-  ctx.is_busy = true;
-#ifdef USES_Timeline
-  ctx.timeline.close(ctx.stream);
-#endif  // USES_Timeline
-}
-
-// piece: copy_on_device
-template <class T>
-void copy_on_device(Context& ctx, T* to, const T* from, int64_t count) {
-  if (to != from) transfer_elements(ctx, to, from, count, cudaMemcpyDeviceToDevice);
-}
-
-// piece: poison_on_device
-template <class T>
-void poison_on_device(Context& ctx, T* array, int64_t count) {
-  if (count == 0) return;
-  flush_launches(ctx);
-  check_cuda(cudaMemsetAsync(array, 1, count * sizeof(T), ctx.stream), "cudaMemsetAsync");
-}
-
-// piece: swap_buffers
-// Double buffering: the contents stay where they are.
-template <class T>
-void swap_buffers(T*& a, T*& b) {
-  T* const held = a;
-  a = b, b = held;
-}
-
-// piece: Loan
-// Double buffering that begins with an array which is only lent, and so is never written.
-template <class T>
-class Loan {
- public:
-  // With `is_odd` passes to come, it arranges for the last to write where `state` points now.
-  Loan(T*& state, T*& spare, const T* lent, bool is_odd) : state_(state), spare_(spare) {
-    if (is_odd) swap_buffers(state, spare);
-    own_ = state, state = const_cast<T*>(lent);
-  }
-
-  void swap() {
-    if (is_lent_) state_ = own_, is_lent_ = false;
-    swap_buffers(state_, spare_);
-  }
-
-  // The array must be copied after all if no pass has replaced it.
-  void end(Context& ctx, int64_t count) {
-    if (is_lent_) copy_on_device(ctx, own_, state_, count), state_ = own_;
-  }
-
- private:
-  T *&state_, *&spare_, *own_ = nullptr;
-  bool is_lent_ = true;
-};
-
-// piece: read_back
-template <class T>
-T read_back(Context& ctx, const T* from) {
-  T value{};
-  transfer_elements(ctx, &value, from, 1, cudaMemcpyDeviceToHost);
-  wait_for_device(ctx);
-  return value;
-}
-
 // piece: table_address
 template <class T, size_t count>
 const T* table_address(const T (&table)[count]) {
   void* address = nullptr;
   check_cuda(cudaGetSymbolAddress(&address, table), "cudaGetSymbolAddress");
   return static_cast<const T*>(address);
-}
-
-// piece: clear_traps
-inline void clear_traps(Context& ctx, TrapRecord* record) {
-  check_cuda(cudaMemsetAsync(record, 0xff, sizeof *record, ctx.stream), "cudaMemsetAsync");
-  ctx.trap_record = record, ctx.is_settled = true;
-}
-
-// piece: next_traps
-inline Traps next_traps(Context& ctx) { return {ctx.trap_record, ++ctx.trapping_launches, 0}; }
-
-// piece: settle_traps
-#include <cstring>
-// Waits for the kernels so far, and raises the trap that they recorded, if any.
-inline void settle_traps(Context& ctx) {
-  if (ctx.is_settled) return;
-  ctx.is_settled = true;
-  const TrapRecord record = read_back(ctx, ctx.trap_record);
-  if (record.launch == ~0ull) return;
-  unsigned char bytes[sizeof(Trap)];
-  for (size_t k = 0; k < sizeof bytes; ++k) bytes[k] = record.pieces[k / 3] >> k % 3 * 8 & 0xff;
-  Trap trap;
-  memcpy(&trap, bytes, sizeof trap);
-  raise_trap(trap);
 }
 
 // piece: clock_ms

@@ -1,4 +1,4 @@
-// How host code fails. A failure unwinds to the C interface, which turns it into a status.
+// Checked calls of CUDA. A failure unwinds to the C interface, which turns it into a status.
 
 // piece: Failure Status
 #include <string>
@@ -26,4 +26,11 @@ inline int current_device() {
   int device = 0;
   check_cuda(cudaGetDevice(&device), "cudaGetDevice");
   return device;
+}
+
+// piece: device_attribute
+inline int device_attribute(cudaDeviceAttr attribute) {
+  int value = 0;
+  check_cuda(cudaDeviceGetAttribute(&value, attribute, current_device()), "cudaDeviceGetAttribute");
+  return value;
 }

@@ -69,8 +69,7 @@ struct BlockShape {
 template <class Kernel>
 void fit_to_device(const char* name, Kernel* kernel, int64_t blocks, BlockShape block) {
   const auto require = [&](int64_t needed, cudaDeviceAttr attribute, const char* what) {
-    int limit = 0;
-    check_cuda(cudaDeviceGetAttribute(&limit, attribute, current_device()), "cudaDeviceGetAttribute");
+    const int limit = device_attribute(attribute);
     if (needed <= limit) return limit;
     throw Failure{Status::broken, "error: " + (name + (" needs " + std::to_string(needed))) + what +
                                       ", and this GPU allows " + std::to_string(limit)};
@@ -119,103 +118,3 @@ void launch_kernel(Context& ctx, const char* name, void (*kernel)(Parameters...)
   if (!fits_any_gpu) fit_to_device(name, kernel, blocks, block);
   launching(ctx, name, [&] { return start_kernel(ctx, kernel, blocks, block, arguments...); });
 }
-
-// piece: clear_on_device
-// By a kernel, which unlike a `memset` can be gathered with others. Slots are 256 bytes apart.
-__global__ void clear_words(uint64_t* words) { words[blockIdx.x * 32ll + threadIdx.x] = 0; }
-
-inline void clear_on_device(Context& ctx, void* slot, Bytes bytes) {
-  launch_kernel(ctx, "clear_words", clear_words, int64_t(bytes.count / 256), 32,
-                static_cast<uint64_t*>(slot));
-}
-
-// piece: write_to_device
-// The value travels as an argument. A copy from the host could wait for the stream, and in a
-// caller's CUDA graph it would read the host's memory again at each replay.
-template <class T>
-__global__ void store_argument(T* to, T value) {
-  *to = value;
-}
-
-template <class T>
-void write_to_device(Context& ctx, T* to, T value) {
-  check_cuda(start_kernel(ctx, store_argument<T>, 1, 1, to, value), "cudaLaunchKernel");
-}
-
-// piece: spill_arguments to_word from_word
-#include <cstring>
-#include <initializer_list>
-// For a kernel with more arguments than a launch can pass. Each takes a word of device memory.
-struct SpiltWords {
-  static constexpr size_t most = 32;  // a slot of the arena is a whole number of these
-  uint64_t at[most];
-};
-
-inline void spill_arguments(Context& ctx, uint64_t* to, std::initializer_list<uint64_t> words) {
-  for (size_t first = 0; first < words.size(); first += SpiltWords::most) {
-    SpiltWords some{};
-    for (size_t k = 0; k < SpiltWords::most && first + k < words.size(); ++k) {
-      some.at[k] = words.begin()[first + k];
-    }
-    write_to_device(ctx, reinterpret_cast<SpiltWords*>(to + first), some);
-  }
-}
-
-template <class T>
-uint64_t to_word(T value) {
-  uint64_t word = 0;
-  memcpy(&word, &value, sizeof value);
-  return word;
-}
-
-template <class T>
-__device__ T from_word(uint64_t word) {
-  T value;
-  memcpy(&value, &word, sizeof value);
-  return value;
-}
-
-// piece: ReplayedLoop
-#ifdef USES_TrapRecord
-// After this, launches can be numbered from 1 again, and so be the same as those before.
-__global__ void date_back_trap(TrapRecord* record) {
-  if (record->launch != ~0ull) record->launch = 0;
-}
-
-#endif  // USES_TrapRecord
-// Has a host loop's launches gathered for `Replays`, unless the caller is capturing them itself.
-class ReplayedLoop {
- public:
-  explicit ReplayedLoop(Context& ctx)
-      : ctx_(ctx), replays_(ctx.replays), is_inner_(replays_.is_gathering) {
-#ifdef USES_Timeline
-    if (ctx.timeline.call >= 0) return;
-#endif  // USES_Timeline
-    if (is_inner_) return;
-    cudaStreamCaptureStatus status = cudaStreamCaptureStatusNone;
-    check_cuda(cudaStreamIsCapturing(ctx.stream, &status), "cudaStreamIsCapturing");
-    replays_.is_gathering = status == cudaStreamCaptureStatusNone;
-  }
-
-  // A batch has an even number of passes, so double buffers begin each in the same roles.
-  void begin_pass() {
-    if (passes_++ % 2 || replays_.launches - batch_start_ < REPLAY_LAUNCHES) return;
-#ifdef USES_TrapRecord
-    if (std::exchange(ctx_.trapping_launches, 0)) {
-      replays_.gather(date_back_trap, 1, 1, 0, ctx_.trap_record);
-    }
-#endif  // USES_TrapRecord
-    replays_.flush(ctx_.stream);
-    batch_start_ = replays_.launches;
-  }
-
-  void end() {
-    if (!is_inner_) replays_.flush(ctx_.stream), replays_.is_gathering = false;
-  }
-
- private:
-  Context& ctx_;
-  Replays& replays_;
-  const bool is_inner_;
-  int64_t passes_ = 0, batch_start_ = replays_.launches;
-};

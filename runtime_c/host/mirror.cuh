@@ -10,7 +10,9 @@ class Mirror {
   // An array that exists only on the host, with these first contents, if any.
   explicit Mirror(int64_t count, const T* contents = nullptr)
       : source_(contents), count_(count), pages_((count + page_size - 1) / page_size) {}
-  Mirror(Context& ctx, const T* on_device, int64_t count) : Mirror(count, on_device) { ctx_ = &ctx; }
+  Mirror(Context& ctx, const T* on_device, int64_t count) : Mirror(count, on_device) {
+    ctx_ = &ctx;
+  }
 
   T get(int64_t at) { return page_of(at).elements[at % page_size]; }
 
@@ -30,7 +32,7 @@ class Mirror {
   }
 
  private:
-  static constexpr int64_t page_size = (256 << 10) / sizeof(T);
+  static constexpr int64_t page_size = MIRROR_PAGE_BYTES / sizeof(T);
   struct Page {
     std::unique_ptr<T[]> elements;
     bool is_changed = false;

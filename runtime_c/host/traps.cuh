@@ -46,8 +46,9 @@ __host__ __device__ Trap index_trap(int32_t line, int32_t column, Integer index,
 }
 
 // piece: TrapRecord
-// All ones until a kernel traps. Each word holds an element's number above three bytes of its
-// trap. Threads keep the least of every word, so all words end up from the lowest element.
+// All ones until a kernel traps. A `Trap` is too large for one atomic, so it is cut into pieces of
+// three bytes, each below the number of the element that trapped. Threads keep the least of every
+// word, so all pieces end up from the lowest element.
 struct TrapRecord {
   static constexpr int words = sizeof(Trap) / 3;
   unsigned long long launch;
@@ -82,7 +83,7 @@ struct Traps {
 
   // For each pass of a loop that may never end, and so could hide an earlier element's trap.
   __device__ bool should_give_up() const {
-    if (++passes % 1024 != 0) return false;
+    if (++passes % TRAP_POLL_PASSES != 0) return false;
     __nanosleep(0);  // lets that element's thread run
     return earlier_element_failed();
   }

@@ -75,9 +75,9 @@ __host__ __device__ inline bool greater_equal(T a, T b) {
 template <class T>
 __host__ __device__ inline T minimum(T a, T b) {
   if constexpr (std::is_floating_point_v<T>) {
-    const bool is_less = less(a, b), is_void = is_nan(a);
+    const bool is_less = less(a, b), keeps_nan = is_nan(a);
     const auto sign = decltype(raw_bits(a))(1) << (8 * sizeof(T) - 1);
-    return from_bits<T>(raw_bits(is_less | is_void ? a : b) | (raw_bits(a) & sign));
+    return from_bits<T>(raw_bits(is_less | keeps_nan ? a : b) | (raw_bits(a) & sign));
   } else {
     return less(a, b) ? a : b;
   }
@@ -96,9 +96,9 @@ __host__ __device__ inline float minimum(float a, float b) {
 template <class T>
 __host__ __device__ inline T maximum(T a, T b) {
   if constexpr (std::is_floating_point_v<T>) {
-    const bool is_greater = less(b, a), is_void = is_nan(a);
+    const bool is_greater = less(b, a), keeps_nan = is_nan(a);
     const auto sign = decltype(raw_bits(a))(1) << (8 * sizeof(T) - 1);
-    return from_bits<T>(raw_bits(is_greater | is_void ? a : b) & (raw_bits(a) | ~sign));
+    return from_bits<T>(raw_bits(is_greater | keeps_nan ? a : b) & (raw_bits(a) | ~sign));
   } else {
     return less(b, a) ? a : b;
   }

@@ -33,7 +33,7 @@ class MmaSum {
   static constexpr int group = 16, point = 25, least_exponent = -133;
   static constexpr int above = 1, below = 2;  // the infinities, which together make a NaN
 
-  struct Term {
+  struct Term {  // special: an infinity or a NaN; invalid: a NaN
     int32_t digits, exponent;
     bool is_negative, is_special, is_invalid;
   };
@@ -49,10 +49,12 @@ class MmaSum {
             bits >> (width - 1) != 0, field == top, field == top && low != 0};
   }
 
+  // Drops the last `places` bits, toward zero.
   __host__ __device__ static int32_t cut(int32_t digits, int places) {
     return places > 30 ? 0 : digits < 0 ? -(-digits >> places) : digits >> places;
   }
 
+  // The sum so far and the products are each cut below the greatest exponent, and added exactly.
   __host__ __device__ void end_group() {
     const Term c = unpack(sum, 32, 23);
     int32_t greatest = c.digits ? c.exponent : least_exponent;

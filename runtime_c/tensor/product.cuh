@@ -1,11 +1,11 @@
 // A batch of matrix products, as every way of computing one sees it.
 
-// piece: store_in_passing store_run_fields
+// piece: store_streaming store_run_fields
 #include <cstring>
 #include <type_traits>
 // `store_run`, for results that should leave the cache before the factors do.
 template <class T, int length>
-__device__ __forceinline__ void store_in_passing(T* first, const Run<T, length>& run, int count) {
+__device__ __forceinline__ void store_streaming(T* first, const Run<T, length>& run, int count) {
 #ifdef __CUDA_ARCH__
   if constexpr (sizeof run == 16 || sizeof run == 8) {
     std::conditional_t<sizeof run == 16, int4, int2> words;
@@ -21,7 +21,7 @@ __device__ __forceinline__ void store_in_passing(T* first, const Run<T, length>&
 template <int k = 0, class Results, class T, class... Rest>
 __device__ __forceinline__ void store_run_fields(const Results& results, int64_t at, int count,
                                                  T* array, Rest*... rest) {
-  store_in_passing(array + at, run_of_field<k>(results), count);
+  store_streaming(array + at, run_of_field<k>(results), count);
   if constexpr (sizeof...(rest) > 0) store_run_fields<k + 1>(results, at, count, rest...);
 }
 
@@ -47,7 +47,7 @@ struct Product {
   int64_t depth, batches;
   // The launch chooses the rest.
   bool on_tensor_cores = false;
-  int slabs_across = 1, team = 1;  // the width of a tile, and the blocks that share its columns
+  int slabs_across = 1, team = 1;  // a tile's width; the blocks that share its right slabs
 
   Product(const ProductFactor<T>& a, const ProductFactor<T>& b, int64_t steps, int64_t count)
       : factors{a, b}, depth(steps), batches(count) {}

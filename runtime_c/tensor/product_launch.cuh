@@ -71,11 +71,16 @@ struct Grid {
   BlockShape block;
 };
 
+struct TileShape {
+  int slabs_across, team;
+  int time;  // that one tile takes on an H100, in proportion to the others
+};
+
 // A wide tile and a team move fewer bytes for each result, but may leave multiprocessors idle.
 template <class P>
 Grid for_pipeline(P& product, int processors) {
   constexpr int left = by_pipeline::left_side<P>;
-  constexpr int shapes[][3] = {{2, 2, 15}, {2, 1, 16}, {1, 1, 10}};  // times as on an H100
+  constexpr TileShape shapes[] = {{2, 2, 15}, {2, 1, 16}, {1, 1, 10}};
   const int64_t resident = processors > 2 ? processors / 2 * 2 : 2;
   int64_t blocks = 0, least_time = INT64_MAX;
   for (const auto& [slabs_across, team, time] : shapes) {
@@ -110,16 +115,11 @@ Grid choose(P& product, Target target) {
 #ifdef __CUDACC__
 template <class Kernel>
 Target find_target(Kernel* kernel) {
-  const auto ask = [device = current_device()](cudaDeviceAttr attribute) {
-    int value = 0;
-    check_cuda(cudaDeviceGetAttribute(&value, attribute, device), "cudaDeviceGetAttribute");
-    return value;
-  };
   cudaFuncAttributes built;
   check_cuda(cudaFuncGetAttributes(&built, kernel), "cudaFuncGetAttributes");
-  const int major = ask(cudaDevAttrComputeCapabilityMajor);
-  return {built.ptxVersion, 10 * major + ask(cudaDevAttrComputeCapabilityMinor),
-          built.maxThreadsPerBlock, ask(cudaDevAttrMultiProcessorCount)};
+  const int major = device_attribute(cudaDevAttrComputeCapabilityMajor);
+  return {built.ptxVersion, 10 * major + device_attribute(cudaDevAttrComputeCapabilityMinor),
+          built.maxThreadsPerBlock, device_attribute(cudaDevAttrMultiProcessorCount)};
 }
 
 // The copy engine takes rows that start at multiples of 16 bytes. Its maps come from the driver,

@@ -11,12 +11,13 @@ constexpr int group_threads = 128, threads = 3 * group_threads;
 struct Ring {
   static constexpr int slab_count = 12, most_stages = slab_count / 2;
   char slabs[slab_count][slab_bytes];
-  Run<uint32_t, 4> patches[8][160];
+  Run<uint32_t, 4> patches[8][160];  // a `SumPatch` for each warp that multiplies
   uint64_t full[most_stages], empty[most_stages];  // barriers
 };
 
 // The left operand goes through registers, and may run either way. The right is read from shared
-// memory, where bytes must run along `k`. So it may take turning the product over.
+// memory, where bytes must run along `k`. If those of `b` do not, the operands change sides, and
+// the instruction computes the transposed product.
 template <class P>
 constexpr int left_side = sizeof(typename P::Element) == 1 && !P::along_k[1];
 template <class P>
@@ -66,6 +67,13 @@ __device__ __forceinline__ void wgmma(Total* d, Run<uint32_t, 4> a, Slab<T, alon
     MAPAL_WGMMA("k16.f32.bf16.bf16", "+f", "1, 1, 1, %69", "1, 1, 1, %133")
   }
 }
+#undef MAPAL_WGMMA
+#undef MAPAL_FACTORS
+#undef MAPAL_64
+#undef MAPAL_16
+#undef MAPAL_4
+#undef MAPAL_NEXT_64
+#undef MAPAL_FIRST_64
 
 // Keeps the compiler from moving work on these registers past the instructions that fence `wgmma`.
 template <class T, int count>
@@ -77,6 +85,7 @@ __device__ __forceinline__ void pin(T (&registers)[count]) {
   }
 }
 
+// Until the barrier has completed its phase for a lap of the ring. Only the lap's parity counts.
 __device__ __forceinline__ void wait_for(uint64_t& barrier, uint32_t lap) {
   for (uint32_t is_over = 0; !is_over;) {
     asm volatile("{ .reg .pred p; mbarrier.try_wait.parity.shared::cta.b64 p, [%1], %2;"
@@ -132,6 +141,7 @@ struct Loader : Worker<P> {
   using Base::product, Base::ring, Base::stage, Base::origin, Base::left, Base::right, Base::slab;
   using typename Base::Left, typename Base::Right;
 
+  // Its part in a tile is only to bring the slabs.
   template <class... Unused>
   __device__ __forceinline__ void multiply(int64_t a_start, int64_t b_start, Unused...) {
     const int64_t on_left = left ? b_start : a_start, on_right = left ? a_start : b_start;

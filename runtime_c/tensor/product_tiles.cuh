@@ -61,6 +61,7 @@ struct Slab {
   template <int threads>
   __device__ __forceinline__ void fill(const ProductFactor<T>& factor, int64_t start, int64_t steps,
                                        int64_t x, int64_t k) const {
+    // This thread's first chunk: `u` is its place along a line, and `v` the line.
     const int64_t u = (along_k ? k : x) + threadIdx.x % 8 * chunk;
     const int64_t v = (along_k ? x : k) + threadIdx.x / 8;
     const int64_t stride = along_k ? factor.k_stride : factor.x_stride;
@@ -97,6 +98,7 @@ struct Slab {
       return row(n) < rows ? min(max(length - ahead(n), 0), chunk) * sizeof(T) : 0;
     }
 
+    // A copy of no bytes only writes zeros, but its source must still be `anywhere` in the array.
     __device__ __forceinline__ void copy_aligned(const T* anywhere) const {
 #pragma unroll
       for (int n = 0; n < count; ++n) {
@@ -105,7 +107,8 @@ struct Slab {
       }
     }
 
-    // Where rows lie before and after a chunk, the five words that cover it are in the array.
+    // A chunk of an inner row is read as the five aligned words that cover it, which cannot leave
+    // the array, as rows lie before and after. Any other is read an element at a time.
     __device__ __forceinline__ void copy_unaligned(int64_t stride, bool is_first_row) const {
       const int skew = reinterpret_cast<uintptr_t>(first) % 4;
       const int inner_rows = stride == 1 && pitch >= 2 * chunk ? rows - 1 : 0;

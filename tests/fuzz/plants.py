@@ -71,6 +71,6 @@ PLANTS = {
         "oracle",
     ),
     "loop-writes-to-its-argument": Plant(
-        "runtime_c/host/context.cuh", "if (is_lent_) state_ = own_, is_lent_", "is_lent_"
+        "runtime_c/host/loops.cuh", "if (is_lent_) state_ = own_, is_lent_", "is_lent_"
     ),
 }

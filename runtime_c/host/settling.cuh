@@ -1,0 +1,25 @@
+// The host's side of the trap record: it clears it, hands it to kernels, and looks at it.
+
+// piece: clear_traps
+inline void clear_traps(Context& ctx, TrapRecord* record) {
+  check_cuda(cudaMemsetAsync(record, 0xff, sizeof *record, ctx.stream), "cudaMemsetAsync");
+  ctx.trap_record = record, ctx.is_settled = true;
+}
+
+// piece: next_traps
+inline Traps next_traps(Context& ctx) { return {ctx.trap_record, ++ctx.trapping_launches, 0}; }
+
+// piece: settle_traps
+#include <cstring>
+// Waits for the kernels so far, and raises the trap that they recorded, if any.
+inline void settle_traps(Context& ctx) {
+  if (ctx.is_settled) return;
+  ctx.is_settled = true;
+  const TrapRecord record = read_back(ctx, ctx.trap_record);
+  if (record.launch == ~0ull) return;
+  unsigned char bytes[sizeof(Trap)];
+  for (size_t k = 0; k < sizeof bytes; ++k) bytes[k] = record.pieces[k / 3] >> k % 3 * 8 & 0xff;
+  Trap trap;
+  memcpy(&trap, bytes, sizeof trap);
+  raise_trap(trap);
+}
