@@ -47,6 +47,8 @@ static ssize_t collect(void*, const char* bytes, size_t count) {
 // The unit goes here.
 
 #ifdef __CUDACC__
+#include <dlfcn.h>
+
 #include <list>
 #include <mutex>
 #endif
@@ -106,19 +108,36 @@ static void check(cudaError_t status, const char* function) {
   throw std::string(function) + " failed: " + cudaGetErrorString(status);
 }
 
-// Selects a GPU for as long as it lives.
+// One of the driver's functions, once the runtime has loaded it. The library is not linked to it.
+template <class Function>
+static Function* from_driver(const char* name) {
+  void* const driver = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
+  void* const found = driver ? dlsym(driver, name) : nullptr;
+  if (!found) throw std::string("the driver has no ") + name;
+  return reinterpret_cast<Function*>(found);
+}
+
+// Selects a GPU for as long as it lives. It then restores the thread's CUDA context, if any: to
+// select the former GPU again would start a context on it, though nothing may ever have used it.
 class OnDevice {
  public:
-  explicit OnDevice(int device) : device_(device) {
-    check(cudaGetDevice(&before_), "cudaGetDevice");
-    if (before_ != device) check(cudaSetDevice(device), "cudaSetDevice");
+  explicit OnDevice(int device) {
+    int selected = 0;
+    check(cudaGetDevice(&selected), "cudaGetDevice");
+    if (selected == device) return;
+    static const auto get_context = from_driver<int(void**)>("cuCtxGetCurrent");
+    static const auto set_context = from_driver<int(void*)>("cuCtxSetCurrent");
+    get_context(&before_);
+    check(cudaSetDevice(device), "cudaSetDevice");
+    restore_ = set_context;
   }
   ~OnDevice() {
-    if (before_ != device_) cudaSetDevice(before_);
+    if (restore_) restore_(before_);
   }
 
  private:
-  int device_, before_ = 0;
+  void* before_ = nullptr;
+  int (*restore_)(void*) = nullptr;
 };
 
 // Lets this thread allocate and free while a graph is being captured.
@@ -179,16 +198,18 @@ class Pool {
 
   void close() {
     free_.splice(free_.end(), Orphans::take());
-    if (free_.empty()) return;  // and CUDA need not start
-    const Relaxed relaxed;
-    free_.clear();
+    while (!free_.empty()) {
+      const OnDevice on_device(free_.front().device);
+      const Relaxed relaxed;
+      free_.pop_front();
+    }
   }
 
  private:
   static constexpr size_t most_in_flight = 16;  // beyond this, a stream waits for another's scratch
 
   int run(const Call& call) {
-    Orphans::take();
+    Orphans::take();  // and so frees them
     unsigned long long stream = 0;
     check(cudaStreamGetId(call.stream, &stream), "cudaStreamGetId");
     Slots taken = take(call.device, stream);
@@ -237,6 +258,7 @@ class Pool {
     check(cudaStreamGetCaptureInfo(call.stream, &capture, nullptr, &graph),
           "cudaStreamGetCaptureInfo");
     Slots* const owned = new Slots(1);
+    owned->front().device = call.device;
     cudaUserObject_t object;
     check(cudaUserObjectCreate(&object, owned, Orphans::adopt, 1, cudaUserObjectNoDestructorSync),
           "cudaUserObjectCreate");
@@ -272,7 +294,10 @@ extern "C" bridge::Pool* bridgeOpen(bridge::Writer writer) {
 }
 
 extern "C" void bridgeClose(bridge::Pool* pool) {
-  pool->close();
+  try {
+    pool->close();
+  } catch (const std::string&) {  // CUDA is gone, as after a fork, and nobody is left to tell
+  }
   delete pool;
 }
 

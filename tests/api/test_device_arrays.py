@@ -3,6 +3,7 @@
 import gc
 import multiprocessing
 import statistics
+import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -309,6 +310,36 @@ def test_each_gpu_runs_its_own_tensors(cuda, torch):
     assert torch.cuda.current_device() == 0
     with pytest.raises(ValueError, match="`y` is on GPU 1, but `x` is on GPU 0"):
         cuda.saxpy(1, first, second)
+
+
+ONLY_THE_SECOND = """
+import ctypes, gc, sys, threading, mapal, torch
+
+module, x = mapal.load(sys.argv[1], "cuda"), torch.ones(5000, device=1)
+total = torch.empty((), device=1)
+
+
+def call_and_forget():
+    global module
+    module.total(x, out=total)
+    del module
+    gc.collect()
+
+
+thread = threading.Thread(target=call_and_forget)  # which has selected no GPU
+thread.start()
+thread.join()
+flags, is_active = ctypes.c_uint(), ctypes.c_int()
+ctypes.CDLL("libcuda.so.1").cuDevicePrimaryCtxGetState(0, *map(ctypes.byref, (flags, is_active)))
+print(is_active.value, total.item())
+"""
+
+
+def test_a_call_on_the_second_gpu_leaves_the_first_alone(torch):
+    if torch.cuda.device_count() < 2:
+        pytest.skip("needs two GPUs")
+    printed = subprocess.check_output([sys.executable, "-c", ONLY_THE_SECOND, CALLS], text=True)
+    assert printed == "0 5000.0\n"
 
 
 @pytest.mark.filterwarnings("ignore:.*fork")
