@@ -61,7 +61,7 @@ class Slot:
 
 @dataclass(slots=True)
 class Account:
-    """Of one host function. Each event belongs to the last step before it, or to none."""
+    """Of one host function. A step precedes its events, and `None` those that deliver results."""
 
     events: list[Step | Event | None] = field(default_factory=list)
     slots: list[Slot] = field(default_factory=list)

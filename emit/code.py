@@ -14,6 +14,7 @@ from dataclasses import dataclass, field
 from typing import TypeAlias
 
 WIDTH = 100
+_INDIRECT = ("*", "&", "__restrict__")  # how the type of a pointer or a reference ends
 _STRING = re.compile(r'"(?:[^"\\]|\\.)*"')
 # Strings, commas, parentheses, and the angle brackets that are not operators.
 _NESTING = re.compile(rf"{_STRING.pattern}|, |[()]|(?<=\w)<|(?<![ -])>")
@@ -154,7 +155,9 @@ def print_definition(definition: Definition) -> str:
     read: set[str] = set()
     written: set[str] = set()
     body = _without_unread(definition.body, read, written)
-    read.update(p.name for p in definition.parameters if p.name in written and p.type[-1] in "*&_")
+    # To write through a pointer or a reference is to use it.
+    indirect = (p.name for p in definition.parameters if p.type.endswith(_INDIRECT))
+    read.update(written.intersection(indirect))
     parameters = [
         f"{'' if p.name in read else '[[maybe_unused]] '}{p.type} {p.name}"
         for p in definition.parameters

@@ -24,9 +24,8 @@ def emit_function(module: Module, instance: Instance, name: str) -> Callee:
     takes_traps = role is Role.DEVICE and routine.takes_traps(
         module.plans.effects.functions[function.name]
     )
-    returns_result = (
-        role is not Role.ENTRY and not takes_traps and [v.is_array for v in results] == [False]
-    )
+    gives_one_scalar = len(results) == 1 and not results[0].is_array
+    returns_result = gives_one_scalar and role is not Role.ENTRY and not takes_traps
     body: HostBody | DeviceBody | MirrorBody
     if role is Role.DEVICE:
         body = DeviceBody(routine)

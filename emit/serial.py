@@ -16,6 +16,8 @@ from mapal.ir.analysis.work import estimated_bytes
 from mapal.ir.nodes import Node, Region, Value
 from mapal.ir.poly import Poly
 
+_POISON = 113  # every type holds it, and a program is unlikely to compute it
+
 
 class SerialBody(Body):
     def node(self, node: Node) -> None:
@@ -83,7 +85,8 @@ class SerialBody(Body):
     def poison(self, array: Value) -> None:
         with self._each_offset(array.type.count) as at:
             scalar = array.type.scalar
-            self.store(self.text(array), at, expressions.literal(scalar, scalar.dtype.type(113)))
+            poison = expressions.literal(scalar, scalar.dtype.type(_POISON))
+            self.store(self.text(array), at, poison)
 
     def slots(
         self, region: Region, supplied: Collection[Buffer] = ()

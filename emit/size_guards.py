@@ -12,7 +12,7 @@ from mapal.ir.poly import Poly
 from mapal.ir.scalar_ops import row_of
 from mapal.ir.types import BOOL
 
-_LONGEST = 1000  # characters
+_LONGEST = 1000  # characters, as each operation may double a test
 
 
 def guards_of_arms(body: Region, size: Callable[[Poly], str]) -> dict[Region, str]:

@@ -51,7 +51,7 @@ class Checker:
         arrays: list[tuple[Port, View]] = []
         extents: list[Shape | bytes] = []
         lead = None
-        try:
+        try:  # `port` is always the one under scrutiny, so that a misfit gets its name
             for port, value in zip(self._ports, values, strict=False):
                 if port.type.shape:
                     view = _array(port, value)

@@ -13,7 +13,7 @@ import numpy as np
 from mapal.api.views import Kind, Misfit, View, dtype_name, is_row_major
 from mapal.arguments.binding import Shape
 from mapal.backends import driver
-from mapal.backends.staging import DeviceMemory
+from mapal.backends.device_memory import DeviceMemory
 
 _HOSTS, _GPUS = (1, 3), (2, 13)  # members of `DLDeviceType`: plain and pinned, plain and managed
 _TYPE_CODES = {0: "int", 1: "uint", 2: "float", 4: "bfloat", 5: "complex", 6: "bool"}

@@ -10,7 +10,7 @@ from fractions import Fraction
 import numpy as np
 
 from mapal.api.views import HOST, Misfit, View, dtype_name
-from mapal.backends.staging import read_bytes
+from mapal.backends.device_memory import read_bytes
 from mapal.ir.program import Port
 from mapal.ir.types import MAX_DIMENSION, Scalar
 

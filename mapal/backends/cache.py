@@ -69,7 +69,7 @@ class Cache:
         return data, False
 
     def _trim(self) -> None:
-        """Removes the entries used longest ago until the rest fit."""
+        """Removes the entries used longest ago until the rest fit, and what was abandoned."""
         files = []
         for file in os.scandir(self.folder):
             if _OURS.fullmatch(file.name):
@@ -78,7 +78,9 @@ class Cache:
         room = self.limit
         for used, size, path in sorted(files, reverse=True):
             room -= size
-            if room < 0 if path.suffix == ".entry" else time.time() - used > _ABANDONED_SECONDS:
+            is_old = time.time() - used > _ABANDONED_SECONDS
+            is_unwanted = room < 0 if path.suffix == ".entry" else is_old
+            if is_unwanted:
                 path.unlink(missing_ok=True)
 
 

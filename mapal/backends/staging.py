@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import ctypes
 import os
-import weakref
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from concurrent import futures
 from contextlib import contextmanager, suppress
-from ctypes import c_size_t, c_void_p
+from ctypes import c_size_t
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
@@ -18,6 +17,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from mapal.backends import driver
+from mapal.backends.device_memory import DeviceMemory, queue_copy
 from mapal.errors import BackendError
 
 _PINNED_FROM = 64 << 20  # below this, starting the threads costs more than they save
@@ -28,34 +28,6 @@ _ALIGNMENT = 256
 _NON_BLOCKING = 1  # a flag of a stream
 
 
-class DeviceMemory:
-    """An allocation that lasts as long as this object."""
-
-    def __init__(self, device: int, size: int) -> None:
-        self.size = size
-        with driver.on_device(device):
-            self.address = driver.handle("cuMemAlloc_v2", c_size_t(max(size, 1))).value or 0
-        weakref.finalize(self, _free, device, self.address).atexit = False
-
-
-def _free(device: int, address: int) -> None:
-    with suppress(BackendError), driver.on_device(device):  # nobody is left to tell
-        driver.call("cuMemFree_v2", c_void_p(address))
-
-
-def read_bytes(device: int, stream: int, address: int, count: int) -> bytes:
-    """What is at `address` once the work on `stream` is done."""
-    buffer = ctypes.create_string_buffer(count)
-    with driver.on_device(device):
-        _copy(ctypes.addressof(buffer), address, count, c_void_p(stream))
-        driver.call("cuStreamSynchronize", c_void_p(stream))
-    return buffer.raw
-
-
-def _copy(to: int, source: int, count: int, stream: c_void_p) -> None:
-    driver.call("cuMemcpyAsync", c_void_p(to), c_void_p(source), c_size_t(count), stream)
-
-
 class _Pinned:
     """A buffer that the GPU can reach, with a stream of its own."""
 
@@ -64,7 +36,7 @@ class _Pinned:
         self._stream = driver.handle("cuStreamCreate", _NON_BLOCKING)
 
     def copy(self, to: int, source: int, count: int) -> None:
-        _copy(to, source, count, self._stream)
+        queue_copy(to, source, count, self._stream)
         driver.call("cuStreamSynchronize", self._stream)
 
 
@@ -88,7 +60,7 @@ class _Lane:
             pinned.copy(to + offset, pinned.address, count)
 
         if array.nbytes < _PINNED_FROM:
-            _copy(to, array.ctypes.data, array.nbytes, self.stream)
+            queue_copy(to, array.ctypes.data, array.nbytes, self.stream)
         else:
             self._in_chunks(move, array.nbytes)
 
@@ -100,7 +72,7 @@ class _Lane:
             ctypes.memmove(array.ctypes.data + offset, pinned.address, count)
 
         if array.nbytes < _PINNED_FROM:
-            _copy(array.ctypes.data, source, array.nbytes, self.stream)
+            queue_copy(array.ctypes.data, source, array.nbytes, self.stream)
         else:
             self._in_chunks(move, array.nbytes)
 

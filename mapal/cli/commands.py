@@ -48,24 +48,24 @@ def compile_file(options: Namespace) -> Status:
 def run(options: Namespace) -> Status:
     from mapal.backends.interpreted import OracleBackend
 
-    if options.fuel and options.backend != "oracle":
+    if options.fuel is not None and options.backend != "oracle":
         raise UsageError("only the oracle counts fuel; add `--backend oracle`")
     job = _job(options)
-    program = job.outline
-    entry = find_entry(program, options.entry)
+    outline = job.outline
+    entry = find_entry(outline, options.entry)
     if options.output:
         _check_result_format(entry, options.output)
         check_destination(Path(options.output), Path(options.file))
-    invocation = bind(program, entry, read_arguments(entry, options.words))
+    invocation = bind(outline, entry, read_arguments(entry, options.words))
     name = job.ledger.backend = _choose_backend(options)
-    backend = OracleBackend(int(options.fuel)) if options.fuel else backends.find(name)
+    backend = backends.find(name) if options.fuel is None else OracleBackend(options.fuel)
     outcome = backend.load(job).call(invocation, write)
     match outcome:
         case Trapped():
-            report(outcome.report(program.path))
+            report(outcome.report(outline.path))
             return Status.TRAP
         case OutOfFuel(span):
-            place = f"{program.path}:{span.line}:{span.column}"
+            place = f"{outline.path}:{span.line}:{span.column}"
             report(f"{place}: out of fuel: this loop had not ended after {options.fuel} passes")
             return Status.OUT_OF_FUEL
         case Finished():

@@ -57,11 +57,11 @@ def run_sweep(options: Namespace, backend: str) -> Status:
         raise UsageError(f"cannot write failures to {folder}: there is no such folder")
     sweep = Sweep(
         find_rig(backend, sanitize=options.sanitize, quick=True, time_limit=_CALL_SECONDS),
-        int(options.count),
-        secrets.randbelow(10**6) if options.seed is None else int(options.seed),
-        int(options.jobs or usable_cores()),
+        options.count,
+        secrets.randbelow(10**6) if options.seed is None else options.seed,
+        options.jobs or usable_cores(),
         options.keep_going,
-        int(options.shrink),
+        options.shrink,
     )
     write(f"{counted(sweep.count, 'program')} from seed {sweep.seed}\n")
     with Progress() as progress:

@@ -13,8 +13,9 @@ from mapal.cli.progress import Progress
 from mapal.emit.options import Options
 from mapal.errors import BackendError, UsageError
 from mapal.insight.explain import explain
-from mapal.insight.layout import explanation_text, timing_text
+from mapal.insight.explanation_text import explanation_text
 from mapal.insight.timing import time_call
+from mapal.insight.timing_text import timing_text
 from mapal.ir.program import Program
 from mapal.oracle import Trapped
 from mapal.stack import on_deep_stack
@@ -36,7 +37,7 @@ def bench_call(program: Program, call: Invocation, backend: str, options: Namesp
         raise error(f"`{backend}` has no kernels to time; `bench` needs `cuda` or `emu`")
     if options.nvtx and backend != "cuda":
         raise UsageError("`--nvtx` needs the `cuda` backend")
-    chosen = Options(timed_calls=int(options.repeat), nvtx=options.nvtx)
+    chosen = Options(timed_calls=options.repeat, nvtx=options.nvtx)
     with Progress() as progress:
         timing = time_call(program, call, backend, chosen, options.optimised, progress.say)
     if isinstance(timing, Trapped):

@@ -74,7 +74,11 @@ def _matching(pattern: str, expected: str) -> Callable[[str], str]:
     return checked
 
 
-_POSITIVE = _matching(r"[1-9][0-9]{0,6}", "a number from 1 to 9999999")
+def _number(pattern: str, expected: str) -> Callable[[str], int]:
+    return lambda text: int(_matching(pattern, expected)(text))
+
+
+_POSITIVE = _number(r"[1-9][0-9]{0,6}", "a number from 1 to 9999999")
 
 
 class _Parser(ArgumentParser):
@@ -193,7 +197,7 @@ def _bench_options(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--repeat",
         type=_POSITIVE,
-        default="20",
+        default=20,
         metavar="N",
         help="time N calls, or as many as take 2 seconds (default: 20)",
     )
@@ -252,9 +256,9 @@ def _verify_options(parser: ArgumentParser) -> None:
 
 
 def _fuzz_options(parser: ArgumentParser) -> None:
-    natural = _matching(r"[0-9]{1,9}", "a whole number")
+    natural = _number(r"[0-9]{1,9}", "a whole number")
     parser.add_argument(
-        "--count", type=_POSITIVE, default="200", metavar="N", help="programs (default: 200)"
+        "--count", type=_POSITIVE, default=200, metavar="N", help="programs (default: 200)"
     )
     parser.add_argument(
         "--seed", type=natural, metavar="S", help="picks the programs (default: at random)"
@@ -268,7 +272,7 @@ def _fuzz_options(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--shrink",
         type=natural,
-        default="120",
+        default=120,
         metavar="SECONDS",
         help="how long to spend on making each failure smaller (default: 120)",
     )
@@ -284,7 +288,7 @@ def _run_options(parser: ArgumentParser) -> None:
     )
     parser.add_argument(
         "--fuel",
-        type=_matching(r"[0-9]{1,18}", "a number of passes"),
+        type=_number(r"[0-9]{1,18}", "a number of passes"),
         metavar="N",
         help="stop after N passes of loops in all; needs `--backend oracle`",
     )

@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import replace
 
-from mapal.emit import account
-from mapal.emit.account import Account, DeviceCopy, Event, Launch, Transfer
+from mapal.emit.account import Account, Crossing, DeviceCopy, Event, Launch, Transfer
 from mapal.emit.module import Module
 from mapal.emit.size_guards import guards_of_buffers
 from mapal.insight import amounts
@@ -25,11 +24,11 @@ from mapal.ir.printer import operation_text
 from mapal.ir.program import Program
 
 _CROSSINGS = {
-    account.Crossing.READ_BACK: "the host waits, and reads {} back",
-    account.Crossing.UPLOAD: "the host sends {} up",
-    account.Crossing.TRAP_CHECK: "the host waits, and looks for a trap",
-    account.Crossing.MIRROR: "the host waits, and works on a copy of each page that it touches",
-    account.Crossing.WAIT: "the host waits for the device",
+    Crossing.READ_BACK: "the host waits, and reads {} back",
+    Crossing.UPLOAD: "the host sends {} up",
+    Crossing.TRAP_CHECK: "the host waits, and looks for a trap",
+    Crossing.MIRROR: "the host waits, and works on a copy of each page that it touches",
+    Crossing.WAIT: "the host waits for the device",
 }
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from mapal.api.queueing import Queue, _Plan
-from mapal.backends import driver, staging
+from mapal.backends import device_memory, driver, staging
 
 
 @pytest.fixture
@@ -17,7 +17,7 @@ def driver_calls(monkeypatch):
     monkeypatch.setattr(driver, "call", lambda function, *_: called.append(function))
     monkeypatch.setattr(driver, "_primary_context", lambda device: None)
     monkeypatch.setattr(staging, "_idle_lanes", defaultdict(list))
-    monkeypatch.setattr(staging, "_free", lambda device, address: None)
+    monkeypatch.setattr(device_memory, "_free", lambda device, address: None)
     return called
 
 

@@ -9,8 +9,8 @@ import pytest
 from mapal import pipeline
 from mapal.cli import main
 from mapal.emit.options import Options
-from mapal.insight.layout import timing_text
 from mapal.insight.timing import Part, Timing
+from mapal.insight.timing_text import timing_text
 from tests.harness.running import raw_ir
 from tests.runtime.building import build, run
 
