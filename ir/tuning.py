@@ -207,6 +207,8 @@ SORT_MENDERS: Final = 1 << 17
 MMA_LEAST_PRODUCTS: Final = 4096
 # Work on each result of a product, such as a `tanh`, that its few warps do sooner than a pass.
 MMA_EPILOGUE_STEPS: Final = 256
+# Rows of tiles that run together, to form a squarish band whose factors stay in the cache.
+MMA_BAND_TILES: Final = 8
 
 
 # --- Tiles: folds and reductions that share operands ---

@@ -143,12 +143,12 @@ struct Slab {
   };
 };
 
-// Where a tile is. Tiles that run together form a squarish band, whose factors stay in the cache.
+// Where a tile is. Tiles are numbered down each column of a band of rows, one band after another.
 struct TilePlace {
   int64_t batch, down, across;
 
   __device__ TilePlace(uint64_t number, uint64_t tiles_down, uint64_t tiles_across) {
-    constexpr uint64_t band = 8;
+    constexpr uint64_t band = MMA_BAND_TILES;
     batch = number / (tiles_down * tiles_across);
     const uint64_t within = number - batch * tiles_down * tiles_across;
     const uint64_t top = within / (band * tiles_across) * band, rest = within - top * tiles_across;
