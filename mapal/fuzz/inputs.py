@@ -48,7 +48,7 @@ def contents(variable: Variable, sizes: Mapping[Symbol, int], seed: int) -> list
             arrays.append(_numbers(scalar, shape, random))
         else:
             limit = max(variable.below.evaluate(sizes), 1)
-            arrays.append(np.asarray(random.integers(limit, size=shape), scalar.dtype))
+            arrays.append(np.asarray(random.integers(variable.least, limit, shape), scalar.dtype))
     return arrays
 
 

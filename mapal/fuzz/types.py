@@ -47,6 +47,7 @@ class Variable:
     type: Type
     is_mutable: bool = False
     below: Poly | None = None  # every number in it is an index of this extent
+    least: int = 0  # of those indices
 
     @property
     def extent(self) -> Poly:

@@ -19,11 +19,17 @@ _COUNTINGS = (
     (6, ("0", "{i} < {n}", "{i} + 1", "{i}")),
     (2, ("0", "!({i} >= {n})", "{i} + 1", "{i}")),
     (1, ("0", "{i} != {n}", "1 + {i}", "{i}")),
-    (1, ("1", "{i} <= {n}", "{i} + 1", "{i} - 1")),
+    (1, ("1", "{i} != {n} + 1", "{i} + 1", "{i} - 1")),
+    (3, ("1", "{i} <= {n}", "{i} + 1", "{i} - 1")),
+    (1, ("2", "{i} <= {n}", "{i} + 1", "{i} - 1")),
+    (1, ("2", "{i} <= {n} - 1", "{i} + 1", "{i} - 1")),
+    (1, ("0", "{i} <= {n} - 1", "{i} + 1", "{i}")),
     (1, ("1", "{n} > {i}", "{i} + 1", "{i}")),
     (1, ("1", "{i} < {n} - 1", "{i} + 1", "{i}")),
     (1, ("0", "{i} < {n}", "{i} + 2", "{i}")),
     (2, ("{n} - 1", "{i} >= 0", "{i} - 1", "{i}")),
+    (1, ("{n} - 1", "{i} > 0", "{i} - 1", "{i}")),
+    (1, ("{n}", "{i} >= 1", "{i} - 1", "{i} - 1")),
 )
 
 
@@ -57,7 +63,9 @@ class _Nest:
         self._scalar, self._is_flat = some_number(scope), self._choose.chance(0.5)
         flat = Array(self._scalar, self._height * self._width)
         type_ = flat if self._is_flat else Array(Array(self._scalar, self._width), self._height)
-        self._array = scope.declare(type_, Values(scope).simple(type_), is_mutable=True)
+        count = self._choose.weighted([(2, 1), (1, 2)])
+        firsts = [Values(scope).simple(type_) for _ in range(count)]
+        self._arrays = [scope.declare(type_, first, is_mutable=True) for first in firsts]
 
     def _extent(self, most: int) -> Poly:
         extents = [*map(Poly.of, (3, 2, 4, 1)), DEPTH, ROWS, COLUMNS]
@@ -67,9 +75,9 @@ class _Nest:
         axes = [self._row, self._column][:: self._choose.one((1, 1, -1))]
         if self._choose.chance(0.3):
             axes.insert(self._choose.one(range(3)), self._scope.counter(Poly.of(2)))
-        # Expressions do not see the array, so that only `_update` decides which cells are read.
+        # Expressions do not see the arrays, so that only `_update` decides which cells are read.
         scope = self._scope.nested()
-        scope.variables.pop()
+        del scope.variables[-len(self._arrays) :]
         scope.lines = self._scope.lines
         spell = self._choose.weighted([(5, self._loops), (2, self._flat), (2, self._carrying)])
         spell(scope, axes)
@@ -88,6 +96,8 @@ class _Nest:
             self._loops(inner, others)
             if not others and self._choose.chance(0.1) and axis is not self._row:
                 self._loops(inner, [self._choose.one((self._row, axis))])
+            if others:
+                self._perhaps_swap(inner, 0.5)
             inner.lines.append(f"{step} -> {{i}};".format(**holes))
             scope.lines.append(f"mut {holes['i']}: i32 <- {start.format(**holes)};")
             _while(scope, test.format(**holes), inner)
@@ -124,15 +134,26 @@ class _Nest:
             by_rows = f"[{i}][{j}]"
             others = [f"[{i}][max({j} - 1, 0)]", f"[{self._height} - 1 - {i}][{j}]", f"[0][{j}]"]
         places = [(6, by_rows), *((1, other) for other in others)]
-        written = self._array + choose.weighted(places)
-        read = self._array + choose.weighted(places) if choose.chance(0.2) else written
+        place = choose.weighted(places)
+        written = self._arrays[0] + place
+        read = self._arrays[-1] + (choose.weighted(places) if choose.chance(0.2) else place)
         new = expression(scope, self._scalar)
         if choose.chance(0.6):
             new = accumulate(scope, self._scalar, read, f"({new})")
-        line = f"{written} <- {new};"
-        if choose.chance(0.15):
-            line = f"{expression(scope, Scalar.BOOL)} -> {{ -true-> {{ {line} }} -false-> {{}} }}"
-        scope.lines.append(line)
+        _mostly(scope, f"{written} <- {new};")
+        self._perhaps_swap(scope, 0.25)
+
+    def _perhaps_swap(self, scope: Scope, chance: float) -> None:
+        """That changes every cell at once."""
+        if self._arrays[1:] and self._choose.chance(chance):
+            _mostly(scope, "({1}, {0}) -> ({0}, {1});".format(*self._arrays))
+
+
+def _mostly(scope: Scope, line: str) -> None:
+    """Adds the line, now and then under a guard."""
+    if scope.choose.chance(0.15):
+        line = f"{expression(scope, Scalar.BOOL)} -> {{ -true-> {{ {line} }} -false-> {{}} }}"
+    scope.lines.append(line)
 
 
 def _while(scope: Scope, test: str, body: Scope) -> None:

@@ -35,6 +35,21 @@ def siblings(scope: Scope) -> None:
         values.mapped(Array(scope.some_scalar(), extent), source)
 
 
+def self_scaled_scatter(scope: Scope) -> None:
+    """Its operator reads the array that it starts from, which nothing needs afterwards."""
+    choose, scalar, count = scope.choose, some_number(scope), scope.long_extent()
+    length = choose.one((4, 1, 33))
+    type_ = Array(scalar, Poly.of(length))
+    given = scope.add_input(type_).name
+    head = choose.one((f"{given} -> scan {{ l, r -> l - r }}", f"{given} -> reverse"))
+    slots, left, right = (scope.draft.fresh(prefix) for prefix in "vlr")
+    scope.lines.append(f"{head} -> {slots};")
+    at, sent = scope.add_input(Array(Scalar.I32, count), type_.extent), Array(scalar, count)
+    wire = f"({slots}, {at.name}, {Values(scope).operand(sent)})"
+    tail = accumulate(scope, scalar, left, f"({right} * {slots}[{choose.one((0, length - 1))}])")
+    scope.declare(type_, f"{wire} -> scatter {{ {left}, {right} -> {tail} }}")
+
+
 def iteration(scope: Scope) -> None:
     """A fold that carries an array, and a scalar that comes from reducing it."""
     choose, scalar = scope.choose, some_number(scope)

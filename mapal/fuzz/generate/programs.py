@@ -9,9 +9,11 @@ from hypothesis import strategies as st
 from mapal.fuzz.case import SIZES, Case, K, L, M, N, Setting, Step, words
 from mapal.fuzz.generate.cells import cell_loops
 from mapal.fuzz.generate.choices import Choices
+from mapal.fuzz.generate.columns import columns
+from mapal.fuzz.generate.convolutions import convolution
 from mapal.fuzz.generate.gathers import gather
 from mapal.fuzz.generate.grids import repeated_stencil
-from mapal.fuzz.generate.iterations import iteration, siblings
+from mapal.fuzz.generate.iterations import iteration, self_scaled_scatter, siblings
 from mapal.fuzz.generate.products import product
 from mapal.fuzz.generate.rows import rows
 from mapal.fuzz.generate.scope import COLUMNS, ROWS, Draft, Scope
@@ -82,14 +84,17 @@ def _step(scope: Scope) -> Step:
         (10, _collective),
         (1.5, product),
         (2.5, stencil),
-        (3, rows),
+        (2, convolution),
+        (4, rows),
+        (1.5, columns),
         (1, tensor_product),
         (4, _construct),
         (4, _imperative),
-        (2.5, cell_loops),
+        (3.5, cell_loops),
         (5 if scope.draft.may_slip else 2, siblings),
         (1.5, iteration),
         (1, repeated_stencil),
+        (0.7, self_scaled_scatter),
     ]
     scope.choose.weighted(themes)(scope)
     if scope.choose.chance(0.08):

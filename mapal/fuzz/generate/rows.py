@@ -5,6 +5,7 @@ from __future__ import annotations
 from mapal.fuzz.generate.combining import combined
 from mapal.fuzz.generate.expressions import accumulate, constant, expression, some_number
 from mapal.fuzz.generate.scope import COLUMNS, LONG, ROWS, Scope
+from mapal.fuzz.generate.searches import positive_input, searched
 from mapal.fuzz.types import Array, Record, Type, Variable
 from mapal.ir.poly import Poly
 from mapal.ir.types import Scalar
@@ -17,13 +18,8 @@ def rows(scope: Scope) -> None:
     cells, extent = choose.weighted(_SHAPES)
     cell = scope.counter(cells)
     inner = scope.block(cells, cell)
-    if choose.chance(0.7):
-        matrix = scope.add_input(Array(Array(scalar, extent), cells))
-        row = f"{matrix.name}[{cell.name}]"
-    else:
-        matrix, k = scope.add_input(Array(Array(scalar, cells), extent)), scope.draft.fresh("i")
-        row = f"[0..{extent}] -> map {{ {k} -> {matrix.name}[{k}][{cell.name}] }}"
-    arrays = [inner.declare(Array(scalar, extent), row)]
+    is_column = choose.chance(0.35)
+    arrays = [_row(inner, Array(scalar, extent), cell, is_column)]
     made: list[Variable] = []
     for _ in range(choose.one((1, 2, 2, 3, 4))):
         _operator(inner, scalar, extent, arrays, cell)
@@ -35,7 +31,36 @@ def rows(scope: Scope) -> None:
     if len(results) > 1:
         type_ = Record(tuple(result.type for result in results))
         tail = type_.construct([result.name for result in results])
-    scope.declare(Array(type_, cells), *inner.over(cell, tail))
+    name = scope.declare(Array(type_, cells), *inner.over(cell, tail))
+    if is_column and isinstance(type_, Array) and choose.chance(0.7):
+        scope.variables.pop()
+        scope.declare(Array(Array(scalar, cells), extent), f"transpose({name})")
+
+
+def _row(scope: Scope, type_: Array, cell: Variable, is_column: bool) -> str:
+    """The cell's part of a new input, or of one of two, or what a loop makes of each number."""
+    choose, scalar, k = scope.choose, type_.element, scope.counter(type_.extent)
+    assert isinstance(scalar, Scalar)
+    whole = Array(Array(scalar, cell.extent), k.extent) if is_column else Array(type_, cell.extent)
+
+    def part(matrix: Variable) -> str:
+        if not is_column:
+            return f"{matrix.name}[{cell.name}]"
+        if choose.chance(0.5):
+            return f"transpose({matrix.name})[{cell.name}]"
+        return f"[0..{k.extent}] -> map {{ {k.name} -> {matrix.name}[{k.name}][{cell.name}] }}"
+
+    match choose.weighted([(6, "plain"), (2, "chosen"), (2, "searched")]):
+        case "chosen":
+            test = choose.one((f"{cell.name} % 3 == 1", expression(scope, Scalar.BOOL, 1)))
+            one, other = part(scope.add_input(whole)), part(scope.add_input(whole))
+            return scope.declare(type_, f"{test} -> {{ -true-> {one}; -false-> {other}; }}")
+        case "searched":
+            x, row = Variable(scope.draft.fresh("x"), scalar), part(positive_input(scope, whole))
+            body = scope.block(k.extent, x)
+            tail = searched(body, x.name, scalar)
+            return scope.declare(type_, *body.braced(f"{row} -> map {{ {x.name} ->", tail))
+    return scope.declare(type_, part(scope.add_input(whole)))
 
 
 def _operator(
@@ -67,6 +92,9 @@ def _operator(
         case _:
             x, y = (Variable(fresh("x"), scalar) for _ in range(2))
             body = scope.block(extent, x, y)
-            tail = accumulate(body, scalar, x.name, expression(body, scalar, 1))
+            last = scope.variables[-1]
+            is_scaled = last.type is scalar and choose.chance(0.6)  # as a softmax is, by a total
+            other = last.name if is_scaled else expression(body, scalar, 1)
+            tail = accumulate(body, scalar, x.name, other)
             head = f"zip({source}, {choose.one(arrays)}) -> map {{ ({x.name}, {y.name}) ->"
             scope.declare(Array(scalar, extent), *body.braced(head, tail))

@@ -124,8 +124,8 @@ class Scope:
         self.variables.append(Variable(name, type_, is_mutable))
         return name
 
-    def add_input(self, type_: Type, below: Poly | None = None) -> Variable:
-        self.draft.inputs.append(Variable(self.draft.fresh("a"), type_, below=below))
+    def add_input(self, type_: Type, below: Poly | None = None, least: int = 0) -> Variable:
+        self.draft.inputs.append(Variable(self.draft.fresh("a"), type_, below=below, least=least))
         return self.draft.inputs[-1]
 
     def counter(self, extent: Poly) -> Variable:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from mapal.fuzz.generate.expressions import accumulate, constant, expression, some_number
 from mapal.fuzz.generate.scope import COLUMNS, LONG, ROWS, Scope, close_nest
+from mapal.fuzz.generate.searches import positive_input, searched
 from mapal.fuzz.types import Array, Type, Variable
 from mapal.ir.poly import Poly
 from mapal.ir.types import Scalar
@@ -55,7 +56,10 @@ class _Source:
         type_: Type = scalar
         for size in [Poly.product(self._sizes)] if self._is_flat else reversed(self._sizes):
             type_ = Array(type_, size)
-        self._name = scope.add_input(type_).name
+        self._has_loops = choose.chance(0.15)
+        self._name = (
+            positive_input(scope, type_) if self._has_loops else scope.add_input(type_)
+        ).name
 
     def read(self, scope: Scope, step: str) -> str:
         choose, places, tests = scope.choose, [], []
@@ -79,6 +83,7 @@ class _Source:
             places = [f"({places[0]}) * ({self._sizes[1]}) + ({places[1]})"]
         text = self._name + "".join(f"[{at}]" for at in places)
         if tests:
-            arms = f"-true-> {text}; -false-> {constant(scope, self._scalar)};"
-            text = f"{' && '.join(tests)} -> {{ {arms} }}"
-        return scope.declare(self._scalar, text)
+            outside = f"1 as {self._scalar}" if self._has_loops else constant(scope, self._scalar)
+            text = f"{' && '.join(tests)} -> {{ -true-> {text}; -false-> {outside}; }}"
+        name = scope.declare(self._scalar, text)
+        return searched(scope, name, self._scalar) if self._has_loops else name

@@ -255,7 +255,7 @@ class Values:
         return is_affordable and (here.may_print or not there.may_print)
 
     def _argument(self, parameter: Variable) -> str:
-        if parameter.below is None:
+        if parameter.below is None or parameter.least:
             return self.simple(parameter.type)
         return f"[0; {parameter.type.extent}]" if isinstance(parameter.type, Array) else "0"
 
