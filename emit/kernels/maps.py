@@ -6,6 +6,8 @@ Every schedule computes the same bits.
 
 from __future__ import annotations
 
+from itertools import takewhile
+
 from mapal.emit.body import Body
 from mapal.emit.kernels.convoy import launch_convoy
 from mapal.emit.kernels.crews import launch_crews
@@ -16,26 +18,30 @@ from mapal.emit.kernels.teams import launch_teams
 from mapal.emit.kernels.tiles import launch_tiled
 from mapal.emit.schedules.convoy import find_convoy
 from mapal.emit.schedules.crews import suits_a_crew
-from mapal.emit.schedules.nest import Addresses, find_nest
+from mapal.emit.schedules.nest import Addresses, Nest, find_nest
 from mapal.emit.schedules.patches import find_patches
 from mapal.emit.schedules.strips import find_strips
-from mapal.emit.schedules.teams import find_teams
+from mapal.emit.schedules.teams import find_teams, turning_teams
 from mapal.emit.schedules.tiles import find_tiling
 from mapal.ir.analysis.placement import Step
 
 
 def launch_map(host: Body, step: Step) -> None:
-    (node,), plans = step.nodes, host.plans
+    (node, *sequels), plans = step.nodes, host.plans
     nest, addresses = find_nest(node, plans), Addresses(node, host.routine.function, plans)
     # An outer axis's effect must happen once, even where an inner axis is empty.
-    is_regular = not plans.effects.of(*(n for axis in nest.axes[:-1] for n in axis.nodes))
+    plain = [*takewhile(lambda axis: not plans.effects.of(*axis.nodes), nest.axes[:-1])]
+    regular = Nest.of(nest.levels[: len(plain) + 1], node.results)
+    is_regular = regular.innermost is nest.innermost
     is_scalar = is_regular and not plans.work.of(*nest.body.nodes).makes_arrays
     is_pure = is_scalar and not plans.effects.of(node)
-    if is_pure and (tiled := find_tiling(nest, addresses, plans)):
+    if sequels:
+        launch_teams(host, step, turning_teams(node, sequels[0], addresses, plans))
+    elif is_pure and (tiled := find_tiling(nest, addresses, plans)):
         launch_tiled(host, step, tiled)
     elif is_pure and (patched := find_patches(nest, addresses, plans)):
         launch_patches(host, step, patched)
-    elif teams := find_teams(find_nest(node, plans, stops_at_effect=True), addresses, plans):
+    elif teams := find_teams(regular, addresses, plans):
         launch_teams(host, step, teams)
     elif is_scalar and (strips := find_strips(nest, addresses, plans)):
         launch_strips(host, step, strips)

@@ -60,7 +60,7 @@ def launch_teams(host: Body, step: Step, schedule: Teams) -> None:
     kernel.out.do(f"Team<{traits}, {schedule.slots}, {schedule.length}> {call(team, *arguments)}")
     _TeamWriter(kernel, schedule, team).write()
 
-    is_large = not {"rereads", "scans"}.isdisjoint(schedule.traits)
+    is_large = "columns" not in schedule.traits and {"rereads", "scans"} & {*schedule.traits}
     host.out.add(Let("Teams", teams, plan))
     with host.out.block(f"for (int {phase} = 0; {phase} < {teams}.phases; ++{phase})"):
         kernel.launch(
@@ -190,11 +190,14 @@ class _TeamWriter:
             kernel.out.do(call(f"{self._team}.store", extent, elements.text, *rows))
 
     def _row(self, value: Value) -> str:
-        kernel = self._kernel
         if value not in self._outputs:
-            return call(f"nowhere<{value.type.scalar.cxx}>")
-        offset = f"{self._team}.cell * {kernel.size(value.type.count)}"
-        return expressions.shifted(kernel.text(self._outputs[value]), offset)
+            return "Nowhere{}"
+        kernel, cell = self._kernel, f"{self._team}.cell"
+        array, length = kernel.text(self._outputs[value]), kernel.size(value.type.count)
+        if self._schedule.turns:
+            width = kernel.size(self._schedule.nest.axes[-1].extent)
+            return call("column_of", array, length, width, cell)
+        return expressions.shifted(array, f"{cell} * {length}")
 
     def _held(self, wish: str, extent: str, source: Source) -> Source:
         name = self._kernel.names.fresh(f"{wish}_held")

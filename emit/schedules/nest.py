@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 from mapal.ir import tuning
 from mapal.ir.analysis.links import makers_of
@@ -40,8 +41,23 @@ class Nest:
     """Maps within maps that one launch covers. Threads repeat the work of the outer axes."""
 
     axes: tuple[Axis, ...]
-    innermost: Node
-    arrays: tuple[Value, ...]  # for each of its results, the array that collects it
+    levels: tuple[Node, ...]  # the map of each axis
+    arrays: tuple[Value, ...]  # for each result of the innermost, the array that collects it
+
+    @staticmethod
+    def of(levels: Sequence[Node], arrays: tuple[Value, ...]) -> Nest:
+        """`arrays` are for the results of the outermost."""
+        axes = []
+        for node, inner in pairwise(levels):
+            axes.append(Axis(node.body.params[0], node.extent, node.body.nodes[:-1]))
+            collects = dict(zip(node.body.results, arrays, strict=True))
+            arrays = tuple(collects[row] for row in inner.results)
+        axes.append(Axis(levels[-1].body.params[0], levels[-1].extent, levels[-1].body.nodes))
+        return Nest(tuple(axes), tuple(levels), arrays)
+
+    @property
+    def innermost(self) -> Node:
+        return self.levels[-1]
 
     @property
     def body(self) -> Region:
@@ -57,16 +73,11 @@ class Access:
     offset: Poly
 
 
-def find_nest(outer: Node, plans: Plans, stops_at_effect: bool = False) -> Nest:
-    axes, node, arrays = [], outer, outer.results
-    while (inner := _inner_map(node, plans)) is not None:
-        if stops_at_effect and plans.effects.of(*node.body.nodes[:-1]):
-            break
-        axes.append(Axis(node.body.params[0], node.extent, node.body.nodes[:-1]))
-        collects = dict(zip(node.body.results, arrays, strict=True))
-        node, arrays = inner, tuple(collects[row] for row in inner.results)
-    axes.append(Axis(node.body.params[0], node.extent, node.body.nodes))
-    return Nest(tuple(axes), node, arrays)
+def find_nest(outer: Node, plans: Plans) -> Nest:
+    levels = [outer]
+    while inner := _inner_map(levels[-1], plans):
+        levels.append(inner)
+    return Nest.of(levels, outer.results)
 
 
 def _inner_map(node: Node, plans: Plans) -> Node | None:

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 from mapal.emit.schedules.nest import Addresses, Nest
 from mapal.emit.schedules.sweeps import Sweep, bytes_per_step, find_sweeps
 from mapal.ir import tuning
 from mapal.ir.analysis.effects import Effect
+from mapal.ir.analysis.nests import levels_of
 from mapal.ir.analysis.operators import padded_bytes
 from mapal.ir.analysis.plans import Plans
 from mapal.ir.analysis.rows import is_spread, own_reads, suits_a_team
@@ -34,12 +35,25 @@ class Teams:
     least: int  # threads that a team should have, if they all have work
     most: int
     traits: tuple[str, ...]  # as the runtime's `Teams` has them
+    turns: bool = False  # whether a cell's arrays are columns of the results, and not rows
 
 
 def find_teams(nest: Nest, addresses: Addresses, plans: Plans) -> Teams | None:
-    body = nest.body
-    if not suits_a_team(body, plans.program, plans.effects, plans.work):
+    if not suits_a_team(nest.body, plans.program, plans.effects, plans.work):
         return None
+    return _teams(nest, addresses, plans)
+
+
+def turning_teams(maker: Node, transposer: Node, addresses: Addresses, plans: Plans) -> Teams:
+    """For a map of columns and its sequel."""
+    levels = levels_of(maker)[: len(transposer.results[0].type.shape) - 1]
+    teams = _teams(Nest.of(levels, transposer.results), addresses, plans)
+    assert teams is not None, "cells that store arrays always have a team"
+    return replace(teams, turns=True)
+
+
+def _teams(nest: Nest, addresses: Addresses, plans: Plans) -> Teams | None:
+    body = nest.body
     operators = [node for node in body.nodes if is_spread(node, plans.program)]
     sweeps = {
         node: {} if isinstance(node, StreamCall) else find_sweeps(node, addresses, plans)
@@ -65,7 +79,7 @@ def find_teams(nest: Nest, addresses: Addresses, plans: Plans) -> Teams | None:
         return None  # one thread does it as well, and with less code
     posted = sum(padded_bytes(node.results) for node in operators if not isinstance(node, Map))
     has_room = posted <= 2 * tuning.TEAM_JOINED_BYTES  # in shared memory, for every thread
-    is_across = has_room and not stored and _are_columns(private, cell, addresses)
+    is_across = has_room and _are_columns(private, cell, addresses)
     rereads = bool(reread or made) and not is_across
     traits = {
         "rereads": rereads,

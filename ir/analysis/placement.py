@@ -79,7 +79,7 @@ def plan_placement(
             if role in (Role.SERIAL, Role.DEVICE):
                 wanted.update(_callees(function.body.nodes, role, work))
                 continue
-            placer = _Placer(effects, work, uses[function.name])
+            placer = _Placer(program, effects, work, uses[function.name])
             steps[instance] = placer.place(function.body, returns_to_host=role is Role.HOST)
             for step in (step for region in steps[instance].values() for step in region):
                 if step.place is not Place.HOST:
@@ -103,8 +103,11 @@ def _callees(within: tuple[Node, ...], role: Role, work: WorkPlan) -> Iterator[t
 
 
 class _Placer:
-    def __init__(self, effects: EffectPlan, work: WorkPlan, uses: LastUsePlan) -> None:
+    def __init__(
+        self, program: Program, effects: EffectPlan, work: WorkPlan, uses: LastUsePlan
+    ) -> None:
         self._effects, self._work, self._uses = effects, work, uses
+        self._sequels = Sequels(program, effects, work, uses)
         self._places: dict[Node, Place] = {}
         self._host_needs: set[Value] = set()
         self._on_device: set[Value] = set()  # scalars that the host has no copy of
@@ -196,7 +199,7 @@ class _Placer:
         self, steps: list[Step], region: Region, positions: Mapping[Node, int]
     ) -> Iterator[Step]:
         """Joins each kernel to the one before, if it can follow. The host's sums go first."""
-        sequels, first = Sequels(self._effects, self._work, self._uses), None
+        sequels, first = self._sequels, None
         for step in steps:
             if first and step.is_kernel and sequels.can_follow(first.nodes, step.nodes, region):
                 run = [*first.nodes, *step.nodes]
@@ -232,12 +235,14 @@ class _Placer:
 
     def _kernel(self, place: Place, run: list[Node], region: Region, end: int) -> Step:
         last_read = self._uses.last_read[region]
+        # A parallel kernel writes its one node's results, or its last map's, even if none is read.
+        maps = [node for node in run if isinstance(node, nodes.Map) or len(run) == 1]
+        written = maps[-1:] if place is Place.GRID else []
         outputs = tuple(
             value
             for node in run
             for value in node.results
-            if last_read.get(value, -1) > end
-            or (place is Place.GRID and (len(run) == 1 or isinstance(node, nodes.Map)))
+            if last_read.get(value, -1) > end or node in written
         )
         fetched = tuple(v for v in outputs if not v.is_array and v in self._host_needs)
         return Step(place, tuple(run), outputs, fetched)

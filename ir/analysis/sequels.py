@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from mapal.ir.analysis.columns import turns_columns
 from mapal.ir.analysis.effects import EffectPlan
 from mapal.ir.analysis.last_use import LastUsePlan
 from mapal.ir.analysis.work import WorkPlan
@@ -21,11 +22,14 @@ from mapal.ir.nodes import (
     Switch,
     walk,
 )
+from mapal.ir.program import Program
 
 
 class Sequels:
-    def __init__(self, effects: EffectPlan, work: WorkPlan, uses: LastUsePlan) -> None:
-        self._effects, self._work, self._uses = effects, work, uses
+    def __init__(
+        self, program: Program, effects: EffectPlan, work: WorkPlan, uses: LastUsePlan
+    ) -> None:
+        self._program, self._effects, self._work, self._uses = program, effects, work, uses
 
     def can_follow(self, kernel: Sequence[Node], sequel: Sequence[Node], region: Region) -> bool:
         match kernel, sequel:
@@ -33,11 +37,15 @@ class Sequels:
                 return all(map(self._suits_one_thread, sequel))
             case [Map() as made], [Reduce() as reader]:
                 return self._is_plain(made) and self._reads_in_step(reader, made)
-            case [Scan() as made], [Map() as reader]:
-                ends = (self._uses.last_read[region].get(value) for value in made.results)
-                is_last = all(at is None or region.nodes[at : at + 1] == (reader,) for at in ends)
-                return is_last and self._is_plain(reader) and self._reads_in_step(reader, made)
+            case [Scan() as made], [Map() as reader] if self._reads_last(reader, made, region):
+                return self._is_plain(reader) and self._reads_in_step(reader, made)
+            case [Map() as made], [Map() as reader] if self._reads_last(reader, made, region):
+                return turns_columns(made, reader, self._program, self._effects, self._work)
         return False
+
+    def _reads_last(self, reader: Node, maker: Node, region: Region) -> bool:
+        ends = (self._uses.last_read[region].get(value) for value in maker.results)
+        return all(at is None or region.nodes[at : at + 1] == (reader,) for at in ends)
 
     def _suits_one_thread(self, node: Node) -> bool:
         return not self._effects.of(node) and (

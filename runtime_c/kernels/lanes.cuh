@@ -13,6 +13,7 @@ struct Lanes {
 
   template <class T>
   __device__ __forceinline__ T from(T value, int other) const {
+    if (lanes == 1) return value;
     return from_lane(value, (threadIdx.x & -lanes) + (other & (lanes - 1)), mask);
   }
 
@@ -89,3 +90,12 @@ struct Lanes {
     return is_orderless ? runs.at[0] : of_runs(count);
   }
 };
+
+// piece: tree_alone
+// One thread's tree of `count` values, at least one, which lie `stride` apart.
+template <class T, class Combine>
+__device__ __forceinline__ T tree_alone(const T* values, int64_t stride, int count,
+                                        Combine combine) {
+  const Lanes<Share<4, 4>, true> alone{1, 0};
+  return alone.template tree<false>(0, count, strided(values, stride), combine);
+}

@@ -139,13 +139,6 @@ __device__ __forceinline__ auto each_of(Element element, Sources... sources) {
   return [=](auto share) { return elements_of(share, element, sources(share)...); };
 }
 
-// piece: nowhere
-// In place of the array for a field that is not wanted.
-template <class T>
-__device__ T* nowhere() {
-  return nullptr;
-}
-
 // piece: each_or_trap
 // The same for elements that may trap. `hopeful(k, passes, ...)` has no branch, so all the loads of
 // a share are in flight together: it only clears `passes`. Then `careful` has to find the trap.
@@ -199,13 +192,13 @@ __device__ __forceinline__ void store_share(Share share, Values<T, Share> values
 }
 
 // Writes each field of the values, from the `k`th on, to its own array.
-template <int k = 0, class Share, class Element, class T, class... Rest>
+template <int k = 0, class Share, class Element, class Array, class... Rest>
 __device__ __forceinline__ void store_values(Share share, const Values<Element, Share>& values,
-                                             T* array, Rest*... rest) {
+                                             Array array, Rest... rest) {
   if constexpr (k + sizeof...(rest) == 0) {
     store_share(share, values, array);
-  } else if (array) {
-    Values<T, Share> field;
+  } else {
+    Values<decltype(field_of<k>(Element{})), Share> field;
 #pragma unroll
     for (int slot = 0; slot < Share::slots; ++slot) {
       field.run[slot] = run_of_field<k>(values.run[slot]);
@@ -213,6 +206,36 @@ __device__ __forceinline__ void store_values(Share share, const Values<Element, 
     store_share(share, field, array);
   }
   if constexpr (sizeof...(rest) > 0) store_values<k + 1>(share, values, rest...);
+}
+
+// piece: Nowhere
+// In place of the array for a field that is not wanted.
+struct Nowhere {};
+
+template <class Share, class T>
+__device__ void store_share(Share, Values<T, Share>, Nowhere) {}
+
+// piece: column_of
+// In place of an array whose elements lie `stride` apart.
+template <class T>
+struct Column {
+  T* start;
+  int64_t stride;
+};
+
+// Columns are counted through all the matrices.
+template <class T>
+__device__ Column<T> column_of(T* matrices, int64_t height, int64_t width, int64_t column) {
+  return {matrices + column / width * width * height + column % width, width};
+}
+
+template <class Share, class T>
+__device__ __forceinline__ void store_share(Share share, Values<T, Share> values, Column<T> column) {
+  T* const first = column.start + share.first * column.stride;
+#pragma unroll
+  for (int n = 0; n < Share::size; ++n) {
+    if (share.has(n)) first[share.at(n) * column.stride] = values[n];
+  }
 }
 
 // piece: store_heavy_run

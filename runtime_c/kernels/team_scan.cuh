@@ -38,9 +38,35 @@ __device__ __forceinline__ Ends<T> ends_of_lane(Group group, T blocks, Ends<T> a
   return {before, {lane < group.lanes - 1 ? next : last, true}};
 }
 
-template <class Part, bool loops, class Span, class T, class Source, class Combine, class... Ts>
+// The ends of subtree `at`, among `count` that lie `stride` apart and have the ends `all`.
+template <class Group, class T, class Combine>
+__device__ __forceinline__ Ends<T> ends_by_lanes(Group group, Ends<T> all, const T* trees,
+                                                 int64_t stride, int count, int at,
+                                                 Combine combine) {
+  const T tree = group.lane() < count ? trees[group.lane() * stride] : T{};
+  const Ends<T> own = ends_of_lane(group, blocks_of_lanes(group, tree, combine), all, combine);
+  return {{group.from(own.before.value, at), all.before.exists || at > 0},
+          {group.from(own.after.value, at), true}};
+}
+
+// The same by one thread. A prefix takes an aligned block of subtrees for each bit of their number.
+template <class T, class Combine>
+__device__ Ends<T> ends_alone(Ends<T> all, const T* trees, int64_t stride, int count, int at,
+                              Combine combine) {
+  const auto prefix_of = [&](int some) {
+    Prefix<T> prefix = all.before;
+    for (int first = 0, size; first < some; first += size) {
+      size = 1 << (31 - leading_zeros(uint32_t(some - first)));
+      prefix = {prefix.then(tree_alone(trees + first * stride, stride, size, combine), combine), true};
+    }
+    return prefix;
+  };
+  return {prefix_of(at), at + 1 == count && all.after.exists ? all.after : prefix_of(at + 1)};
+}
+
+template <class Part, bool loops, class Span, class T, class Source, class Combine, class... Arrays>
 __device__ __forceinline__ void scan_span(Lanes<Part, loops> group, Span span, Ends<T> ends,
-                                          Source source, Combine combine, Ts*... arrays) {
+                                          Source source, Combine combine, Arrays... arrays) {
   constexpr int slots = Part::slots, length = Part::length;
   T subtrees[loops ? 32 : 1];
   Prefix<T> prefixes[loops ? 33 : 1];  // before each of those subtrees, and before the tile
@@ -82,9 +108,9 @@ __device__ __forceinline__ void scan_span(Lanes<Part, loops> group, Span span, E
   }
 }
 
-template <class Team, class Source, class Combine, class... Ts>
+template <class Team, class Source, class Combine, class... Arrays>
 __device__ __forceinline__ void scan_in_team(Team& team, int64_t extent, Source source,
-                                             Combine combine, Ts*... arrays) {
+                                             Combine combine, Arrays... arrays) {
   using T = typename decltype(source(typename Team::Part{}))::Element;
   T* const subtrees = team.template next_subtrees<T>();
   const bool is_own_phase = team.is_split() && team.phase == team.operators - 1;
@@ -92,18 +118,16 @@ __device__ __forceinline__ void scan_in_team(Team& team, int64_t extent, Source 
   const auto group = team.group;
   const auto own = team.own_span(extent);
   Ends<T> ends = {};
-  // Narrows the ends to those of subtree `at`, among `count` that lie `stride` apart.
   const auto narrow = [&](const T* trees, int64_t stride, int count, int at) {
-    const T tree = group.lane() < count ? trees[group.lane() * stride] : T{};
-    const Ends<T> all = ends_of_lane(group, blocks_of_lanes(group, tree, combine), ends, combine);
-    ends = {{group.from(all.before.value, at), ends.before.exists || at > 0},
-            {group.from(all.after.value, at), true}};
+    if constexpr (Team::is_across) ends = ends_alone(ends, trees, stride, count, at, combine);
+    else ends = ends_by_lanes(group, ends, trees, stride, count, at, combine);
   };
-  if (team.shape.members > 1) {
+  const Teams& shape = team.shape;
+  if (team.is_split() && !is_own_phase) narrow(subtrees, shape.cells, shape.parts, team.part);
+  if (shape.members > 1 || is_own_phase) {
     const auto trees = team.template post_tree<false>(group, own, source, combine);
     if (is_own_phase) return void(team.part_tree(trees, extent, subtrees, combine));
-    if (team.is_split()) narrow(subtrees, team.shape.cells, team.shape.parts, team.part);
-    narrow(trees.all, 1, team.shape.members, team.member);
+    narrow(trees.all, shape.per_block, shape.members, team.member);
   }
   scan_span(group, own, ends, source, combine, arrays...);
 }

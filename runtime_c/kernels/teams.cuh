@@ -26,7 +26,7 @@ struct Teams {
     // Of the program:
     rereads = 1,    // a cell goes over some values twice
     stores = 2,     // its results include arrays
-    scans = 4,      // so one lane must do for each member, and for each part
+    scans = 4,      // so each thread needs the subtrees of all members and parts before its own
     may_trap = 8,   // so there is one part: several could not agree on the first trap
     streams = 16,   // cells differ in length
     mixed = 32,     // operators differ in length
@@ -58,15 +58,22 @@ struct Teams {
       traits |= holds;
     }
     int size = has(holds) ? cover : lesser(cover, longest(to_fill, least));
-    if (has(stores) && size == 1 && extent > length) size = 2;  // to write whole sectors
+    if (has(stores) && !has(columns) && size == 1 && extent > length) size = 2;  // whole sectors
     lanes = has(columns) ? 1 : lesser(size, 32);
-    const int abreast = has(columns) ? lesser(power_of_two_above(cells), 32) : 1;
-    const int block = has(rereads) || has(scans) ? TEAM_MOST_THREADS : BLOCK_THREADS;
+    // A scan takes one more pass over memory if it has several members.
+    const int most_abreast = !has(columns) ? 1 : has(scans) ? BLOCK_THREADS : 32;
+    const int abreast = lesser(power_of_two_above(cells), most_abreast);
+    const bool is_large = !has(columns) && (has(rereads) || has(scans));
+    const int block = is_large ? TEAM_MOST_THREADS : BLOCK_THREADS;
     members = has(holds) ? int(at_least_one(ceil_div(extent, lanes * share)))
                          : lesser(size, block / abreast) / lanes;
     if (members == 1 || has(columns)) per_block = BLOCK_THREADS / lanes / members;
     if (cells < TEAM_FILL_THREADS / 4 / lanes / members && !has(holds) && !has(may_trap)) {
-      parts = lesser(size / lanes / members, has(scans) ? 32 : TEAM_MOST_PARTS);
+      parts = lesser(size / lanes / members, has(scans) && !has(columns) ? 32 : TEAM_MOST_PARTS);
+    }
+    // Down a column, a thread of a scan joins those subtrees alone. Its own elements must outweigh them.
+    while (has(scans | columns) && parts > 1 && 2 * parts > int64_t(cover) * share / members / parts) {
+      parts /= 2;
     }
     if (parts > 1) phases = operators + 1;
     if (extent > 0 && extent % (lanes * share) == 0 && !has(streams) && !has(mixed)) traits |= whole;
@@ -199,10 +206,9 @@ struct Team {
   template <class T, class Combine>
   __device__ __forceinline__ T joined(Posted<T> trees, int count, Combine combine) const {
     count = at_most(count, shape.members);
-    if (shape.members == 1 || count <= 0) return is_across ? trees.own : group.from(trees.own, 0);
+    if (shape.members == 1 || count <= 0) return group.from(trees.own, 0);
     if constexpr (is_across) {
-      const Lanes<Share<4, 4>, true> alone{1, 0};
-      return alone.template tree<false>(0, count, strided(trees.all, shape.per_block), combine);
+      return tree_alone(trees.all, shape.per_block, count, combine);
     } else {
       const int lane = threadIdx.x % 32;
       T tree = trees.all[lane < count ? lane : 0];
@@ -252,8 +258,8 @@ struct Team {
     return extent > 0 ? combine(first, root) : first;
   }
 
-  template <class Source, class... T>
-  __device__ __forceinline__ void store(int64_t extent, Source source, T*... arrays) {
+  template <class Source, class... Arrays>
+  __device__ __forceinline__ void store(int64_t extent, Source source, Arrays... arrays) {
     const Span own = own_span(extent);
     for (Count done = 0; is_last_phase() && done < own.count; done += group.tile_size()) {
       const Part share = group.share(own.first + done, own.count - done);

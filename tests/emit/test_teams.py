@@ -44,6 +44,24 @@ pub fn picked<M, N, T>(rows: [[i32; N]; M], table: [f32; T]) -> [f32; M] {
     }
 }
 """
+COLUMNS = """
+pub fn running<M, N>(rows: [[u32; N]; M]) -> [[u32; N]; M] {
+    rows -> scan { p, q -> zip(p, q) -> map { (a, b) -> (a ^ a >> 7) * 31 + b * 3 } }
+}
+pub fn scaled<B, M, N>(batch: [[[f32; N]; M]; B]) -> [[[(f32, bool); N]; M]; B] {
+    batch -> map { rows ->
+        transpose(rows) -> map { column ->
+            maximum(column) -> top;
+            column -> map { x -> x - top } -> gaps;
+            (0.25, gaps) -> reduce { a, b -> a * 0.75 - b } -> total;
+            gaps -> map { gap -> (gap * total, gap < -1.0) }
+        } -> transpose
+    }
+}
+pub fn left_turned<M, N>(rows: [[f32; N]; M]) -> [[f32; M]; N] {
+    transpose(rows) -> map { column -> column -> scan { a, b -> a * 0.75 - b } }
+}
+"""
 CORNERS = """
 pub fn either<M, N>(rows: [[f32; N]; M], flips: bool) -> [f32; M] {
     [0..M] -> map { i ->
@@ -96,6 +114,24 @@ def test_rows_of_every_length(build, m, n):
     built.check("in_order", rows[:, :3000], random("f4", n)[:3000])
     built.check("nearest", rows[:37, :50])
     built.check("picked", random("i4", m, n), random("f4", 250))
+
+
+@pytest.mark.parametrize("optimised", [True])
+@pytest.mark.parametrize(("n", "m"), [*SHAPES, (300, 530), (40, 2100)])
+def test_columns_of_every_length(build, m, n):
+    built = build(COLUMNS)
+    built.check("running", random("u4", m, n))
+    built.check("scaled", random("f4", 2, m, n))
+    built.check("left_turned", random("f4", m, n))
+
+
+def test_columns_are_taken_abreast_and_stored_in_place():
+    text = kernels(COLUMNS)
+    assert (text.count("Teams::columns"), text.count("column_of("), "Patch" in text) == (
+        3,
+        3,
+        False,
+    )
 
 
 @pytest.mark.parametrize("optimised", [True])
