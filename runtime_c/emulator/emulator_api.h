@@ -252,6 +252,19 @@ inline cudaError_t cudaFree(void* pointer) {
   return cudaSuccess;
 }
 
+inline constexpr unsigned cudaHostAllocPortable = 1, cudaHostAllocMapped = 2;
+
+inline cudaError_t cudaHostAlloc(void** pointer, size_t bytes, unsigned) {
+  const cuda_emulator::Call call("cudaHostAlloc");
+  *pointer = call.sabotaged ? nullptr : std::malloc(bytes);
+  return *pointer ? cudaSuccess : call.fail(cudaErrorMemoryAllocation);
+}
+
+inline cudaError_t cudaFreeHost(void* pointer) {
+  std::free(pointer);
+  return cudaSuccess;
+}
+
 inline cudaError_t cudaMemcpy(void* to, const void* from, size_t bytes, cudaMemcpyKind kind) {
   return cuda_emulator::copy("cudaMemcpy", to, from, bytes, kind);
 }

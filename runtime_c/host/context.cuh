@@ -16,6 +16,7 @@ struct Context {
 #endif  // USES_Replays
 #ifdef USES_TrapRecord
   TrapRecord* trap_record = nullptr;
+  int* alarm = nullptr;  // in the host's memory, so that a call without a trap copies nothing back
   unsigned long long trapping_launches = 0;
   bool is_settled = true;  // no launch has followed the last look at the record
 #endif  // USES_TrapRecord
@@ -28,6 +29,9 @@ struct Context {
   Context(const Context&) = delete;
   ~Context() {  // nobody is left to tell of a failure here
     if (memory) cudaFree(memory);
+#ifdef USES_TrapRecord
+    if (alarm) cudaFreeHost(alarm);
+#endif  // USES_TrapRecord
 #ifdef USES_report_total_time
     if (start) cudaEventDestroy(start);
     if (stop) cudaEventDestroy(stop);

@@ -3,11 +3,19 @@
 // piece: clear_traps
 inline void clear_traps(Context& ctx, TrapRecord* record) {
   check_cuda(cudaMemsetAsync(record, 0xff, sizeof *record, ctx.stream), "cudaMemsetAsync");
-  ctx.trap_record = record, ctx.is_settled = true;
+  if (!ctx.alarm) {
+    void* alarm = nullptr;
+    check_cuda(cudaHostAlloc(&alarm, sizeof(int), cudaHostAllocPortable | cudaHostAllocMapped),
+               "cudaHostAlloc");
+    ctx.alarm = static_cast<int*>(alarm);
+  }
+  ctx.trap_record = record, *ctx.alarm = 0, ctx.is_settled = true;
 }
 
 // piece: next_traps
-inline Traps next_traps(Context& ctx) { return {ctx.trap_record, ++ctx.trapping_launches, 0}; }
+inline Traps next_traps(Context& ctx) {
+  return {ctx.trap_record, ctx.alarm, ++ctx.trapping_launches, 0};
+}
 
 // piece: settle_traps
 #include <cstring>
@@ -15,8 +23,10 @@ inline Traps next_traps(Context& ctx) { return {ctx.trap_record, ++ctx.trapping_
 inline void settle_traps(Context& ctx) {
   if (ctx.is_settled) return;
   ctx.is_settled = true;
+  wait_for_device(ctx);
+  if (!*ctx.alarm) return;
   const TrapRecord record = read_back(ctx, ctx.trap_record);
-  if (record.launch == ~0ull) return;
+  if (record.launch == ~0ull) return;  // the alarm was that of a call which failed before it waited
   unsigned char bytes[sizeof(Trap)];
   for (size_t k = 0; k < sizeof bytes; ++k) bytes[k] = record.pieces[k / 3] >> k % 3 * 8 & 0xff;
   Trap trap;

@@ -68,6 +68,7 @@ struct HeldTrap {
 // A thread's handle on the record.
 struct Traps {
   TrapRecord* shared;
+  int* alarm;
   unsigned long long launch;
   unsigned long long element;  // in program order within the launch
   mutable unsigned long long passes = 0;
@@ -98,7 +99,7 @@ struct Traps {
     if (earlier_element_failed()) return;
     unsigned char bytes[sizeof trap];
     memcpy(bytes, &trap, sizeof trap);
-    atomicMin(&shared->launch, launch);
+    if (atomicMin(&shared->launch, launch) == ~0ull) *alarm = 1;
 #pragma unroll
     for (int k = 0; k < TrapRecord::words; ++k) {
       const unsigned piece = bytes[3 * k] | bytes[3 * k + 1] << 8 | bytes[3 * k + 2] << 16;

@@ -76,6 +76,17 @@ def test_a_loop_of_launches_neither_grows_nor_reads_back(tmp_path):
     assert many["peak_bytes"] < 2.1 * 5000 * 4
 
 
+def test_a_check_that_passes_copies_nothing_back(tmp_path):
+    source = "pub fn f<N>(xs: [i32; N]) -> [i32; N] { xs -> map { x -> 6 BY x } }"
+    checked, plain = (
+        counted(build(tmp_path, emitted(source.replace("BY", op), "f")), "--entry", "f", "[1, 2]")[
+            1
+        ]
+        for op in "/*"
+    )
+    assert (checked["downloads"], checked["syncs"]) == (plain["downloads"], plain["syncs"] + 1)
+
+
 def test_a_program_without_arrays_needs_no_gpu(tmp_path):
     output, counts = counted(build(tmp_path, emitted("fn main() { println(6 * 7); }", "answer")))
     assert output == "42\n"
@@ -86,6 +97,7 @@ def test_a_program_without_arrays_needs_no_gpu(tmp_path):
     "call",
     [
         "cudaMalloc",
+        "cudaHostAlloc",
         "cudaMemsetAsync",
         "cudaGetSymbolAddress",
         "cudaLaunchKernel",
