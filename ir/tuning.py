@@ -114,6 +114,14 @@ CONVOY_LEAST_STEPS: Final = 256
 CONVOY_COPYING_WARPS: Final = 4
 # A convoy's ring: what a multiprocessor needs in flight, and small enough that it can hold five.
 CONVOY_SHARED_BYTES: Final = 45056
+# Registers are capped so that the warps of that many blocks fit too.
+CONVOY_RESIDENT_WARPS: Final = 27
+# Where steps are computed ahead, two of these keep each scheduler of a multiprocessor busy.
+CONVOY_COMPUTING_WARPS: Final = 8
+# That pays if it is this many times the work that stays in order, with the handing over,
+CONVOY_COMPUTED_SHARE: Final = 3
+# and while a thread for each fold would leave a quarter of the GPU's schedulers without a warp.
+CONVOY_MOST_COMPUTED_CELLS: Final = 132 * 3 * 32
 
 # --- Teams: operators within a map ---
 
@@ -174,7 +182,9 @@ BURST_SPARE_CELLS: Final = 1 << 19
 
 # --- Lines: one operator over a long array ---
 
-# The runs that each thread of a reduction has in flight, which keep the memory bus full.
+# Larger tiles leave fewer subtrees for the one block that ends a reduction.
+TREE_THREADS: Final = 512
+# The runs that each thread has in flight, of all its arrays together. They keep the memory bus full.
 TREE_ROWS: Final = 8
 # It takes fewer and longer ones if their subtrees would need more registers and shuffles than this.
 TREE_HELD_BYTES: Final = 128

@@ -31,15 +31,15 @@ def launch_step(host: Body, step: Step) -> None:
         node = step.nodes[1]  # it computes the map before it as it goes
     match node:
         case Reduce():
-            launch_tree(host, step, node, schedule_line(node, function, plans))
+            launch_tree(host, step, node, schedule_line(node, step, function, plans))
         case Scan():
-            launch_scan(host, step, node, schedule_line(node, function, plans))
+            launch_scan(host, step, node, schedule_line(node, step, function, plans))
         case Filter():
-            launch_filter(host, step, node, schedule_line(node, function, plans))
+            launch_filter(host, step, node, schedule_line(node, step, function, plans))
         case Scatter():
-            launch_scatter(host, step, node, schedule_line(node, function, plans))
+            launch_scatter(host, step, node, schedule_line(node, step, function, plans))
         case Fold():
-            launch_relay(host, step, node, schedule_line(node, function, plans))
+            launch_relay(host, step, node, schedule_line(node, step, function, plans))
         case Sort():
             _launch_sort(host, node)
         case _ if has_many_fields(*walk([node])):

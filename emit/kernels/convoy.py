@@ -1,14 +1,17 @@
-"""The kernel for a convoy, with a ring in shared memory for each operand."""
+"""The kernel for a convoy: a block's first warp folds, and the others supply it."""
 
 from __future__ import annotations
 
 from mapal.emit import expressions
 from mapal.emit.body import Body
 from mapal.emit.code import Let, bare, call
+from mapal.emit.kernels.arms import compared, each_arm
+from mapal.emit.kernels.elements import advance_lambda, element_type, packed
 from mapal.emit.kernels.kernel import Kernel
+from mapal.emit.kernels.lookahead import fold_over
 from mapal.emit.kernels.pointwise import launch_pointwise
-from mapal.emit.kernels.sources import Source, taking_operands
-from mapal.emit.schedules.convoy import LANES, Convoy
+from mapal.emit.kernels.sources import Source, swept, taking_operands
+from mapal.emit.schedules.convoy import LANES, Computing, Convoy, Copying
 from mapal.emit.schedules.sweeps import Sweep
 from mapal.ir import tuning
 from mapal.ir.analysis.placement import Step
@@ -17,21 +20,16 @@ from mapal.ir.poly import Poly
 
 def launch_convoy(host: Body, step: Step, convoy: Convoy) -> None:
     """Folds that turn out to be many or short get a thread each after all."""
-    limits = (
-        (convoy.nest.axes[0].extent, "<=", ">", tuning.CONVOY_MOST_CELLS),
-        (convoy.fold.extent, ">=", "<", tuning.CONVOY_LEAST_STEPS),
-    )
-    open_ = [limit for limit in limits if limit[0].constant is None]
-    if not open_:
-        _launch(host, step, convoy)
-        return
-    test = " && ".join(f"{host.size(size)} {sign} {limit}" for size, sign, _, limit in open_)
-    holds = " && ".join(f"{size} {sign} {limit}" for size, sign, _, limit in open_)
-    fails = " || ".join(f"{size} {sign} {limit}" for size, _, sign, limit in open_)
-    with host.out.block(f"if ({test})"), host.account.only_if(holds):
-        _launch(host, step, convoy)
-    with host.out.block("else"), host.account.only_if(fails):
-        launch_pointwise(host, step, convoy.nest)
+    cells, steps, suits = convoy.nest.axes[0].extent, convoy.fold.extent, []
+    if cells.constant is None:
+        suits.append(compared(host, cells, "<=", convoy.most_cells))
+    if steps.constant is None:
+        suits.append(compared(host, steps, ">=", tuning.CONVOY_LEAST_STEPS))
+    for is_otherwise in each_arm(host, suits, ()):
+        if is_otherwise:
+            launch_pointwise(host, step, convoy.nest)
+        else:
+            _launch(host, step, convoy)
 
 
 def _launch(host: Body, step: Step, convoy: Convoy) -> None:
@@ -42,29 +40,47 @@ def _launch(host: Body, step: Step, convoy: Convoy) -> None:
     kernel.let(axis.index, f"int32_t({rank} < {cells} ? {rank} : {cells} - 1)", "i")
     kernel.sequence(axis.nodes[:at])
     kernel.quote(fold)
-    sources = {s: _operand(kernel, convoy, s) for s in dict.fromkeys(convoy.sweeps.values())}
-    reads = {read: (sources[sweep], "{}") for read, sweep in convoy.sweeps.items()}
-    state = kernel.state(fold)
-    opening = f"in_convoy<{convoy.stages}>({cells}, {bare(kernel.size(fold.extent))}, "
-    with taking_operands(kernel, opening, fold.body.params[0], reads):
-        kernel.region(fold.body)
-        kernel.assign(state, fold.body.results)
+    if isinstance(convoy.supply, Copying):
+        _fold_copied(kernel, convoy, convoy.supply, cells)
+        warps, how = tuning.CONVOY_COPYING_WARPS, "operands copied far ahead"
+    else:
+        _fold_computed(kernel, convoy, convoy.supply)
+        warps, how = tuning.CONVOY_COMPUTING_WARPS, "its steps prepared by other warps"
     kernel.out.do(f"if (threadIdx.x >= 32 || {rank} >= {cells}) return")
     offsets = [kernel.text(axis.index)] * len(nest.arrays)
     kernel.element(nest.body, axis.nodes[at + 1 :], nest.arrays, offsets)
-    note = "A lane for each fold, with operands copied far ahead."
-    threads = LANES * (1 + tuning.CONVOY_COPYING_WARPS)
-    kernel.launch(call("ceil_div", cells, str(LANES)), threads, resident=5, note=note)
+    blocks, threads = call("ceil_div", cells, str(LANES)), LANES * (1 + warps)
+    resident = tuning.CONVOY_RESIDENT_WARPS // (1 + warps)
+    kernel.launch(blocks, threads, resident, note=f"A lane for each fold, with {how}.")
 
 
-def _operand(kernel: Kernel, convoy: Convoy, sweep: Sweep) -> Source:
+def _fold_copied(kernel: Kernel, convoy: Convoy, supply: Copying, cells: str) -> None:
+    sources = {s: _in_ring(kernel, supply, s) for s in dict.fromkeys(convoy.sweeps.values())}
+    opening = f"in_convoy<{supply.stages}>({cells}, "
+    fold_over(kernel, convoy.fold, opening, {r: sources[s] for r, s in convoy.sweeps.items()})
+
+
+def _in_ring(kernel: Kernel, supply: Copying, sweep: Sweep) -> Source:
     for node in sweep.needs:
         kernel.node(node)
     array, scalar = kernel.text(sweep.array), sweep.array.type.scalar.cxx
-    type_ = f"Convoyed<{scalar}, {convoy.stages}, {LANES if sweep in convoy.pitches else 1}>"
+    pitch = supply.pitches.get(sweep)
+    is_rows = pitch is not None and pitch != Poly() and sweep.is_contiguous
+    layout = "shared" if pitch is None else "rows" if is_rows else "abreast"
+    type_ = f"Convoyed<{scalar}, {supply.stages}, Lie::{layout}>"
     ring, name = kernel.names.fresh(f"{array}_ring"), kernel.names.fresh(f"{array}_ahead")
     start = bare(expressions.shifted(array, kernel.address(sweep.start)))
-    steps = map(kernel.address, (sweep.stride, convoy.pitches.get(sweep, Poly())))
+    steps = map(kernel.address, (sweep.stride, Poly() if pitch is None else pitch))
     kernel.out.do(f"__shared__ {type_}::Ring {ring}")
     kernel.out.do(f"const {type_} {name}{{{', '.join([ring, start, *steps])}}}")
     return Source(name, scalar)
+
+
+def _fold_computed(kernel: Kernel, convoy: Convoy, supply: Computing) -> None:
+    fold, plan = convoy.fold, supply.plan
+    reads = {read: (swept(kernel, sweep), "{}") for read, sweep in convoy.sweeps.items()}
+    advance = advance_lambda(kernel, fold, plan, kernel.state(fold))
+    opening = f"in_computing_convoy<{supply.length}>({bare(kernel.size(fold.extent))}, {advance}, "
+    with taking_operands(kernel, opening, fold.body.params[0], reads, element_type(plan.handed)):
+        kernel.sequence(plan.ahead)
+        kernel.out.do(f"return {packed(kernel, plan.handed)}")

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from mapal.emit import expressions
 from mapal.emit.body import Body
 from mapal.emit.code import Assign, Declare, bare, call
+from mapal.emit.kernels.arms import Condition, each_arm
 from mapal.emit.kernels.elements import combine_lambda, element_type, fields, packed
 from mapal.emit.kernels.kernel import Kernel
 from mapal.emit.kernels.pointwise import launch_pointwise
@@ -24,19 +25,14 @@ def launch_crews(host: Body, step: Step, nest: Nest) -> None:
     kernel = _CrewKernel(host, step, nest)
     extents = dict.fromkeys(host.size(operator_extent(node)) for node in kernel.operators)
     longest = call("longest", *extents)
-    if all(operator_extent(node).constant is not None for node in kernel.operators):
-        _launch(kernel, longest)
-        return
-    test, guard = f"({longest} >= CREW_LEAST_EXTENT)", host.frame.guard
-    for head, holds, some in ((f"if {test}", test, "an"), ("else", f"!{test}", "no")):
-        host.frame.guard = f"({guard} && {holds})" if guard else holds
-        when = f"{some} operator inside has {tuning.CREW_LEAST_EXTENT} elements or more"
-        with host.out.block(head), host.account.only_if(when):
-            if holds is test:
-                _launch(kernel, longest)
-            else:
-                launch_pointwise(host, step, nest)
-    host.frame.guard = guard
+    words = f"operator inside has {tuning.CREW_LEAST_EXTENT} elements or more"
+    is_long = Condition(f"{longest} >= CREW_LEAST_EXTENT", f"an {words}", f"no {words}")
+    is_known = all(operator_extent(node).constant is not None for node in kernel.operators)
+    for is_otherwise in each_arm(host, [] if is_known else [is_long], ()):
+        if is_otherwise:
+            launch_pointwise(host, step, nest)
+        else:
+            _launch(kernel, longest)
 
 
 def _launch(kernel: _CrewKernel, longest: str) -> None:

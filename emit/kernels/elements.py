@@ -10,8 +10,9 @@ from mapal.emit.kernels.kernel import Kernel
 from mapal.emit.kernels.runs import each_in_run, map_on_run, store_runs
 from mapal.emit.schedules.line import Line
 from mapal.ir.analysis.cellwise import cell_operator
+from mapal.ir.analysis.folds import FoldPlan
 from mapal.ir.analysis.slices import values_read
-from mapal.ir.nodes import Map, Region, Value
+from mapal.ir.nodes import Fold, Map, Region, Value
 
 
 def element_type(values: Sequence[Value]) -> str:
@@ -67,6 +68,18 @@ def store_lambda(kernel: Kernel, line: Line, arrays: Sequence[Value]) -> str:
             held = map_on_run(kernel, line, sequel, first, count, held)
         store_runs(kernel, held, first, count)
     return store
+
+
+def advance_lambda(kernel: Kernel, fold: Fold, plan: FoldPlan, state: Sequence[str]) -> str:
+    """`advance(k, element)` takes the `state` one step on, given what was computed ahead."""
+    advance, at, element = map(kernel.names.fresh, ("advance", "at", "element"))
+    parameters = f"[[maybe_unused]] int64_t {at}, {element_type(plan.handed)} {element}"
+    with kernel.out.block(f"const auto {advance} = [&]({parameters})", ";"):
+        kernel.let(fold.body.params[0], f"int32_t({at})", "k")
+        kernel.texts |= zip(plan.handed, fields(element, len(plan.handed)), strict=True)
+        kernel.sequence(plan.chain)
+        kernel.assign(state, fold.body.results)
+    return advance
 
 
 def combine_lambda(kernel: Kernel, region: Region) -> str:

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from mapal.emit.code import bare
-from mapal.emit.kernels.sources import swept, taking_operands
+from mapal.emit.kernels.sources import Source, swept, taking_operands
 from mapal.emit.schedules.sweeps import bytes_per_step, find_sweeps
 from mapal.ir import tuning
 from mapal.ir.analysis.placement import Place
 from mapal.ir.analysis.work import estimate
-from mapal.ir.nodes import Fold
+from mapal.ir.nodes import Fold, Index
 
 if TYPE_CHECKING:
     from mapal.emit.kernels.kernel import Kernel
@@ -38,12 +39,17 @@ def fold_with_lookahead(kernel: Kernel, fold: Fold) -> bool:
     chunk = 1 << min(kernel.lookahead_bytes // each_step, tuning.UNROLLED_STEPS).bit_length() - 1
 
     sources = {sweep: swept(kernel, sweep) for sweep in dict.fromkeys(sweeps.values())}
-    reads = {read: (sources[sweep], "{}") for read, sweep in sweeps.items()}
-    state = kernel.state(fold)
-    opening = f"in_order<{chunk // length}, {length}>({bare(kernel.size(fold.extent))}, "
-    with taking_operands(kernel, opening, body.params[0], reads):
-        kernel.region(body)
-        kernel.assign(state, body.results)
+    opening = f"in_order<{chunk // length}, {length}>("
+    fold_over(kernel, fold, opening, {read: sources[sweep] for read, sweep in sweeps.items()})
+    return True
+
+
+def fold_over(kernel: Kernel, fold: Fold, opening: str, sources: Mapping[Index, Source]) -> None:
+    """Writes `opening extent, step, sources...)`."""
+    reads, state = {read: (source, "{}") for read, source in sources.items()}, kernel.state(fold)
+    opening += f"{bare(kernel.size(fold.extent))}, "
+    with taking_operands(kernel, opening, fold.body.params[0], reads):
+        kernel.region(fold.body)
+        kernel.assign(state, fold.body.results)
     for read in reads:  # the fold may be written again, as in a `combine`
         del kernel.staged[read]
-    return True

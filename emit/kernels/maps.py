@@ -47,7 +47,7 @@ def launch_map(host: Body, step: Step) -> None:
         launch_strips(host, step, strips)
     elif is_regular and suits_a_crew(nest, plans):
         launch_crews(host, step, nest)
-    elif is_pure and (convoy := find_convoy(nest, addresses, plans)):
+    elif is_pure and (convoy := find_convoy(nest, addresses, host.routine.uses, plans)):
         launch_convoy(host, step, convoy)
     else:
         launch_pointwise(host, step, nest)

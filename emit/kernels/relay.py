@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from mapal.emit.body import Body
 from mapal.emit.code import bare, call
-from mapal.emit.kernels.elements import element_type, fields, load_lambda
+from mapal.emit.kernels.elements import advance_lambda, element_type, load_lambda
 from mapal.emit.kernels.kernel import Kernel
 from mapal.emit.schedules.line import Line
 from mapal.ir import tuning
@@ -15,16 +15,10 @@ from mapal.ir.nodes import Fold
 
 def launch_relay(host: Body, step: Step, node: Fold, line: Line) -> None:
     kernel = Kernel(host, step, "fold")
-    plan, (index, *carried) = plan_fold(node, host.routine.uses), node.body.params
+    plan, carried = plan_fold(node, host.routine.uses), node.body.params[1:]
     type_, load = element_type(plan.handed), load_lambda(kernel, line, plan.handed)
     state = [kernel.variable(p, kernel.text(v)) for p, v in zip(carried, node.inputs, strict=True)]
-    advance, at, element = map(kernel.names.fresh, ("advance", "at", "element"))
-    head = f"const auto {advance} = [&]([[maybe_unused]] int64_t {at}, {type_} {element})"
-    with kernel.out.block(head, ";"):
-        kernel.let(index, f"int32_t({at})", "k")
-        kernel.texts |= zip(plan.handed, fields(element, len(plan.handed)), strict=True)
-        kernel.sequence(plan.chain)
-        kernel.assign(state, node.body.results)
+    advance = advance_lambda(kernel, node, plan, state)
     relay = f"relay_fold<{type_}, {tuning.BLOCK_THREADS}, {line.rows}, {line.runs.length}>"
     kernel.out.do(call(relay, bare(kernel.size(node.extent)), load, advance))
     kernel.give_results(state)

@@ -26,7 +26,7 @@ def launch_tree(host: Body, step: Step, node: Reduce, line: Line) -> None:
     tree = call(f"{tile_type(line)}::reduce", "blockIdx.x", extent, *lambdas)
     kernel.out.add(Declare("const auto", root := kernel.names.fresh("root"), tree))
     kernel.out.do(f"if (threadIdx.x == 0) {subtrees}[blockIdx.x] = {root}")
-    kernel.launch(tiles, tuning.BLOCK_THREADS, note="A block for each tile of the tree.")
+    kernel.launch(tiles, line.threads, note="A block for each tile of the tree.")
 
     kernel = Kernel(host, step, "reduce", suffix="root", follows_trap=kernel.has_traps)
     subtrees = kernel.parameter(f"{type_}*", "subtrees", scratch)

@@ -1,4 +1,4 @@
-"""A map of a few long folds, each in one lane, whose operands other warps copy far ahead."""
+"""A map of a few long folds, each in one lane, whose operands other warps supply ahead."""
 
 from __future__ import annotations
 
@@ -8,6 +8,9 @@ from dataclasses import dataclass
 from mapal.emit.schedules.nest import Addresses, Nest
 from mapal.emit.schedules.sweeps import Sweep, bytes_per_step, find_sweeps
 from mapal.ir import tuning
+from mapal.ir.analysis.folds import FoldPlan, plan_fold
+from mapal.ir.analysis.last_use import LastUsePlan
+from mapal.ir.analysis.operators import padded_bytes
 from mapal.ir.analysis.plans import Plans
 from mapal.ir.analysis.work import estimate
 from mapal.ir.nodes import Fold, Index
@@ -17,38 +20,76 @@ LANES = 32
 
 
 @dataclass(frozen=True, slots=True)
-class Convoy:
-    nest: Nest
-    fold: Fold
-    sweeps: Mapping[Index, Sweep]
-    # For each that differs among cells, how far apart their rows lie, or 0 if those are not rows.
+class Copying:
+    """The other warps copy what the folds read into a ring."""
+
+    # For each sweep that differs among cells, how far apart they start, or 0 if that is not even.
     pitches: Mapping[Sweep, Poly]
     stages: int
 
 
-def find_convoy(nest: Nest, addresses: Addresses, plans: Plans) -> Convoy | None:
+@dataclass(frozen=True, slots=True)
+class Computing:
+    """The other warps do all that need not wait for the step before, `length` steps at a time."""
+
+    plan: FoldPlan
+    length: int
+
+
+@dataclass(frozen=True, slots=True)
+class Convoy:
+    nest: Nest
+    fold: Fold
+    sweeps: Mapping[Index, Sweep]
+    supply: Copying | Computing
+    most_cells: int
+
+
+def find_convoy(nest: Nest, addresses: Addresses, uses: LastUsePlan, plans: Plans) -> Convoy | None:
     """It suits only folds that are few and long, which `launch_convoy` tests if it must."""
     folds = [node for node in nest.body.nodes if isinstance(node, Fold)]
     if len(nest.axes) > 1 or not (folds and nest.arrays):
         return None
     fold = max(folds, key=lambda node: plans.work.of(node).steps)
     (axis,), sweeps = nest.axes, find_sweeps(fold, addresses, plans)
-    sweeps = {read: sweep for read, sweep in sweeps.items() if sweep.array.type.scalar.bytes >= 4}
-    cell, pitches = addresses.symbol(axis.index), {}
+    words = {read: sweep for read, sweep in sweeps.items() if sweep.array.type.scalar.bytes >= 4}
+    is_light = plans.work.of(*fold.body.nodes).steps <= tuning.LIGHT_STEPS
+    if is_light and (copying := _copying(nest, words, addresses)):
+        convoy = Convoy(nest, fold, words, copying, tuning.CONVOY_MOST_CELLS)
+    elif computing := _computing(plan_fold(fold, uses), sweeps, plans):
+        convoy = Convoy(nest, fold, sweeps, computing, tuning.CONVOY_MOST_COMPUTED_CELLS)
+    else:
+        return None
+    is_few = (axis.extent.constant or 0) <= convoy.most_cells
+    return convoy if is_few and estimate(fold.extent) >= tuning.CONVOY_LEAST_STEPS else None
+
+
+def _copying(nest: Nest, sweeps: Mapping[Index, Sweep], addresses: Addresses) -> Copying | None:
+    cell, pitches, one = addresses.symbol(nest.axes[0].index), {}, Poly.of(1)
     for sweep in sweeps.values():
-        if addresses.moves_with(sweep.start, cell):
+        if addresses.moves_with(sweep.stride, cell):
+            pitches[sweep] = Poly()
+        elif addresses.moves_with(sweep.start, cell):
             pitch, rest = sweep.start.linear_in(cell) or (Poly(), sweep.start)
             is_even = addresses.is_size(pitch) and not addresses.moves_with(rest, cell)
-            pitches[sweep] = pitch if is_even and sweep.is_contiguous else Poly()
-        elif addresses.moves_with(sweep.stride, cell):
-            pitches[sweep] = Poly()
-    room = tuning.CONVOY_SHARED_BYTES // (LANES + 1)
-    stages = room // max(LANES * bytes_per_step(pitches) + bytes_per_step(sweeps.values()), 1)
+            pitches[sweep] = pitch if is_even else Poly()
+    line = LANES + tuning.WIDEST_ACCESS // 4
+    stage = line * (LANES * bytes_per_step(pitches) + bytes_per_step(sweeps.values()))
+    stages = tuning.CONVOY_SHARED_BYTES // max(stage, 1)
+    are_windows = all(sweep.stride == pitch == one for sweep, pitch in pitches.items())
+    return None if are_windows or stages < 3 else Copying(pitches, stages)  # the cache serves those
+
+
+def _computing(plan: FoldPlan, sweeps: Mapping[Index, Sweep], plans: Plans) -> Computing | None:
+    ahead, chain = (plans.work.of(*nodes).steps for nodes in (plan.ahead, plan.chain))
+    if not plan.handed or any(value.is_array for value in plan.handed):
+        return None
+    each = 2 * LANES * tuning.CONVOY_COMPUTING_WARPS * padded_bytes(plan.handed)
     suits = (
-        any(pitch != Poly.of(1) for pitch in pitches.values())  # or the cache serves them well
-        and stages >= 3
-        and plans.work.of(*fold.body.nodes).steps <= tuning.LIGHT_STEPS
-        and (axis.extent.constant or 0) <= tuning.CONVOY_MOST_CELLS
-        and estimate(fold.extent) >= tuning.CONVOY_LEAST_STEPS
+        ahead >= tuning.CONVOY_COMPUTED_SHARE * (chain + len(plan.handed))
+        and each <= tuning.CONVOY_SHARED_BYTES
+        and bytes_per_step(sweeps.values()) <= tuning.LOOKAHEAD_BYTES
     )
-    return Convoy(nest, fold, sweeps, pitches, stages) if suits else None
+    fitting = (n for n in (4, 2) if n * each <= tuning.CONVOY_SHARED_BYTES)
+    length = 1 if ahead > tuning.LIGHT_STEPS else next(fitting, 1)
+    return Computing(plan, length) if suits else None

@@ -10,8 +10,9 @@ from mapal.emit.schedules.nest import Access, Addresses, Axis
 from mapal.ir import tuning
 from mapal.ir.analysis.folds import plan_fold
 from mapal.ir.analysis.operators import padded_bytes
+from mapal.ir.analysis.placement import Step
 from mapal.ir.analysis.plans import Plans
-from mapal.ir.nodes import Combining, Filter, Fold, Node, Scan, Scatter, Value
+from mapal.ir.nodes import Combining, Filter, Fold, Index, Map, Node, Reduce, Scan, Scatter, Value
 from mapal.ir.poly import Poly
 from mapal.ir.program import Function
 
@@ -38,7 +39,7 @@ class Line:
         return self.threads * self.rows * self.runs.length
 
 
-def schedule_line(node: Combining | Fold, function: Function, plans: Plans) -> Line:
+def schedule_line(node: Combining | Fold, step: Step, function: Function, plans: Plans) -> Line:
     element = node.regions[0]
     work, values = element.nodes, element.results[isinstance(node, Filter) :]
     if isinstance(node, Fold):
@@ -62,7 +63,10 @@ def schedule_line(node: Combining | Fold, function: Function, plans: Plans) -> L
         case _:  # a run shrinks to one value as soon as it is loaded
             rows = _power_of_two_within(min(tuning.TREE_ROWS, tuning.TREE_HELD_BYTES // size))
             longer = min(tuning.TREE_ROWS // rows, tuning.WIDEST_ACCESS // runs.length)
-            return Line(axis, replace(runs, length=runs.length * longer), rows)
+            elements = (n.regions[0] for n in step.nodes if isinstance(n, Map | Reduce))
+            reads = sum(isinstance(n, Index) for region in elements for n in region.walk())
+            rows = min(rows, _power_of_two_within(max(tuning.TREE_ROWS // max(reads, 1), 2)))
+            return Line(axis, replace(runs, length=runs.length * longer), rows, tuning.TREE_THREADS)
     runs = replace(runs, length=min(runs.length, _power_of_two_within(room // size)))
     rows = room // max(runs.length * size, tuning.WIDEST_ACCESS)
     if isinstance(node, Scan):  # each row is written out, with two sweeps of the operator

@@ -1,36 +1,60 @@
-// A few long folds, such as one in order along each row of a matrix: too few threads to keep memory
-// busy by themselves. A block's first warp has a fold in each lane, and its other warps copy the
-// operands to shared memory, many passes of 32 steps ahead.
+// A few long folds, such as one in order along each row of a matrix: too few threads to keep the
+// GPU busy by themselves. A block's first warp has a fold in each lane, and its other warps supply
+// it through shared memory.
 
-// piece: Convoyed
+// piece: Convoyed Lie
+// How the lanes' operands lie in memory, and so what a line of the ring holds.
+enum class Lie {
+  shared,   // all read the same: the steps of a pass
+  rows,     // each reads neighbours: one lane's steps
+  abreast,  // any other way: one step of every lane
+};
+
 // `start[k * stride]`. If `pitch` is not 0, the next lane's is that much further on.
-template <class T, int stages, int rows>
+template <class T, int stages, Lie lie>
 struct Convoyed {
-  using Ring = T[stages][rows][33];
+  static constexpr int run = WIDEST_ACCESS / sizeof(T), lines = lie == Lie::shared ? 1 : 32;
+  static constexpr bool is_along = lie != Lie::abreast;
+  using Piece = Run<T, run>;
+  using Ring = Piece[stages][lines][32 / run + 1];  // the spare one spreads lines over the banks
   Ring& ring;
   const T* start;
   int64_t stride, pitch;
 
-  // Lanes read neighbours: along one row if its steps are neighbours, or else each in its own.
+  // The operands of `steps` steps from `first` on. Lanes copy neighbours within a line.
   __device__ __forceinline__ void request(int stage, int32_t first, int steps, int last_lane) const {
-    const int lane = threadIdx.x % 32, warp = threadIdx.x / 32 - 1;
-    const bool is_along = rows == 1 || pitch != 0;
-    const int64_t gap = is_along ? pitch : stride;
-    const T* from = start + (first + lane * int64_t(is_along)) * stride + warp * gap -
-                    at_most(lane, last_lane) * pitch;
+    const int rank = threadIdx.x - 32, lane = rank % 32;
+    const int64_t within = is_along ? stride : pitch, between = is_along ? pitch : stride;
+    const T* const corner = start + first * stride - at_most(lane, last_lane) * pitch;
+    const bool is_wide = within == 1 && between % run == 0 && is_whole_run<run>(corner, run);
+    if (is_wide && steps == 32 && last_lane == 31) {
+      constexpr int pieces = 32 / run, together = 32 * CONVOY_COPYING_WARPS / pieces;
+      const int own = rank / pieces, piece = rank % pieces;
 #pragma unroll
-    for (int n = 0; n < rows; n += CONVOY_COPYING_WARPS) {
-      const int row = is_along ? n + warp : lane, step = is_along ? lane : n + warp;
-      const bool exists = step < steps && row < rows && row <= last_lane;
-      copy_ahead(&ring[stage][row % rows][step], from + n * gap, exists);
+      for (int line = 0; line < lines; line += together) {
+        const T* const from = corner + (line + own) * between + piece * run;
+        copy_ahead(&ring[stage][(line + own) % lines][piece], reinterpret_cast<const Piece*>(from),
+                   line + own < lines);
+      }
+      return;
+    }
+#pragma unroll
+    for (int n = 0; n < lines; n += CONVOY_COPYING_WARPS) {
+      const int line = n + rank / 32, row = is_along ? line : lane, step = is_along ? lane : line;
+      const bool exists = step < steps && line < lines && row <= last_lane;
+      copy_ahead(&at(stage, step, row), corner + line * between + lane * within, exists);
     }
   }
 
-  __device__ T at(int stage, int step, int lane) const { return ring[stage][lane % rows][step]; }
+  __device__ T& at(int stage, int step, int lane) const {
+    const int line = is_along ? lane % lines : step, place = is_along ? step : lane;
+    return ring[stage][line][place / run].at[place % run];
+  }
 };
 
 // piece: in_convoy
-// The first warp calls `step(k, operands[k]...)` for rising `k`. Past `cells` a lane repeats.
+// The first warp calls `step(k, operands[k]...)` for rising `k`, and the others copy the operands
+// many passes of 32 steps ahead. Past `cells` a lane repeats.
 template <int stages, class Step, class... Operands>
 __device__ __forceinline__ void in_convoy(int64_t cells, int64_t extent, Step step,
                                           Operands... operands) {
@@ -62,4 +86,48 @@ __device__ __forceinline__ void in_convoy(int64_t cells, int64_t extent, Step st
     }
     freed = stage, stage = stage == stages - 1 ? 0 : stage + 1;
   }
+}
+
+// piece: in_computing_convoy
+template <int length, class Advance, class Prepare, class... Lookaheads>
+__device__ __forceinline__ void computed_passes(int64_t extent, Advance advance, Prepare prepare,
+                                                Lookaheads... ahead) {
+  using T = decltype(prepare(0, ahead.halves[0][0]...));
+  constexpr int steps = CONVOY_COMPUTING_WARPS * length;
+  __shared__ Run<T, 1> halves[2][steps][32];
+  const int lane = threadIdx.x % 32, own = (int(threadIdx.x) / 32 - 1) * length;
+  const auto share = [&](int64_t pass) {
+    return Share<1, length>{pass + own, length, at_most(extent - pass - own, length)};
+  };
+  [[maybe_unused]] const bool is_wide = (ahead.source.fits(Share<1, length, true>{}) && ...);
+  const auto load = [&]([[maybe_unused]] Share<1, length> next) {
+    ((ahead.halves[0] = ahead.halves[1]), ...);
+    ((ahead.halves[1] = ahead.source(next, is_wide && next.count == length)), ...);
+  };
+  if (own >= 0) load(share(0));
+  int half = 0;
+  for (int64_t first = -steps; first < extent; first += steps, half ^= 1) {
+    if (own >= 0) {
+      load(share(first + 2 * steps));
+      auto values = elements_of(share(first + steps), prepare, ahead.halves[0]...);
+#pragma unroll
+      for (int n = 0; n < length; ++n) halves[half ^ 1][own + n][lane] = {values[n]};
+    } else if (first >= 0 && first + steps <= extent) {
+#pragma unroll
+      for (int n = 0; n < steps; ++n) advance(first + n, Run<T, 1>(halves[half][n][lane]).at[0]);
+    } else if (first >= 0) {
+#pragma unroll 1
+      for (int n = 0; n < extent - first; ++n) advance(first + n, halves[half][n][lane].at[0]);
+    }
+    __syncthreads();
+  }
+}
+
+// The first warp calls `advance(k, prepare(k, sources[k]...))` for rising `k`. Each other warp
+// prepares `length` steps of the next pass, and loads those of the pass after it.
+template <int length, class Advance, class Prepare, class... Sources>
+__device__ __forceinline__ void in_computing_convoy(int64_t extent, Advance advance,
+                                                    Prepare prepare, Sources... sources) {
+  using Chunk = Share<1, length>;
+  computed_passes<length>(extent, advance, prepare, Lookahead<Chunk, Sources>{sources, {}}...);
 }

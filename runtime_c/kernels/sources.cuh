@@ -260,7 +260,7 @@ __device__ __forceinline__ void store_heavy_run(Share<1, length, false, may_trap
   }
 }
 
-// piece: in_order
+// piece: Lookahead
 // A source, and the two chunks of it that a thread holds: the one in use and the next.
 template <class Chunk, class Source>
 struct Lookahead {
@@ -268,6 +268,7 @@ struct Lookahead {
   decltype(source(Chunk{})) halves[2];
 };
 
+// piece: in_order
 // Steps through an even number of chunks. With an exit between the halves, the compiler would delay
 // each load until it is used.
 template <class Chunk, bool is_wide, class Step, class... Lookaheads>

@@ -50,6 +50,7 @@ template <class T, int warps, int rows, int run_length>
 struct TreeTile {
   static constexpr int row_size = 32 * run_length, warp_size = rows * row_size;
   static constexpr int size = warps * warp_size;
+  using OneRow = TreeTile<T, warps, 1, run_length>;
 
   // Thread 0 gets the result.
   template <class Load, class Combine>
@@ -115,17 +116,21 @@ struct TreeTile {
 
 // piece: finish_tree
 // One block reduces the tiles' results in place, and puts `first_value` on their left.
+// Thread 0 gets the result.
 template <class Tile, class T, class Combine>
 __device__ T finish_tree(T first_value, T* subtrees, int64_t count, Combine combine) {
   const auto load = [&](int64_t first, int length, auto& run) {
     run = load_run<Tile::row_size / 32>(subtrees + first, length);
   };
-  for (; count > 1; count = ceil_div(count, Tile::size)) {
+  if (count == 0) return first_value;
+  for (; count > Tile::OneRow::size; count = ceil_div(count, Tile::size)) {
     for (int64_t tile = 0; tile * Tile::size < count; ++tile) {
       const T root = Tile::reduce(tile, count, load, combine);
       if (threadIdx.x == 0) subtrees[tile] = root;
       __syncthreads();
     }
   }
-  return count == 0 ? first_value : combine(first_value, subtrees[0]);
+  // With a row each, all warps wait for memory together.
+  const T root = Tile::OneRow::reduce(0, count, load, combine);
+  return threadIdx.x == 0 ? combine(first_value, root) : root;
 }

@@ -62,6 +62,19 @@ pub fn left_turned<M, N>(rows: [[f32; N]; M]) -> [[f32; M]; N] {
     transpose(rows) -> map { column -> column -> scan { a, b -> a * 0.75 - b } }
 }
 """
+FOLDS = """
+pub fn pulled<M, N>(ps: [f32; M], qs: [f32; N], ws: [u8; N]) -> [(f32, f64); M] {
+    ps -> map { p ->
+        ((1.0, 0.5 as f64), enumerate(zip(qs, ws))) -> fold { (a, b), (k, (q, w)) ->
+            exp(-abs(p - q)) * log(2.0 + abs(p * q) + w as f32) -> pull;
+            (a * 0.5 + pull, b - k as f64 * b * 0.001)
+        }
+    }
+}
+pub fn counted<M>(seeds: [u32; M], n: size) -> [f32; M] {
+    seeds -> map { s -> (0.0, [0..n]) -> fold { acc, k -> acc * 0.5 + sin((s % 9 + k as u32) as f32) } }
+}
+"""
 CORNERS = """
 pub fn either<M, N>(rows: [[f32; N]; M], flips: bool) -> [f32; M] {
     [0..M] -> map { i ->
@@ -157,10 +170,12 @@ def test_streams_of_different_lengths(build, longest):
 
 
 @pytest.mark.parametrize("optimised", [True])
-@pytest.mark.parametrize(("m", "n"), [(1, 256), (33, 700), (70, 255)])
+@pytest.mark.parametrize(("m", "n"), [(1, 256), (33, 700), (70, 255), (68, 260), (64, 301)])
 def test_few_long_folds(build, m, n):
     build(ROWS).check("in_order", random("f4", m, n), random("f4", n))
     build(ROWS).check("down", random("f8", n, m), random("i4", n))
+    build(FOLDS).check("pulled", random("f4", m), random("f4", n), random("u1", n))
+    build(FOLDS).check("counted", random("u4", m), n)
 
 
 @pytest.mark.parametrize("optimised", [True])
@@ -204,3 +219,4 @@ def test_teams_and_lookahead_are_chosen():
     text = kernels(ROWS)
     assert (text.count("Team<"), text.count("Teams::columns"), text.count("in_order<")) == (6, 1, 3)
     assert text.count("in_convoy<") == 2
+    assert kernels(FOLDS).count("in_computing_convoy<") == 2
