@@ -17,7 +17,7 @@ from tests.runtime.building import build, run
 SOURCE = """\
 pub fn f<N>(xs: [f32; N], k: i32) -> [f32; N] {
     xs -> map { x -> x * 3.0 } -> tripled;
-    xs[0] -> println;
+    println(xs[0]); time() -> println;
     tripled -> map { x -> x + xs[k] } -> ret;
 }"""
 
