@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 from mapal.ir.builder import like
 from mapal.ir.nodes import Constant, Region, Value
-from mapal.ir.poly import Monomial, Poly
+from mapal.ir.poly import Atom, Monomial, Poly, Symbol
 from mapal.ir.rewrite.rebuild import Rebuilder
 from mapal.ir.types import I32, Scalar
 
@@ -33,9 +33,17 @@ class Speller(Rebuilder):
 
     def _term(self, product: Value, sizes: Monomial) -> Value:
         for size in sizes:
-            factor = self.out.prim("cast", self.out.size(Poly.of(size)), to=product.type.scalar)
+            factor = self.out.prim("cast", self._atom(size), to=product.type.scalar)
             product = self.op("mul", product, factor)
         return product
+
+    def _atom(self, atom: Atom) -> Value:
+        """A division must not pass for a dimension: proofs would take it to be in range."""
+        if isinstance(atom, Symbol):
+            return self.out.size(Poly.of(atom))
+        dividend, divisor = self.integer(atom.dividend, Scalar.I64), atom.divisor
+        op = "div" if atom.operator == "/" else "rem"
+        return self.op(op, dividend, min(divisor, Scalar.I64.limits[1]))
 
     def at(self, arrays: Values, position: Value) -> list[Value]:
         return [self.out.index(array, position) for array in arrays]

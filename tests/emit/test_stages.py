@@ -153,3 +153,14 @@ def test_an_operator_on_rows_is_one_on_columns():
 
 def test_a_stencil_that_could_wrap_has_a_version_that_cannot():
     assert kernels(TORUS).count(".wrapped(") == 2
+
+
+def test_choosing_by_size_assumes_nothing_of_a_part_of_a_length():
+    rows = "[[i32; (N - 3) / 2 + 2]; M]"
+    source = f"""pub fn f<M, N>(a: {rows}, n: [u8; N]) -> ({rows}, [i32; M]) {{
+        a -> map {{ row -> sort(row) }} -> sorted;
+        a -> map {{ row -> row[1] }} -> seconds;
+        (sorted, seconds)
+    }}"""
+    built = running.build("oracle", raw_ir(source), True, None)
+    assert built.check("f", [[5]], []).outcome.kind == "index_oob"
