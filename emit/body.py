@@ -91,7 +91,7 @@ class Body(ABC):
     # Values
 
     def size(self, poly: Poly) -> str:
-        return expressions.size(poly, self.routine.sizes.__getitem__)
+        return expressions.size(poly, self.routine.sizes.__getitem__, self.routine.divisions)
 
     def text(self, value: Value) -> str:
         if isinstance(value, Constant):
@@ -156,7 +156,7 @@ class Body(ABC):
             self.store(pointer, offset, self.text(value))
 
     def offset(self, array: Value, indices: Sequence[str]) -> str:
-        return expressions.offset(array.type, indices, self.routine.sizes.__getitem__)
+        return expressions.offset(array.type, indices, self.size)
 
     # Nodes
 

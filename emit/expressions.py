@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from mapal.emit.code import bare
-from mapal.ir.poly import Poly, Symbol
+from mapal.ir.poly import Poly, Spelt, Symbol
 from mapal.ir.types import MAX_DIMENSION, Scalar, Type
 
 _INT64_MAX = 2**63 - 1
@@ -42,16 +42,16 @@ def _bits(value: Any) -> str:
     return hex(value.view(f"u{value.itemsize}"))
 
 
-def size(poly: Poly, name: Callable[[Symbol], str]) -> str:
+def size(poly: Poly, name: Callable[[Symbol], str], spelt: Spelt) -> str:
     """A size as an operand. Symbols are `int64_t`; a count too large to allocate saturates."""
     if poly.constant is not None:
         return str(min(poly.constant, _INT64_MAX))
-    text = poly.render(name)
+    text = poly.render(name, spelt)
     is_atom = len(poly.terms) == 1 and poly == Poly.of(poly.atoms[0])
     return text if is_atom else f"({text})"
 
 
-def offset(array: Type, indices: Sequence[str], name: Callable[[Symbol], str]) -> str:
+def offset(array: Type, indices: Sequence[str], size: Callable[[Poly], str]) -> str:
     """Where `array[i][j]...` starts, in scalars. It is 64 bits wide unless the array is small."""
     count = array.count.constant
     is_small = count is not None and count <= MAX_DIMENSION
@@ -61,7 +61,7 @@ def offset(array: Type, indices: Sequence[str], name: Callable[[Symbol], str]) -
         if index == "0" or stride.constant == 0:
             continue
         suffix = "LL" if stride.constant is not None and not is_small else ""
-        terms.append(index if stride.constant == 1 else f"{index} * {size(stride, name)}{suffix}")
+        terms.append(index if stride.constant == 1 else f"{index} * {size(stride)}{suffix}")
     return " + ".join(terms) or "0"
 
 

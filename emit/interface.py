@@ -8,7 +8,6 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from math import prod
 from textwrap import indent
 
 from jinja2 import StrictUndefined, Template
@@ -22,11 +21,12 @@ from mapal.emit.code import (
     print_definition,
     string_literal,
 )
+from mapal.emit.exact import exactly, fits_64_bits
 from mapal.emit.names import Names, exported_name
 from mapal.ir.nodes import Span
 from mapal.ir.poly import Poly, Symbol
 from mapal.ir.program import Entry, Port, Program
-from mapal.ir.types import MAX_DIMENSION, Type
+from mapal.ir.types import Type
 
 _CONTEXT = Template(
     """\
@@ -95,7 +95,7 @@ def size_check_call(entry: Entry, module: str, signature: Signature) -> str:
 def extent_expression(extent: Poly, module: str, signature: Signature) -> str:
     """A dimension that has passed the size check, as an `int64_t`."""
     exact = _exact_expression(extent, module, signature)
-    return exact if _magnitude(extent) < 2**63 else call("int64_t", exact)
+    return exact if fits_64_bits(extent) else call("int64_t", exact)
 
 
 def synopsis(entry: Entry) -> str:
@@ -181,29 +181,4 @@ def _place(program: Program, span: Span) -> str:
 
 
 def _exact_expression(dimension: Poly, module: str, signature: Signature) -> str:
-    """`dimension` in an integer type that is wide enough for every step of it."""
-    bits = _magnitude(dimension).bit_length()
-    if bits < 64:
-        return dimension.render(signature.sizes.__getitem__)
-    wide = f"mapal_{module}::ExactInteger<{(bits + 2) // 32 + 1}>"
-
-    def constant(value: int) -> str:
-        high, low = divmod(value, 10**18)
-        return f"({constant(high)} * {10**18} + {low})" if high else f"{wide}({low})"
-
-    text = dimension.render(lambda size: f"{wide}({signature.sizes[size]})")
-    return re.sub(r"\b\d{19,}\b", lambda digits: constant(int(digits[0])), text)
-
-
-def _magnitude(poly: Poly) -> int:
-    """A bound on every number met in computing `poly`, when each size is in range."""
-    return sum(
-        abs(coefficient)
-        * prod(
-            MAX_DIMENSION
-            if isinstance(atom, Symbol)
-            else max(_magnitude(atom.dividend), atom.divisor)
-            for atom in monomial
-        )
-        for monomial, coefficient in poly.terms
-    )
+    return exactly(dimension, signature.sizes.__getitem__, f"mapal_{module}::")

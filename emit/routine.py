@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 
+from mapal.emit.exact import wide_divisions
 from mapal.emit.module import Module
 from mapal.emit.names import Names
 from mapal.ir import nodes
@@ -24,6 +25,7 @@ class Routine:
         self.uses, self.storage = plans.uses[function.name], plans.storage[function.name]
         self.names = Names(module.names)
         self.sizes = {size: self.names.fresh(size.name) for size in function.sizes}
+        self.divisions = wide_divisions(plans.program, function, self.sizes.__getitem__)
         self.inlined = _used_once_soon(function.body)
 
     def takes_traps(self, effect: Effect) -> bool:

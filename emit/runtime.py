@@ -25,6 +25,7 @@ FILES = (
     "scalars/comparisons.cuh",
     "scalars/floats.cuh",
     "scalars/integers.cuh",
+    "scalars/exact.cuh",
     "host/arena.cuh",
     "host/traps.cuh",
     "host/timeline.cuh",

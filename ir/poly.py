@@ -33,8 +33,10 @@ class Division:
     def __str__(self) -> str:
         return self.render(str)
 
-    def render(self, name: Callable[[Symbol], str]) -> str:
-        dividend = self.dividend.render(name)
+    def render(self, name: Callable[[Symbol], str], spelt: Spelt = None) -> str:
+        if spelt and self in spelt:
+            return spelt[self]
+        dividend = self.dividend.render(name, spelt)
         if len(self.dividend.terms) > 1:
             dividend = f"({dividend})"
         return f"({dividend} {self.operator} {self.divisor})"
@@ -42,6 +44,7 @@ class Division:
 
 Atom: TypeAlias = Symbol | Division
 Monomial: TypeAlias = tuple[Atom, ...]
+Spelt: TypeAlias = Mapping[Division, str] | None  # divisions that have a text of their own
 
 
 def atom_order(atom: Atom) -> tuple[int, bool, str]:
@@ -206,11 +209,13 @@ class Poly:
         assert result is not None
         return result
 
-    def render(self, name: Callable[[Symbol], str]) -> str:
+    def render(self, name: Callable[[Symbol], str], spelt: Spelt = None) -> str:
         """The usual infix notation, which Mapal and C++ share."""
         text = ""
         for monomial, coefficient in self.terms:
-            factors = [name(a) if isinstance(a, Symbol) else a.render(name) for a in monomial]
+            factors = [
+                name(a) if isinstance(a, Symbol) else a.render(name, spelt) for a in monomial
+            ]
             if abs(coefficient) != 1 or not factors:
                 factors.insert(0, str(abs(coefficient)))
             sign = (" - " if coefficient < 0 else " + ") if text else "-" * (coefficient < 0)

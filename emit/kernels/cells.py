@@ -78,7 +78,9 @@ class CellLambdas:
     def _place(self, i: str, j: str) -> None:
         kernel, known = self._kernel, {ROW: i, COLUMN: j}
         for value, poly in self._schedule.dependences.coordinates.items():
-            text = expressions.size(poly, lambda s: known.get(s) or kernel.address(Poly.of(s)))
+            text = expressions.size(
+                poly, lambda s: known.get(s) or kernel.address(Poly.of(s)), kernel.routine.divisions
+            )
             if all(value is not axis.index for axis in self._schedule.plane.batch):
                 kernel.let(value, text if text in (i, j) else call("int32_t", text), "i")
             self._stage(value, kernel.text(value))

@@ -136,7 +136,7 @@ class Kernel(DeviceBody):
         def name(symbol: Symbol) -> str:
             return self.routine.sizes.get(symbol) or call(type_, self.text(values[symbol]))
 
-        return expressions.size(offset, name)
+        return expressions.size(offset, name, self.routine.divisions)
 
     def give_results(self, values: Sequence[str]) -> None:
         """Thread 0 has the scalars that the step's one node gives."""

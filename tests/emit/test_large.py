@@ -75,3 +75,21 @@ def test_threads_do_not_pass_each_other_elements_of_many_fields():
 @pytest.mark.parametrize("n", [0, 1, 37])
 def test_an_element_may_have_many_fields(build, n):
     build(with_fields(tuning.MOST_FIELDS + 1)).check("f", random("f8", n), random("i4", n) % 3)
+
+
+@pytest.mark.parametrize("last", [2**31 - 2, 2**31 - 7, 3])
+def test_a_length_is_exact_though_its_steps_pass_64_bits(build, last):
+    source = """pub fn f(a: size, b: size, c: size) -> [[i32; a * b * c % 7]; 2] {
+        [0..a * b * c % 7] -> map { i -> i + 1 } -> row;
+        [row, reverse(row)]
+    }"""
+    (rows,) = build(source).check("f", 2**31 - 1, 2**31 - 3, last).results
+    assert rows.shape[1] == (2**31 - 1) * (2**31 - 3) * last % 7
+
+
+def test_a_part_of_a_length_needs_no_more_than_64_bits():
+    source = """pub fn f<A, B, C>(a: [[[u8; C]; B]; A]) -> [i32; A * B * C / 2] {
+        [0..A * B * C] -> all;
+        [0..A * B * C / 2] -> map { i -> all[2 * i] }
+    }"""
+    assert "ExactInteger" not in kernels(source)
