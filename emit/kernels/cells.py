@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from types import MappingProxyType
 
 from mapal.emit import expressions
 from mapal.emit.code import Block, call, lambda_head
 from mapal.emit.kernels.elements import fields
 from mapal.emit.kernels.kernel import Kernel
+from mapal.emit.schedules.nest import Axis
 from mapal.emit.schedules.planes import COLUMN, ROW
 from mapal.emit.schedules.tiles import Tiled
 from mapal.ir.nodes import Region, Value
@@ -67,7 +69,8 @@ class CellLambdas:
         for value, name in operands.items():
             self._stage(value, name)
         if body is not None:
-            kernel.let(body.params[0], f"{self.first_step} + {k}" if self.first_step else k, "k")
+            step = f"{self.first_step} + {k}" if self.first_step else k
+            self._spread(step, dependences.levels(body), "k")
         for value, text in {**self._held, **known}.items():
             kernel.let(value, text)
         for value in self._held:
@@ -76,14 +79,26 @@ class CellLambdas:
         kernel.sequence(dependences.needed(wanted, nodes, {*self._held, *operands}))
 
     def _place(self, i: str, j: str) -> None:
-        kernel, known = self._kernel, {ROW: i, COLUMN: j}
+        kernel, plane, known = self._kernel, self._schedule.plane, {ROW: i, COLUMN: j}
+        for position, axes in zip((i, j), plane.merged, strict=True):
+            self._spread(position, axes, "i")
         for value, poly in self._schedule.dependences.coordinates.items():
             text = expressions.size(
                 poly, lambda s: known.get(s) or kernel.address(Poly.of(s)), kernel.routine.divisions
             )
-            if all(value is not axis.index for axis in self._schedule.plane.batch):
+            if all(value is not a.index for a in chain(plane.batch, *plane.merged)):
                 kernel.let(value, text if text in (i, j) else call("int32_t", text), "i")
             self._stage(value, kernel.text(value))
+
+    def _spread(self, position: str, axes: Sequence[Axis], wish: str) -> None:
+        """Gives each axis its index, at a position that counts through them all."""
+        kernel, indices = self._kernel, [position] * len(axes)
+        if len(axes) > 1:
+            sizes = [call("uint32_t", kernel.size(axis.extent)) for axis in axes]
+            digits = expressions.coordinates(call("uint32_t", position), sizes)
+            indices = [call("int32_t", digit) for digit in digits]
+        for axis, index in zip(axes, indices, strict=True):
+            kernel.let(axis.index, index, wish)
 
     def _stage(self, value: Value, text: str) -> None:
         """Also where its node stands inside another, which is written whole."""

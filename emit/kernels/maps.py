@@ -6,9 +6,12 @@ Every schedule computes the same bits.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from itertools import takewhile
 
 from mapal.emit.body import Body
+from mapal.emit.code import call
+from mapal.emit.kernels.arms import Condition, each_arm
 from mapal.emit.kernels.convoy import launch_convoy
 from mapal.emit.kernels.crews import launch_crews
 from mapal.emit.kernels.patches import launch_patches
@@ -22,8 +25,9 @@ from mapal.emit.schedules.nest import Addresses, Nest, find_nest
 from mapal.emit.schedules.patches import find_patches
 from mapal.emit.schedules.strips import find_strips
 from mapal.emit.schedules.teams import find_teams, turning_teams
-from mapal.emit.schedules.tiles import find_tiling
+from mapal.emit.schedules.tiles import Tiled, find_tiling
 from mapal.ir.analysis.placement import Step
+from mapal.ir.poly import Poly
 
 
 def launch_map(host: Body, step: Step) -> None:
@@ -38,7 +42,7 @@ def launch_map(host: Body, step: Step) -> None:
     if sequels:
         launch_teams(host, step, turning_teams(node, sequels[0], addresses, plans))
     elif is_pure and (tiled := find_tiling(nest, addresses, plans)):
-        launch_tiled(host, step, tiled)
+        _launch_tiled_if_it_fits(host, step, tiled)
     elif is_pure and (patched := find_patches(nest, addresses, plans)):
         launch_patches(host, step, patched)
     elif teams := find_teams(regular, addresses, plans):
@@ -51,3 +55,18 @@ def launch_map(host: Body, step: Step) -> None:
         launch_convoy(host, step, convoy)
     else:
         launch_pointwise(host, step, nest)
+
+
+def _launch_tiled_if_it_fits(host: Body, step: Step, tiled: Tiled) -> None:
+    for is_otherwise in each_arm(host, [_fits(host, extents) for extents in tiled.products], ()):
+        if is_otherwise:
+            launch_pointwise(host, step, tiled.nest)
+        else:
+            launch_tiled(host, step, tiled)
+
+
+def _fits(host: Body, extents: Sequence[Poly]) -> Condition:
+    """Their product need not fit even 64 bits."""
+    count = " * ".join(call("double", host.size(extent)) for extent in extents)
+    words = " * ".join(f"({n})" if len(n.terms) > 1 else str(n) for n in extents)
+    return Condition(f"{count} <= INT32_MAX", f"{words} < 2^31", f"{words} >= 2^31")

@@ -17,6 +17,7 @@ from mapal.emit.schedules.tiles import Accumulation, Tiled
 from mapal.ir.analysis.operators import exact_operators
 from mapal.ir.analysis.placement import Step
 from mapal.ir.nodes import Node, Region, Value
+from mapal.ir.poly import Poly
 
 _UNITS = {"add": 0, "xor": 0, "not_equal": 0, "mul": 1}
 
@@ -197,11 +198,24 @@ class _TileWriter:
             kernel.out.do(f"const auto {name} = strided{opening}{arguments})")
             return name
         x, k = kernel.names.fresh("x"), kernel.names.fresh("step")
+        if split := panel.separable:
+            by_x = self._offset(split.by_x, body, x, ("0", x, "0") if panel.axis else (x, "0", "0"))
+            by_step = self._offset(split.by_step, body, k, ("0", "0", k))
+            array = kernel.text(split.array)
+            kernel.out.do(f"const auto {name} = separable{opening}{array}, {by_x}, {by_step})")
+            return name
         parameters = dict.fromkeys((x, k), "int32_t")
         with self._lambdas.plain(f"const auto {name} = computed{opening}", parameters, ");"):
             place = ("0", x, k) if panel.axis else (x, "0", k)  # any other gives the same value
             self._lambdas.compute([panel.value], body, place=place)
             kernel.out.do(f"return {bare(kernel.text(panel.value))}")
+        return name
+
+    def _offset(self, offset: Poly, body: Region, at: str, place: tuple[str, str, str]) -> str:
+        kernel, name = self._kernel, self._kernel.names.fresh(f"by_{at}")
+        with self._lambdas.plain(f"const auto {name} = ", {at: "int32_t"}, ";"):
+            self._lambdas.compute(kernel.addresses.unknowns(offset), body, place=place)
+            kernel.out.do(f"return {bare(kernel.address(offset))}")
         return name
 
     def _count(self, accumulation: Accumulation) -> str:

@@ -149,17 +149,22 @@ class Addresses:
         operands = self._bounds.operands.get(node) if node else None
         return (node.op, operands) if isinstance(node, Prim) and operands else None
 
-    def _unknowns(self, *polys: Poly) -> list[Value]:
+    def unknowns(self, *polys: Poly) -> list[Value]:
         values = self._bounds.values
         return [values[symbol] for poly in polys for symbol in poly.symbols if symbol in values]
+
+    def is_known(self, *polys: Poly) -> bool:
+        """Whether the kernel has their unknowns. It may only be given an index made from one."""
+        unknowns = set(self.unknowns(*polys))
+        return not unknowns.difference(self._definitions, self._owners, self.captured)
 
     def derivation(
         self, polys: Sequence[Poly], nodes: Sequence[Node], unknown: Iterable[Value]
     ) -> tuple[Node, ...] | None:
         """The arithmetic among `nodes` that the polynomials need, unless they need more."""
-        needed, found = set(self._unknowns(*polys)), []
-        if needed.difference(self._definitions, self._owners, self.captured):
-            return None  # the host computed an index from it
+        if not self.is_known(*polys):
+            return None
+        needed, found = set(self.unknowns(*polys)), []
         for node in reversed(nodes):
             if needed.intersection(node.results):
                 if not isinstance(node, Prim | Size):
@@ -169,7 +174,7 @@ class Addresses:
         return None if needed.intersection(unknown) else tuple(reversed(found))
 
     def moves_with(self, poly: Poly, index: Symbol) -> bool:
-        pending, seen = self._unknowns(poly), set[Value]()
+        pending, seen = self.unknowns(poly), set[Value]()
         while pending:
             seen.add(value := pending.pop())
             if node := self._definitions.get(value):

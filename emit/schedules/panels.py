@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from itertools import product
 from typing import TypeAlias
 
-from mapal.emit.schedules.nest import Addresses, Nest
-from mapal.emit.schedules.planes import COLUMN, ROW, Plane
+from mapal.emit.schedules.chains import Chain
+from mapal.emit.schedules.nest import Access, Addresses, Axis, Nest
+from mapal.emit.schedules.planes import COLUMN, ROW, Plane, last_digit
 from mapal.ir import tuning
 from mapal.ir.analysis.last_use import plan_last_use
 from mapal.ir.analysis.work import is_view
@@ -32,6 +33,15 @@ class Strided:
 
 
 @dataclass(frozen=True, slots=True)
+class Separable:
+    """`array[by_x + by_step]`, where each part moves with nothing else, in whatever way."""
+
+    array: Value
+    by_x: Poly
+    by_step: Poly
+
+
+@dataclass(frozen=True, slots=True)
 class Panel:
     """A scalar that moves only with the step and with the row (`axis` 0) or the column (1)."""
 
@@ -39,6 +49,7 @@ class Panel:
     axis: int
     along_steps: bool  # what it reads has its steps side by side in memory
     strided: Strided | None  # if it is no more than such a read
+    separable: Separable | None = None  # or else such a one
 
 
 class Dependences:
@@ -54,7 +65,19 @@ class Dependences:
         self.coordinates = {value: poly for value, poly in named if value is not None}
         for value, poly in self.coordinates.items():
             self._moves[value] = frozenset(_AXES).intersection(poly.symbols)
+        for moving, axes in zip(_AXES, plane.merged, strict=True):
+            self._moves |= {axis.index: frozenset({moving}) for axis in axes}
         self._follow(self.nodes, {})
+        self._levels: dict[Region, tuple[Axis, ...]] = {}
+
+    def flatten(self, chain: Chain) -> Node:
+        fold = chain.flattened()
+        self._levels[fold.body] = chain.levels
+        return fold
+
+    def levels(self, body: Region) -> tuple[Axis, ...]:
+        """The indices that a step of the loop stands for. The first one's extent is of no use."""
+        return self._levels.get(body) or (Axis(body.params[0], Poly(), ()),)
 
     def needed(
         self, values: Iterable[Value], nodes: Sequence[Node], given: Collection[Value] = ()
@@ -72,9 +95,8 @@ class Dependences:
     def panels(self, loop: Node) -> tuple[Panel, ...]:
         """The last shared values of a step, if they take more than arithmetic on indices."""
         body = loop.regions[0]
-        step, *carried = body.params
-        self._moves[step] = frozenset({_STEP})
-        self._moves |= dict.fromkeys(carried, frozenset({*_AXES, _STEP}))
+        self._moves |= {level.index: frozenset({_STEP}) for level in self.levels(body)}
+        self._moves |= dict.fromkeys(body.params[1:], frozenset({*_AXES, _STEP}))
         reads = self._strided_reads(loop)
         self._follow(body.nodes, reads)
         wanted, panels = set(body.results), list[Panel]()
@@ -115,7 +137,23 @@ class Dependences:
         accesses = self._addresses.of(self.needed([value], body.nodes))
         lines = filter(None, (access.offset.linear_in(step) for access in accesses))
         along_steps = any(stride.constant in (1, -1) for stride, _ in lines)
-        return Panel(value, _SHARED[self._moves[value]], along_steps, None)
+        read = next((self._separated(a, body) for a in accesses if a.node.result is value), None)
+        return Panel(value, _SHARED[self._moves[value]], along_steps, None, read)
+
+    def _separated(self, access: Access, body: Region) -> Separable | None:
+        if not self._addresses.is_known(access.offset) or access.array.type.scalar.bytes < 4:
+            return None  # only whole words can be copied ahead
+        by_step = Poly()
+        for term in (Poly((term,)) for term in access.offset.terms):
+            moves = {m for v in self._addresses.unknowns(term) for m in self._moves.get(v, ())}
+            if moves == {_STEP}:
+                by_step += term
+            elif _STEP in moves:
+                return None
+        by_x = access.offset - by_step
+        if self.needed(self._addresses.unknowns(by_x), body.nodes):
+            return None  # it is worked out even where there are no steps
+        return Separable(access.array, by_x, by_step)
 
     def _follow(self, nodes: Sequence[Node], reads: Mapping[Node, Panel]) -> None:
         for node in nodes:
@@ -125,15 +163,16 @@ class Dependences:
 
     def _strided_reads(self, loop: Node) -> dict[Node, Panel]:
         body, addresses, found = loop.regions[0], self._addresses, dict[Node, Panel]()
-        step, batch = addresses.symbol(body.params[0]), [a.index for a in self._plane.batch]
+        batch = [axis.index for axis in self._plane.batch]
+        renaming = {**self._plane.renaming, **last_digit(_STEP, self.levels(body), addresses)}
         for access, (axis, moving) in product(addresses.of(body.walk()), enumerate(_AXES)):
-            by_axis = access.offset.substitute(self._plane.renaming).linear_in(moving)
-            by_step = by_axis and by_axis[1].linear_in(step)
+            by_axis = access.offset.substitute(renaming).linear_in(moving)
+            by_step = by_axis and by_axis[1].linear_in(_STEP)
             if not (by_axis and by_step) or Poly() in (by_axis[0], by_step[0]):
                 continue
             x_stride, k_stride, start = parts = (by_axis[0], *by_step)
             if all(
-                addresses.depends_only_on(part, batch) and set(_AXES).isdisjoint(part.symbols)
+                addresses.depends_only_on(part, batch) and {*_AXES, _STEP}.isdisjoint(part.symbols)
                 for part in parts
             ):
                 read = Strided(access.array, start, x_stride, k_stride)

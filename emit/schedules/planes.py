@@ -1,10 +1,10 @@
-"""The results of a nest seen as matrices, whether it has two axes or one that it divides."""
+"""The results of a nest seen as matrices, from two axes, from one that it divides, or from many."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import product
+from itertools import combinations, pairwise, product
 from typing import TypeAlias
 
 from mapal.emit.schedules.nest import Addresses, Axis, Nest
@@ -15,6 +15,7 @@ from mapal.ir.poly import Poly, Symbol
 ROW, COLUMN = Symbol("row", -1), Symbol("column", -2)
 _MATRIX = Symbol("matrix", -3)
 _MOST_DIVISORS = 6  # all pairs of them are tried
+_MOST_MERGED = 5  # axes in all, as for a batch of volumes with channels
 _Digits: TypeAlias = tuple[tuple[Symbol, Poly], ...]  # each with its base, the lowest last
 
 
@@ -23,6 +24,7 @@ class Plane:
     batch: tuple[Axis, ...]
     extents: tuple[Poly, Poly]  # the last two axes, or the last one split in two
     renaming: Mapping[Symbol, Poly]  # the nest's indices in terms of `ROW` and `COLUMN`
+    merged: tuple[tuple[Axis, ...], ...] = ((), ())  # or the axes that make up each of the two
 
 
 def find_planes(nest: Nest, addresses: Addresses) -> Iterator[Plane]:
@@ -50,6 +52,25 @@ def find_stacks(nest: Nest, addresses: Addresses) -> Iterator[Plane]:
                 named = {_MATRIX: Poly.of(addresses.symbol(matrix))}
                 renaming = {s: p.substitute(named) for s, p in _renaming(digits, addresses).items()}
                 yield Plane((*outer, Axis(matrix, count, ())), (height, width), renaming)
+
+
+def find_merged(nest: Nest, addresses: Addresses) -> Iterator[Plane]:
+    """Rows or columns that run over several neighbouring axes, those with the most first."""
+    axes = nest.axes
+    for first, cut in combinations(range(max(len(axes) - _MOST_MERGED, 0), len(axes)), 2):
+        if first < len(axes) - 2:
+            rows, columns = axes[first:cut], axes[cut:]
+            height, width = (Poly.product(a.extent for a in side) for side in (rows, columns))
+            renaming = last_digit(ROW, rows, addresses) | last_digit(COLUMN, columns, addresses)
+            yield Plane(axes[:first], (height, width), renaming, (rows, columns))
+
+
+def last_digit(whole: Symbol, axes: Sequence[Axis], addresses: Addresses) -> dict[Symbol, Poly]:
+    """The last index, from the others and the position among all. They cancel in a flat read."""
+    before = Poly()
+    for axis, following in pairwise(axes):
+        before = (before + Poly.of(addresses.symbol(axis.index))) * following.extent
+    return {addresses.symbol(axes[-1].index): Poly.of(whole) - before}
 
 
 def _divisions(axis: Axis, addresses: Addresses) -> Iterator[tuple[Prim, Poly]]:

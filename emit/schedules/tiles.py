@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
 
+from mapal.emit.schedules.chains import Chain, find_chain
 from mapal.emit.schedules.nest import Addresses, Nest, has_open_loop
 from mapal.emit.schedules.panels import Dependences, Panel
-from mapal.emit.schedules.planes import Plane, find_planes, find_stacks
+from mapal.emit.schedules.planes import Plane, find_merged, find_planes, find_stacks
 from mapal.emit.schedules.tile_shapes import (
     Demand,
     Shape,
@@ -22,7 +22,7 @@ from mapal.ir.analysis.plans import Plans
 from mapal.ir.analysis.work import estimate
 from mapal.ir.nodes import Fold, Node, Reduce, Switch, Value
 from mapal.ir.poly import Poly
-from mapal.ir.types import BOOL
+from mapal.ir.types import BOOL, MAX_DIMENSION
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,7 +35,7 @@ class Guard:
 class Accumulation:
     """A fold or a reduction that all cells of a tile take step by step together."""
 
-    node: Fold | Reduce
+    node: Node
     panels: tuple[Panel, ...]
     guard: Guard | None  # all cells of a tile run it if any one passes this
 
@@ -55,30 +55,52 @@ class Tiled:
     shapes: tuple[Shape, ...]
     joining: Shape | None  # if blocks may share out a reduction, that of the kernel that joins them
 
+    @property
+    def products(self) -> list[list[Poly]]:
+        """The extents that it counts through as one, where that may be too many for an `i32`."""
+        bodies = (accumulation.node.regions[0] for accumulation in self.accumulations)
+        merged = (*self.plane.merged, *map(self.dependences.levels, bodies))
+        extents = ([axis.extent for axis in axes] for axes in merged if len(axes) > 1)
+        return [each for each in extents if not _surely_fits(Poly.product(each))]
+
+
+def _surely_fits(count: Poly) -> bool:
+    return count.constant is not None and count.constant <= MAX_DIMENSION
+
 
 def find_tiling(nest: Nest, addresses: Addresses, plans: Plans) -> Tiled | None:
-    long = dict(_long_loops(nest))
-    if not nest.arrays or not 0 < len(long) <= tuning.TILE_MOST_ACCUMULATIONS:
+    """The nest as it is written, or else with its axes merged and its folds flattened."""
+    loops = dict(_loops(nest))
+    if not nest.arrays or not loops or has_open_loop(nest, plans):
         return None
-    if has_open_loop(nest, plans):
-        return None
-    for plane in chain(find_planes(nest, addresses), find_stacks(nest, addresses)):
+    chains = (find_chain(loop, plans) for loop in loops if isinstance(loop, Fold))
+    nested = {each.folds[0]: each for each in chains if len(each.folds) > 1}
+    plain = [*find_planes(nest, addresses), *find_stacks(nest, addresses)]
+    merged = [*find_merged(nest, addresses), *(plain if nested else ())]
+    for plane, flat in [*((p, {}) for p in plain), *((p, nested) for p in merged)]:
         if min(map(estimate, plane.extents)) < tuning.TILE_LEAST_EXTENT:
             continue
-        dependences = Dependences(nest, plane, addresses)
-        found = [
-            Accumulation(node, panels, guard)
-            for node, guard in long.items()
-            if (panels := dependences.panels(node))
-            and (guard is None or dependences.is_total(node, panels))
-        ]
+        long = {loop: guard for loop, guard in loops.items() if _is_long(loop, flat)}
+        if not 0 < len(long) <= tuning.TILE_MOST_ACCUMULATIONS:
+            continue
+        dependences, found = Dependences(nest, plane, addresses), dict[Node, Accumulation]()
+        for loop, guard in long.items():
+            node = dependences.flatten(flat[loop]) if loop in flat else loop
+            panels = dependences.panels(node)
+            if panels and (guard is None or dependences.is_total(node, panels)):
+                found[loop] = Accumulation(node, panels, guard)
         if tiled := _tiled(nest, plane, dependences, found, plans):
             return tiled
     return None
 
 
-def _long_loops(nest: Nest) -> Iterator[tuple[Fold | Reduce, Guard | None]]:
-    """Those of the nest, and those that open an arm of one of its guards."""
+def _is_long(loop: Node, flat: Mapping[Node, Chain]) -> bool:
+    folds = flat[loop].folds if loop in flat else (loop,)
+    return estimate(Poly.product(fold.extent for fold in folds)) >= tuning.TILE_LEAST_EXTENT
+
+
+def _loops(nest: Nest) -> Iterator[tuple[Node, Guard | None]]:
+    """The folds and reductions of the nest, and those that open an arm of one of its guards."""
     for node in (node for axis in nest.axes for node in axis.nodes):
         places: list[tuple[Node, Guard | None]] = [(node, None)]
         if isinstance(node, Switch) and node.selector.type == BOOL:
@@ -87,20 +109,19 @@ def _long_loops(nest: Nest) -> Iterator[tuple[Fold | Reduce, Guard | None]]:
             places = [
                 (n, Guard(node.selector, holds)) for n, holds in firsts if len(n.results) == 1
             ]
-        for loop, guard in places:
-            if (
-                isinstance(loop, Fold | Reduce)
-                and estimate(loop.extent) >= tuning.TILE_LEAST_EXTENT
-            ):
-                yield loop, guard
+        yield from ((loop, guard) for loop, guard in places if isinstance(loop, Fold | Reduce))
 
 
 def _tiled(
-    nest: Nest, plane: Plane, dependences: Dependences, found: Sequence[Accumulation], plans: Plans
+    nest: Nest,
+    plane: Plane,
+    dependences: Dependences,
+    together: Mapping[Node, Accumulation],
+    plans: Plans,
 ) -> Tiled | None:
+    found = tuple(together.values())
     if not any({panel.axis for panel in each.panels} == {0, 1} for each in found):
         return None
-    together = {each.node for each in found}
     rest = plans.work.of(*dependences.nodes).steps - plans.work.of(*together).steps
     given = {value for node in together for value in node.results}
     demands = [_demand(each, dependences, given, plans) for each in found]
@@ -112,7 +133,7 @@ def _tiled(
         subtrees = replace(demands[0], operands=(), is_tree=True)
         joining = next(reversed(fitting_shapes([subtrees], rest)), None)
     shapes = useful_shapes(fitting, plane, split if joining else None)
-    return Tiled(nest, plane, dependences, tuple(found), shapes, joining)
+    return Tiled(nest, plane, dependences, found, shapes, joining)
 
 
 def _shared_out(accumulations: Sequence[Accumulation], plane: Plane) -> Poly | None:

@@ -163,3 +163,37 @@ __device__ auto strided_panel(const Shape& tile, Staged<T, Shape, axis>& staged,
     return Copied{{tile, staged}, base + x * x_stride + Copied::d() * k_stride, x_stride, k_stride};
   }
 }
+
+// piece: SeparablePanel separable_panel
+// The operand `base[by_x(x) + by_step(k)]`, as in a convolution over channels. It is copied passes
+// ahead too. Past the edge or the last step it repeats.
+template <bool along_k, class T, class Shape, int axis, class ByStep>
+struct SeparablePanel : Panel<along_k, T, Shape, axis> {
+  using Base = Panel<along_k, T, Shape, axis>;
+  static constexpr int gap = along_k ? Shape::threads / Base::lanes : Base::lanes;
+
+  ByStep by_step;
+  const T* starts[Base::side / gap];  // of the thread's rows or columns, which are `gap` apart
+
+  template <bool is_full>
+  __device__ __forceinline__ void request(uint32_t pass, int32_t left) {
+    if (!is_full && left <= 0) return;
+    this->fill(pass, [&](T* to, int dx, int dd) {
+      const int d = is_full ? this->d() + dd : at_most(this->d() + dd, left - 1);
+      copy_ahead(to, starts[dx / gap] + by_step(int32_t(pass * Shape::depth + d)), true);
+    });
+  }
+
+  __device__ void complete(uint32_t, int32_t) {}
+};
+
+template <bool along_k, class T, class Shape, int axis, class ByX, class ByStep>
+__device__ auto separable_panel(const Shape& tile, Staged<T, Shape, axis>& staged, const T* base,
+                                ByX by_x, ByStep by_step) {
+  SeparablePanel<along_k, T, Shape, axis, ByStep> panel{{tile, staged}, by_step, {}};
+#pragma unroll
+  for (int x = 0; x < panel.side; x += panel.gap) {
+    panel.starts[x / panel.gap] = base + by_x(tile.clamped(axis, panel.x() + x));
+  }
+  return panel;
+}
