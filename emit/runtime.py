@@ -53,6 +53,7 @@ FILES = (
     "kernels/teams.cuh",
     "kernels/team_scan.cuh",
     "kernels/crews.cuh",
+    "kernels/patches.cuh",
     "kernels/windows.cuh",
     "kernels/convoy.cuh",
     "kernels/bursts.cuh",

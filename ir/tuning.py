@@ -152,10 +152,16 @@ TEAM_JOINED_BYTES: Final = 40
 PATCH_NARROW_EXTENT: Final = 16
 # A read further than this from its result is not a neighbour's.
 PATCH_MOST_SHIFT: Final = 1024
+# Neighbours in a row may be this far apart. More would crowd the banks of shared memory.
+PATCH_MOST_SCALE: Final = 8
 # More reads than this, written out one by one, are no stencil, and would be slow to sort out.
 PATCH_MOST_READS: Final = 512
 # Results for each thread of a patch: as many as its windows leave room for.
 PATCH_CELLS: Final = (16, 8, 4)
+# A patch of a volume is no deeper, so that what the next layer of patches shares is still cached.
+PATCH_LAYERS: Final = 8
+# A thread's share of a window goes through its registers if it is no more than this.
+PATCH_HELD_READS: Final = 24
 # Rows this long make the halo's share of memory traffic small.
 PATCH_COLUMNS: Final = 128
 # Past this halo along rows, reuse in registers pays for turning the results in shared memory.
@@ -168,6 +174,15 @@ PATCH_UNROLLED_STEPS: Final = 1000
 PATCH_PASS_STEPS: Final = 16
 # A heavier step would not fit the instruction cache even so.
 PATCH_STEP_STEPS: Final = 32
+# Fewer results leave most of the GPU idle through all the stages of a fold, and get a thread each.
+PATCH_LEAST_STAGED: Final = 1 << 16
+# Taps that one filling of a window serves, if their number is not known: along a line,
+PATCH_LINE_SPAN: Final = 256
+# and in a plane, for the inner fold and for the one around it. More would not fit beside a patch.
+PATCH_INNER_SPAN: Final = 32
+PATCH_OUTER_SPAN: Final = 8
+# Blocks that fill their windows again and again hide each other's waiting, with 64 registers each.
+PATCH_RESIDENT_BLOCKS: Final = 4
 
 # --- Bursts: several passes of a stencil ---
 

@@ -3,34 +3,40 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 
 from mapal.emit import expressions
 from mapal.emit.body import Body
-from mapal.emit.code import Assign, Declare, call
+from mapal.emit.code import Assign, Declare, bare, call
+from mapal.emit.kernels.arms import compared, each_arm
 from mapal.emit.kernels.elements import packed
 from mapal.emit.kernels.kernel import Kernel
-from mapal.emit.schedules.neighbours import Neighbour
+from mapal.emit.kernels.pointwise import launch_pointwise
+from mapal.emit.schedules.neighbours import Coordinate, Neighbour
 from mapal.emit.schedules.patches import Patched, Window
+from mapal.emit.schedules.stages import Stage, pass_steps
 from mapal.ir import tuning
 from mapal.ir.analysis.placement import Step
-from mapal.ir.nodes import Fold, Node, Value
+from mapal.ir.nodes import Fold, Node, Region, Value
+from mapal.ir.poly import Poly
 
 
 def launch_patches(host: Body, step: Step, schedule: Patched) -> None:
-    if len(schedule.boxes) == 1:
-        _launch(host, step, schedule, schedule.boxes[0][1])
-        return
-    failed: list[str] = []
-    for narrow, box in schedule.boxes:
-        head, tests = "else " * bool(failed), [*failed]
-        if narrow is not None:
-            extent, most = schedule.extents[narrow], tuning.PATCH_NARROW_EXTENT
-            head += f"if ({host.size(extent)} <= {most})"
-            tests.append(f"{extent} <= {most}")
-            failed.append(f"{extent} > {most}")
-        with host.out.block(head.strip()), host.account.only_if(" && ".join(tests)):
-            _launch(host, step, schedule, box)
+    results = Poly.product(axis.extent for axis in schedule.nest.axes)
+    enough = []
+    if schedule.stages and results.constant is None:
+        enough.append(compared(host, results, ">=", tuning.PATCH_LEAST_STAGED))
+    for is_otherwise in each_arm(host, enough, ()):
+        if is_otherwise:
+            launch_pointwise(host, step, schedule.nest)
+            continue
+        most = tuning.PATCH_NARROW_EXTENT
+        arms = [
+            [] if narrow is None else [compared(host, schedule.extents[narrow], "<=", most)]
+            for narrow, _ in schedule.boxes
+        ]
+        for arm in each_arm(host, *arms):
+            _launch(host, step, schedule, schedule.boxes[arm][1])
 
 
 def _launch(host: Body, step: Step, schedule: Patched, box: Sequence[int]) -> None:
@@ -39,7 +45,7 @@ def _launch(host: Body, step: Step, schedule: Patched, box: Sequence[int]) -> No
     patches = [(n + size - 1).quotient(size) for n, size in zip(schedule.extents, box, strict=True)]
     blocks = expressions.product([*map(kernel.size, patches + [a.extent for a in schedule.batch])])
     note = f"A block for each {' x '.join(map(str, box))} results, through shared memory."
-    kernel.launch(blocks, tuning.BLOCK_THREADS, note=note)
+    kernel.launch(blocks, tuning.BLOCK_THREADS, schedule.resident, note)
 
 
 def _padded(texts: Sequence[str], filler: str) -> list[str]:
@@ -54,27 +60,28 @@ class _PatchKernel(Kernel):
         self._absent = 3 - len(box)
         self._patch, self._spot = self.names.fresh("patch"), self.names.fresh("spot")
         self._reads: dict[Node, tuple[str, Window, Neighbour]] = {}
+        self._sliding: dict[Value, str] = {}  # for a fold's index, the steps of the current stage
+        self._taken: dict[Value, str] = {}  # and how many of them are done
 
     def write(self) -> None:
         schedule, nest, patch = self._schedule, self._schedule.nest, self._patch
         shape = _padded([*map(str, self._box)], "1")
         extents = _padded([*map(self.size, schedule.extents)], "1")
         type_ = f"Patch<{', '.join(shape)}, {self._absent + schedule.along}>"
-        self.out.do(f"const {type_} {call(patch, *extents)}")
+        outermost = [] if schedule.batch else [str(self._absent)]
+        self.out.do(f"const {type_} {call(patch, *extents, *outermost)}")
         sizes = [self.size(axis.extent) for axis in schedule.batch]
         indices = expressions.coordinates(f"{patch}.batch", sizes)
         for axis, index in zip(schedule.batch, indices, strict=True):
             self.let(axis.index, f"int32_t({index})", "batch")
-        for window in schedule.windows:
-            self._fill(window)
-        self.out.do("windows_filled()")
-        if schedule.is_unrolled:
-            self.unrolled_steps = tuning.PATCH_MOST_SHIFT
+        if not schedule.stages:
+            self._fill_windows()
         arrays = "".join(f", {self.text(array)}" for array in nest.arrays)
         store = f"{patch}.store<{str(schedule.is_unrolled).lower()}>"
         nodes, fold = [node for axis in nest.axes for node in axis.nodes], schedule.fold
         at = nodes.index(fold) if fold else len(nodes)
         finals = self._in_passes(fold, nodes[:at]) if fold else {}
+        self.unrolled_steps = tuning.PATCH_MOST_SHIFT * schedule.is_unrolled
         with self._for_cell(store, nodes[:at], tail=arrays):
             self.texts |= finals
             self.sequence(nodes[at + 1 :])
@@ -82,22 +89,63 @@ class _PatchKernel(Kernel):
 
     def _in_passes(self, fold: Fold, before: Sequence[Node]) -> dict[Value, str]:
         """Gives where each cell's results are."""
-        step, *carried = fold.body.params
         state = []
-        for value in carried:
+        for value in fold.body.params[1:]:
             name = self.names.fresh(f"{value.name}_cells")
             self.out.add(Declare(value.type.scalar.cxx, name, suffix=f"[{self._patch}.cells]"))
             state.append(f"{name}[{self._spot}.cell]")
         with self._for_cell(f"{self._patch}.each_cell", before):
             self.out.add(*map(Assign, state, map(self.text, fold.inputs)))
-        self.texts[step] = self.names.fresh(step.name, "k")
-        index = f", [[maybe_unused]] int32_t {self.texts[step]}"
-        with self._for_cell(f"{self._patch}.fold<{fold.extent}>", before, index):
+        self.unrolled_steps = tuning.PATCH_MOST_SHIFT
+        if self._schedule.stages:
+            self._in_stages(before, state)
+        else:
+            self._steps(fold.body, str(fold.extent), before, state)
+        self._sliding.clear()
+        return dict(zip(fold.results, state, strict=True))
+
+    def _in_stages(self, before: Sequence[Node], state: Sequence[str]) -> None:
+        *outer, last = stages = self._schedule.stages
+        with ExitStack() as loops:
+            for stage in stages:
+                loops.enter_context(self._each_stage(stage))
+            self.out.do("__syncthreads()")
+            self._fill_windows()
+            for index in (stage.level.index for stage in outer if stage.span > 1):
+                n, steps_now = self._taken[index], f"{self._sliding[index]}.count"
+                loops.enter_context(self.out.block(f"for (int {n} = 0; {n} < {steps_now}; ++{n})"))
+            before = [*before, *(node for stage in outer for node in stage.level.nodes)]
+            steps = self._sliding.get(last.level.index)
+            self._steps(last.fold.body, steps and f"{steps}.count", before, state)
+
+    def _each_stage(self, stage: Stage) -> AbstractContextManager[object]:
+        index, last, span = stage.level.index, self._schedule.stages[-1], str(stage.span)
+        if stage.span == 1:
+            self.texts[index] = k = self.names.fresh(index.name, "k")
+            count = self.size(stage.level.extent)
+            return self.out.block(f"for (int32_t {k} = 0; {k} < {count}; ++{k})")
+        if stage is not last:  # its steps must wait for all of the inner fold's
+            span = f"{self.size(last.level.extent)} <= {last.span} ? {span} : 1"
+        self._sliding[index] = steps = self.names.fresh(f"{index.name or 'k'}_steps")
+        self._taken[index] = self.names.fresh(f"{index.name or 'k'}_taken")
+        first = call(steps, self.size(stage.level.extent), span)
+        return self.out.block(f"for (Steps {first}; {steps}.count > 0; {steps}.advance())")
+
+    def _steps(
+        self, body: Region, steps: str | None, before: Sequence[Node], state: Sequence[str]
+    ) -> None:
+        """All cells take those `steps` of a fold, or else the one that its index stands at."""
+        step, *carried = body.params
+        method, index, tail = f"{self._patch}.each_cell", "", ""
+        if steps:
+            self.texts[step] = self._taken.get(step) or self.names.fresh(step.name, "k")
+            method = f"{self._patch}.fold<{pass_steps(body, self.plans)}>"
+            index, tail = f", [[maybe_unused]] int32_t {self.texts[step]}", f", {steps}"
+        with self._for_cell(method, before, index, tail):
             for value, held in zip(carried, state, strict=True):
                 self.let(value, held)
-            self.region(fold.body)
-            self.out.add(*map(Assign, state, map(self.text, fold.body.results)))
-        return dict(zip(fold.results, state, strict=True))
+            self.region(body)
+            self.out.add(*map(Assign, state, map(self.text, body.results)))
 
     @contextmanager
     def _for_cell(
@@ -106,6 +154,8 @@ class _PatchKernel(Kernel):
         """A lambda for one result, in which the nodes `before` have run."""
         with self.out.block(f"{method}([&]([[maybe_unused]] Spot {self._spot}{more})", f"{tail});"):
             self._bind_indices()
+            for index, steps in self._sliding.items():
+                self.let(index, f"{steps}.first + {self._taken[index]}", "k")
             self.sequence(before)
             yield
 
@@ -119,6 +169,11 @@ class _PatchKernel(Kernel):
         for axis, index, wish in zip(axes, indices, "ijk", strict=False):
             self.let(axis.index, index, wish)
 
+    def _fill_windows(self) -> None:
+        for window in self._schedule.windows:
+            self._fill(window)
+        self.out.do("windows_filled()")
+
     def _fill(self, window: Window) -> None:
         array = self.text(window.array)
         name = self.names.fresh(f"{array}_window")
@@ -128,16 +183,21 @@ class _PatchKernel(Kernel):
             self.node(node)
         reaches = _padded([self._reach(window, axis) for axis in window.order], "Reach{}")
         where = (array, self.size(window.array.type.count), self.address(window.base))
-        self.out.do(call(f"{name}.fill", *where, *reaches))
+        fill = f"{name}.fill{'<true>' * self._schedule.may_wait}"
+        self.out.do(call(fill, *where, *reaches))
         self._reads |= {read.node: (name, window, read) for read in window.reads}
         self.staged |= dict.fromkeys(self._reads, name)
 
     def _reach(self, window: Window, axis: int) -> str:
         side = window.sides[axis]
+        numbers = []
+        for shift, is_least in ((side.low, True), (side.high, False)):
+            self.texts |= {index: end for index, _, end in self._slides(side, is_least)}
+            numbers.append(self.address(side.drift + shift))
+        numbers += [self.size(side.stride), *[str(side.scale)] * (side.scale > 1)]
         if window.is_fixed:
-            return f"Reach{{{side.low}, {side.high}, 1}}"
-        numbers = map(str, (self._absent + axis, side.low, side.high))
-        reach, edge = call(f"{self._patch}.reach", *numbers, self.size(side.stride)), side.edge
+            return f"Reach{{{', '.join(map(bare, numbers))}}}"
+        reach, edge = call(f"{self._patch}.reach", str(self._absent + axis), *numbers), side.edge
         if edge.period is not None:
             return call(f"{reach}.wrapped", self.size(edge.period))
         if edge.least is None and edge.most is None:
@@ -146,14 +206,26 @@ class _PatchKernel(Kernel):
         most = "INT64_MAX" if edge.most is None else self.size(edge.most)
         return call(f"{reach}.clamped", least, most)
 
+    def _slides(self, side: Coordinate, is_least: bool) -> Iterator[tuple[Value, int, str]]:
+        """Each index that moves a side, its factor, and the step at one end of the side."""
+        for index, steps in self._sliding.items():
+            line = side.drift.linear_in(self.addresses.symbol(index))
+            if line and (factor := line[0].constant):
+                yield index, factor, f"{steps}.{'first' if (factor > 0) == is_least else 'last()'}"
+
     def node(self, node: Node) -> None:
         if node in self._reads:  # the steps in its shifts have their names only now
             name, window, read = self._reads[node]
-            places = []
-            for axis in window.order:
-                shift = read.coordinates[axis].shift - window.sides[axis].low
-                terms = [f"{self._spot}.at[{self._absent + axis}]"] * (not window.is_fixed)
-                terms += [self.address(shift, "int")] * bool(shift.terms)
-                places.append(" + ".join(terms) or "0")
+            places = [self._place(window, read, axis) for axis in window.order]
             self.staged[node] = f"{name}.at[{']['.join(_padded(places, '0'))}]"
         super().node(node)
+
+    def _place(self, window: Window, read: Neighbour, axis: int) -> str:
+        side = window.sides[axis]
+        terms = [(side.scale, f"{self._spot}.at[{self._absent + axis}]")] * (not window.is_fixed)
+        if (shift := read.coordinates[axis].shift - side.low).terms:
+            terms.append((1, self.address(shift, "int")))
+        for index, factor, _ in self._slides(side, is_least=True):
+            taken, steps = self._taken[index], self._sliding[index]
+            terms.append((abs(factor), taken if factor > 0 else f"({steps}.count - 1 - {taken})"))
+        return " + ".join(term if n == 1 else f"{n} * {term}" for n, term in terms) or "0"

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from mapal.emit.schedules.nest import Access, Addresses, Nest
+from mapal.emit.schedules.stages import Stage
 from mapal.ir import tuning
 from mapal.ir.analysis.work import estimate
 from mapal.ir.nodes import Constant, Index, Prim, Value
 from mapal.ir.poly import Poly, Symbol
 from mapal.ir.scalar_ops import row_of
+
+_ZERO = Poly()
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,13 +43,20 @@ def is_at_most(low: Poly, high: Poly) -> bool:
 
 @dataclass(frozen=True, slots=True)
 class Coordinate:
-    """`edge(index + shift) * stride`. Short loops take the shift from `low` to `high`."""
+    """`edge(index * scale + drift + shift) * stride`. Short loops take `shift` from low to high."""
 
     stride: Poly
     shift: Poly
     low: int
     high: int
     edge: Edge
+    drift: Poly = _ZERO  # the same for the whole block; it may slide with the steps of a stage
+    spread: int = 0  # and how far
+    scale: int = 1  # more for pixels with several channels, or for taps that skip
+
+    @property
+    def halo(self) -> int:
+        return self.high - self.low + self.spread
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,9 +76,13 @@ class Neighbourhood:
         addresses: Addresses,
         axes: Mapping[Symbol, Poly],
         renaming: Mapping[Symbol, Poly],
+        stages: Sequence[Stage] = (),
     ) -> None:
         self._addresses, self._axes, self._renaming = addresses, axes, renaming
-        self._ranges: dict[Value, np.ndarray | None] = {a.index: None for a in nest.axes}
+        self._spans = {addresses.symbol(stage.level.index): stage.span for stage in stages}
+        self._sliding = [symbol for symbol, span in self._spans.items() if span > 1]
+        unbounded = (*nest.axes, *(stage.level for stage in stages))
+        self._ranges: dict[Value, np.ndarray | None] = {a.index: None for a in unbounded}
 
     def place(self, access: Access) -> Neighbour | None:
         rest, moves = access.offset.substitute(self._renaming), {}
@@ -80,27 +94,55 @@ class Neighbourhood:
                 moves[move[0]], rest = (line[0], *move[1:]), line[1]
         if len(moves) < len(self._axes):
             return None
-        coordinates = {}
+        coordinates, finest = {}, min(abs(estimate(move[0])) for move in moves.values())
         for axis in sorted(moves, key=lambda axis: -abs(estimate(moves[axis][0]))):
-            stride, shift, edge = moves[axis]
+            (stride, shift, edge), scale = moves[axis], 1
             if edge == Edge():
+                is_last = axis == [*self._axes][-1]
+                if is_last and 0 < finest == stride.constant and finest <= tuning.PATCH_MOST_SCALE:
+                    stride, scale = Poly.of(1), finest
                 shift = self._multiple(rest, stride)
                 rest -= shift * stride
-            if (limits := self._limits(shift)) is None:
+            if (side := self._coordinate(stride, shift, edge)) is None:
                 return None
-            coordinates[axis] = Coordinate(stride, shift, *limits, edge)
+            coordinates[axis] = replace(side, scale=scale)
         ordered = tuple(coordinates[axis] for axis in self._axes)
         return Neighbour(access.node, access.array, rest, ordered)
 
     def coefficient(self, access: Access) -> Neighbour | None:
-        """A read that moves only with short loops, as one along an axis of its own."""
+        """A read that moves only with short loops, along axes of its own."""
         offset = access.offset.substitute(self._renaming)
-        shift = self._multiple(offset, Poly.of(1))
-        limits = self._limits(shift)
-        if limits is None or not set(self._axes).isdisjoint(offset.symbols):
+        if not set(self._axes).isdisjoint(offset.symbols):
             return None
-        side = Coordinate(Poly.of(1), shift, *limits, Edge())
-        return Neighbour(access.node, access.array, offset - shift, (side,))
+        rows = []
+        for symbol in self._sliding[:-1]:
+            if (line := offset.linear_in(symbol)) and self._addresses.is_size(line[0]):
+                rows.append(self._coordinate(line[0], Poly.of(symbol), Edge()))
+                offset = line[1]
+        shift = self._multiple(offset, Poly.of(1))
+        sides = (*rows, self._coordinate(Poly.of(1), shift, Edge()))
+        if None in sides:
+            return None
+        return Neighbour(access.node, access.array, offset - shift, tuple(filter(None, sides)))
+
+    def _coordinate(self, stride: Poly, whole: Poly, edge: Edge) -> Coordinate | None:
+        drift, spread, moving = Poly(), 0, {*self._axes, *self._sliding}
+        for term in (Poly((term,)) for term in whole.terms if self._spans):
+            if slide := self._slide(term):
+                drift, spread = drift + term, spread + slide
+            elif self._limits(term) is None and moving.isdisjoint(term.symbols):
+                drift += term
+        limits = self._limits(whole - drift)
+        return limits and Coordinate(stride, whole - drift, *limits, edge, drift, spread)
+
+    def _slide(self, term: Poly) -> int:
+        """How far a small multiple of a stage's index goes within the stage, or else 0."""
+        for symbol, span in self._spans.items():
+            factor = term.divided_by(Poly.of(symbol))
+            distance = abs((factor and factor.constant) or 0) * (span - 1)
+            if 0 < distance <= tuning.PATCH_MOST_SHIFT:
+                return distance
+        return 0
 
     def _move(self, poly: Poly) -> tuple[Symbol, Poly, Edge] | None:
         """`poly` as `edge(axis + shift)`."""
@@ -137,7 +179,7 @@ class Neighbourhood:
                 part: Poly | None = Poly.sum([(term[0], times)])
             else:
                 part = Poly((term,)).divided_by(Poly(unit.terms[:1]))
-            if part is not None and self._limits(part) is not None:
+            if part is not None and (self._limits(part) or self._slide(part)):
                 total += part
         return total
 

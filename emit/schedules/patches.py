@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from math import prod
 from typing import TypeAlias
 
 from mapal.emit.schedules.neighbours import Coordinate, Edge, Neighbour, Neighbourhood, is_at_most
 from mapal.emit.schedules.nest import Access, Addresses, Axis, Nest, has_open_loop
 from mapal.emit.schedules.planes import COLUMN, ROW, find_planes
+from mapal.emit.schedules.stages import Stage, find_stages, leading_fold
 from mapal.ir import tuning
 from mapal.ir.analysis.plans import Plans
 from mapal.ir.analysis.work import estimate
@@ -27,7 +29,7 @@ class Window:
 
     array: Value
     base: Poly
-    needs: tuple[Node, ...]  # for `base`
+    needs: tuple[Node, ...]  # for `base` and the drifts
     sides: tuple[Coordinate, ...]
     reads: tuple[Neighbour, ...]
     is_fixed: bool = False  # it holds coefficients, which are the same for all results
@@ -42,8 +44,8 @@ class Window:
         return self.sides[-1].stride != _ONE
 
     def shape(self, box: Sequence[int]) -> list[int]:
-        box = [1] if self.is_fixed else box
-        return [box[axis] + self.sides[axis].high - self.sides[axis].low for axis in self.order]
+        box = [1] * len(self.sides) if self.is_fixed else box
+        return [(box[a] - 1) * self.sides[a].scale + 1 + self.sides[a].halo for a in self.order]
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,6 +60,19 @@ class Patched:
     along: int
     is_unrolled: bool
     fold: Fold | None  # a long one, which all of a thread's cells take together in passes
+    stages: tuple[Stage, ...]  # of that fold, if the windows are filled again as it goes
+
+    @property
+    def may_wait(self) -> bool:
+        """Whether a thread has nothing else to ask for while it reads its share of a window."""
+        return len(self.windows) == 1 and not (self.stages or self.windows[0].is_turned)
+
+    @property
+    def resident(self) -> int:
+        """Unless told so, ptxas keeps every address of a filling in registers for the next."""
+        state = self.fold.results if self.fold and self.stages else ()
+        is_small = 0 < sum(value.type.scalar.bytes for value in state) <= 4
+        return tuning.PATCH_RESIDENT_BLOCKS * is_small
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,6 +80,7 @@ class _View:
     batch: tuple[Axis, ...]
     axes: Mapping[Symbol, Poly]  # with their extents
     renaming: Mapping[Symbol, Poly]
+    stages: tuple[Stage, ...] = ()
 
 
 def find_patches(nest: Nest, addresses: Addresses, plans: Plans) -> Patched | None:
@@ -75,45 +91,59 @@ def find_patches(nest: Nest, addresses: Addresses, plans: Plans) -> Patched | No
         return None
     if sum(isinstance(node, Index) for node in nest.body.walk()) > tuning.PATCH_MOST_READS:
         return None
-    for view in _views(nest, addresses):
-        extents, windows = tuple(view.axes.values()), _windows(nest, view, addresses)
-        useful = [w for w in windows if w.is_turned or any(s.high > s.low for s in w.sides)]
-        halos = [
-            max(s.high - s.low for s in sides)
-            for sides in zip(*(w.sides for w in useful), strict=True)
+    views, fold = list(_views(nest, addresses)), leading_fold(nodes)
+    if estimate(Poly.product(axis.extent for axis in nest.axes)) < tuning.PATCH_LEAST_STAGED:
+        fold = None
+    staged = (
+        replace(view, stages=stages)
+        for view in views
+        if fold is not None
+        for stages in find_stages(fold, len(view.axes) == 1, plans)
+    )
+    found = (_patched(nest, view, addresses, plans) for view in chain(views, staged))
+    return next(filter(None, found), None)
+
+
+def _patched(nest: Nest, view: _View, addresses: Addresses, plans: Plans) -> Patched | None:
+    nodes = tuple(node for axis in nest.axes for node in axis.nodes)
+    extents, windows = tuple(view.axes.values()), _windows(nest, view, addresses)
+    useful = [w for w in windows if w.is_turned or any(s.halo >= s.scale for s in w.sides)]
+    by_axis = list(zip(*(w.sides for w in useful), strict=True))
+    halos = [max(side.halo // side.scale for side in sides) for sides in by_axis]
+    is_batch = len(halos) == 3 and not (halos[0] or any(w.order[-1] == 0 for w in useful))
+    drifts = [{symbol for side in sides for symbol in side.drift.symbols} for sides in by_axis]
+    sliding = [addresses.symbol(stage.level.index) for stage in view.stages if stage.span > 1]
+    if not useful or is_batch or not set[Symbol]().union(*drifts).issuperset(sliding):
+        return None
+    for box, along in _boxes(halos, useful):
+        is_along_rows = along == len(box) - 1
+        fold, held = leading_fold(nodes), tuple(windows if is_along_rows else useful)
+        if not view.stages:
+            fold = fold if fold and is_along_rows and _is_long(fold, plans) else None
+        held += tuple(_coefficients(nest, view, addresses) if fold else ())
+        choices = [
+            (narrow, shape)
+            for narrow, shape in (*_narrow_boxes(halos, useful, along), (None, box))
+            if _shared_bytes(held, shape, along, nest.arrays) <= tuning.PATCH_SHARED_BYTES
         ]
-        is_batch = len(halos) == 3 and not (halos[0] or any(w.order[-1] == 0 for w in useful))
-        if not useful or is_batch:
-            continue
-        for box, along in _boxes(halos, useful):
-            is_along_rows = along == len(box) - 1
-            fold = _long_fold(nodes, plans) if is_along_rows else None
-            staged = tuple(windows if is_along_rows else useful)
-            staged += tuple(_coefficients(nest, view, addresses) if fold else ())
-            choices = [
-                (narrow, shape)
-                for narrow, shape in (*_narrow_boxes(halos, useful, along), (None, box))
-                if _shared_bytes(staged, shape, along, nest.arrays) <= tuning.PATCH_SHARED_BYTES
-            ]
-            if (None, box) in choices and (boxes := _possible(choices, extents)):
-                rest = plans.work.of(*(node for node in nodes if node is not fold))
-                is_unrolled = rest.steps <= tuning.PATCH_UNROLLED_STEPS
-                return Patched(nest, view.batch, extents, staged, boxes, along, is_unrolled, fold)
+        if (None, box) in choices and (boxes := _possible(choices, extents)):
+            rest = plans.work.of(*(node for node in nodes if node is not fold))
+            is_unrolled = rest.steps <= tuning.PATCH_UNROLLED_STEPS
+            return Patched(
+                nest, view.batch, extents, held, boxes, along, is_unrolled, fold, view.stages
+            )
     return None
 
 
-def _long_fold(nodes: Sequence[Node], plans: Plans) -> Fold | None:
-    """The first node with a body, if it is a fold of a few passes or more, with light steps."""
-    fold = next((node for node in nodes if node.regions), None)
-    if not isinstance(fold, Fold) or (fold.extent.constant or 0) < 2 * tuning.PATCH_PASS_STEPS:
-        return None
+def _is_long(fold: Fold, plans: Plans) -> bool:
+    """Whether it has a few passes or more, of light steps."""
     is_light = plans.work.of(*fold.body.nodes).steps <= tuning.PATCH_STEP_STEPS
-    return fold if is_light and len(fold.results) <= 2 else None
+    return is_light and (fold.extent.constant or 0) >= 2 * tuning.PATCH_PASS_STEPS
 
 
 def _coefficients(nest: Nest, view: _View, addresses: Addresses) -> Iterator[Window]:
     for window in _windows(nest, view, addresses, Neighbourhood.coefficient):
-        if window.sides[0].high - window.sides[0].low >= tuning.PATCH_PASS_STEPS:
+        if window.sides[-1].halo >= tuning.PATCH_PASS_STEPS:
             yield replace(window, is_fixed=True)
 
 
@@ -124,12 +154,17 @@ def _windows(
     place: Callable[[Neighbourhood, Access], Neighbour | None] = Neighbourhood.place,
 ) -> list[Window]:
     nodes = tuple(node for axis in nest.axes for node in axis.nodes)
-    around = Neighbourhood(nest, addresses, view.axes, view.renaming)
-    moving = [*(axis.index for axis in nest.axes[len(view.batch) :]), *_nested_values(nodes)]
+    around = Neighbourhood(nest, addresses, view.axes, view.renaming, view.stages)
+    stepped = [node for stage in view.stages for node in stage.level.nodes]
+    sliding = {addresses.symbol(s.level.index): Poly() for s in view.stages if s.span > 1}
+    moving = {*(axis.index for axis in nest.axes[len(view.batch) :]), *_nested_values(nodes)}
+    moving -= {value for node in stepped for value in node.results}
+    moving -= {stage.level.index for stage in view.stages if stage.span == 1}
     windows: list[Window] = []
-    accesses = addresses.of(walk(nodes))
+    accesses = addresses.of(walk(stepped or nodes))
     for read in filter(None, (place(around, access) for access in accesses)):
-        needs = addresses.derivation([read.base], nodes, moving)
+        drifts = (side.drift.substitute(sliding) for side in read.coordinates)
+        needs = addresses.derivation([read.base, *drifts], (*nodes, *stepped), moving)
         if needs is not None and _ONE in (side.stride for side in read.coordinates):
             _gather(windows, read, needs, tuple(view.axes.values()))
     return windows
@@ -190,9 +225,9 @@ def _merged(a: Coordinate, b: Coordinate, extent: Poly) -> Coordinate | None:
     """One edge can serve both if the side that lacks a limit never comes to it."""
     edge = Edge(*(x if x is not None else y for x, y in zip(_limits(a), _limits(b), strict=True)))
     is_common = edge.is_ordered([extent]) and _obeys(a, edge, extent) and _obeys(b, edge, extent)
-    if a.stride != b.stride or not is_common:
+    if (a.stride, a.drift, a.scale) != (b.stride, b.drift, b.scale) or not is_common:
         return None
-    return Coordinate(a.stride, Poly(), min(a.low, b.low), max(a.high, b.high), edge)
+    return replace(a, shift=Poly(), low=min(a.low, b.low), high=max(a.high, b.high), edge=edge)
 
 
 def _limits(side: Coordinate) -> tuple[Poly | None, ...]:
@@ -201,6 +236,8 @@ def _limits(side: Coordinate) -> tuple[Poly | None, ...]:
 
 def _obeys(side: Coordinate, edge: Edge, extent: Poly) -> bool:
     own, first, last = side.edge, Poly.of(side.low), extent + (side.high - 1)
+    if side.drift.terms:
+        return own == edge
     if edge.period is not None:
         is_inside = own == Edge() and side.low >= 0 and is_at_most(last, edge.period - 1)
         return edge == Edge(period=edge.period) and (own == edge or is_inside)
@@ -220,7 +257,7 @@ def _boxes(
         elif len(halos) == 3 and any(window.sides[0].stride == _ONE for window in windows):
             yield (32, cells // 4, 32), 0
         elif len(halos) == 3:
-            yield (cells, threads // 32, 32), 0
+            yield (min(cells, tuning.PATCH_LAYERS), threads // 32, 32), 0
         elif halos[1] > tuning.PATCH_LONG_HALO + halos[0]:
             yield (32, threads // 32 * cells), 1
         else:
