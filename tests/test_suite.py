@@ -15,7 +15,7 @@ from tests.harness.batches import in_batches, sanitized_runs
 from tests.harness.running import lowered
 
 # By the number of sizes, for the cases that have none of their own.
-ODD_SIZES = {1: [20011], 2: [37, 301], 3: [131, 37, 133], 4: [3, 37, 19, 35]}
+ODD_SIZES = {1: [20011], 2: [37, 301], 3: [131, 37, 133], 4: [3, 37, 19, 35], 5: [2, 5, 9, 13, 11]}
 OWN_SIZES = {
     "histogram": [150001],
     "serial_sum": [5003],
@@ -28,6 +28,8 @@ OWN_SIZES = {
     "kmeans": [1009, 7, 5],
     "spmv": [331, 6607, 307],
     "gather": [5003, 7001],
+    "fir_taps": [5003, 301],
+    "conv_channels": [5, 37, 133],
     "laplace3d": [9, 21, 37],
     "matmul_core": [131],
     "matmul_loops": [17],
