@@ -30,18 +30,20 @@ struct Reach {
   }
 
   __device__ Reach wrapped(int64_t period) const {
-    return {first, last, stride, length, 0, at_least_one(period) - 1, true};
+    return {first, last, stride, length, 0, period - 1, true};
   }
 
   // Whether it fills what is read of a window of that size, and meets no edge.
   __device__ bool is_plain(int size) const {
-    return (first >= least) & (last <= most) & (last - first == at_most(length, size) - 1);
+    return (first >= least) & (last <= most) & (int(last - first) == at_most(length, size) - 1);
   }
 
   __device__ int64_t within(int64_t at) const { return at < least ? least : at > most ? most : at; }
 
   __device__ int64_t position(int at) const {
-    return wraps ? ((first + at) % (most + 1) + most + 1) % (most + 1) : within(first + at);
+    if (!wraps) return within(first + at);
+    const int64_t period = at_least_one(most + 1);
+    return ((first + at) % period + period) % period;
   }
 
   // Every position lies from `start` to `start + span`.

@@ -22,11 +22,12 @@ struct alignas(16) Window {
   __device__ __forceinline__ void fill(const T* array, int64_t count, int64_t base, Reach z,
                                        Reach y, Reach x) {
     const Reach reaches[3] = {z, y, x};
-    const bool is_whole = z.is_plain(depth) & y.is_plain(height) & x.is_plain(width);
-    const T* from = is_whole ? find_corner<true>(array, count, base, reaches)
-                             : find_corner<false>(array, count, base, reaches);
-    if (!from) return fill_with_care(array, count, base, z, y, x);
-    from = opaque(from);
+    int64_t corner = base;
+    const bool is_whole = lies_whole(reaches, count, corner);
+    if (!is_whole && !lies_near(reaches, count, corner = base)) {
+      return fill_with_care(array, count, base, z, y, x);
+    }
+    const T* const from = opaque(array + corner);
     const auto plain = [](int, int at) { return at; };
     const auto bent = [&](int axis, int at) { return reaches[axis].from_start(at); };
     const auto each = [&](auto visit) {
@@ -44,23 +45,35 @@ struct alignas(16) Window {
     }
   }
 
-  // Where the positions start, if all are in the array and can be reached from there in 32 bits.
-  template <bool is_whole>
-  __device__ __forceinline__ static const T* find_corner(const T* array, int64_t count,
-                                                         int64_t corner,
-                                                         const Reach (&reaches)[3]) {
-    int64_t lowest = 0, highest = 0;
-    bool is_near = true;
+  // Whether it is a plain box within the array, as most are. It adds the box's place to `corner`.
+  __device__ __forceinline__ static bool lies_whole(const Reach (&reaches)[3], int64_t count,
+                                                    int64_t& corner) {
+    bool is_plain = true;
+    uint32_t highest = 0;
 #pragma unroll
     for (int axis = 0; axis < 3; ++axis) {
       const Reach& reach = reaches[axis];
-      const int size = at_most(reach.length, axis == 0 ? depth : axis == 1 ? height : width);
-      is_near &= is_whole || reach.is_near();
-      corner += (is_whole ? reach.first : reach.start()) * reach.stride;
-      (reach.stride < 0 ? lowest : highest) += (is_whole ? size - 1 : reach.span()) * reach.stride;
+      const int size = axis == 0 ? depth : axis == 1 ? height : width;
+      is_plain &= reach.is_plain(size) & (uint64_t(reach.stride) <= INT32_MAX / (3u * size));
+      corner += reach.first * reach.stride;
+      highest += (at_most(reach.length, size) - 1) * uint32_t(reach.stride);
+    }
+    return is_plain & (corner >= 0) & (corner + highest < count);
+  }
+
+  // Whether all its positions are in the array, within 32 bits of a start that it adds likewise.
+  __device__ __forceinline__ static bool lies_near(const Reach (&reaches)[3], int64_t count,
+                                                   int64_t& corner) {
+    bool is_near = true;
+    int64_t lowest = 0, highest = 0;
+#pragma unroll
+    for (const Reach& reach : reaches) {
+      is_near &= reach.is_near();
+      corner += reach.start() * reach.stride;
+      (reach.stride < 0 ? lowest : highest) += reach.span() * reach.stride;
     }
     const bool is_inside = (corner + lowest >= 0) & (corner + highest < count);
-    return is_near & is_inside & (highest - lowest <= INT32_MAX) ? array + corner : nullptr;
+    return is_near & is_inside & (highest - lowest <= INT32_MAX);
   }
 
   // Calls `visit(n, to, from, is_read)` for the thread's `share` of the window. `step(axis, at)` is
@@ -82,9 +95,9 @@ struct alignas(16) Window {
     if constexpr (columns > 0) {
       const int top = thread / columns, column = thread % columns;
       const int left = is_within(column, x.length, columns) ? at_most(y.length, height) - top : 0;
-      const T* from = corner + (top * int(y.stride) + column);
+      const T* from = corner + (top * uint32_t(y.stride) + column);
 #pragma unroll
-      for (int n = 0; n < in_column; ++n, from = opaque(from + together * y.stride)) {
+      for (int n = 0; n < in_column; ++n, from = opaque(from + together * uint32_t(y.stride))) {
         const int line = top + n * together;
         if constexpr (!is_whole || depth > 1) take(n, line, column);
         else visit(n, &at[0][0][0] + (line * pitch + column), from, n * together < left);
