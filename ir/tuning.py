@@ -181,8 +181,8 @@ PATCH_LINE_SPAN: Final = 256
 # and in a plane, for the inner fold and for the one around it. More would not fit beside a patch.
 PATCH_INNER_SPAN: Final = 32
 PATCH_OUTER_SPAN: Final = 8
-# Blocks that fill their windows again and again hide each other's waiting, with 64 registers each.
-PATCH_RESIDENT_BLOCKS: Final = 4
+# Blocks that fill their windows again and again hide each other's waiting, with 48 registers each.
+PATCH_RESIDENT_BLOCKS: Final = 5
 
 # --- Bursts: several passes of a stencil ---
 

@@ -139,7 +139,8 @@ class _PatchKernel(Kernel):
         method, index, tail = f"{self._patch}.each_cell", "", ""
         if steps:
             self.texts[step] = self._taken.get(step) or self.names.fresh(step.name, "k")
-            method = f"{self._patch}.fold<{pass_steps(body, self.plans)}>"
+            by_steps = str(step in self._sliding).lower()
+            method = f"{self._patch}.fold<{pass_steps(body, self.plans)}, {by_steps}>"
             index, tail = f", [[maybe_unused]] int32_t {self.texts[step]}", f", {steps}"
         with self._for_cell(method, before, index, tail):
             for value, held in zip(carried, state, strict=True):

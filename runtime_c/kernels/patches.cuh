@@ -122,29 +122,35 @@ struct Patch {
 
   // Calls `step(spot, k)` for each cell and rising `k`. Written out in full, a long fold would be
   // bound by fetching its instructions; a pass of it still shares most reads among the cells.
-  template <int pass, class Step>
+  // A pass goes cell by cell, or `by_steps`, which ptxas orders better if `count` is no constant.
+  template <int pass, bool by_steps, class Step>
   __device__ __forceinline__ void fold(Step step, int32_t count) const {
     const int32_t passed = count & -pass;
 #pragma unroll 1
-    for (int32_t first = 0; first < passed; first += pass) take<pass>(step, first);
-    take_rest<pass / 2>(step, passed, count);
+    for (int32_t first = 0; first < passed; first += pass) take<pass, by_steps>(step, first);
+    take_rest<pass / 2, by_steps>(step, passed, count);
   }
 
-  template <int count, class Step>
+  template <int count, bool by_steps, class Step>
   __device__ __forceinline__ void take(Step step, int32_t first) const {
-    each_cell([&](Spot spot) {
+    if constexpr (by_steps) {
 #pragma unroll
-      for (int k = 0; k < count; ++k) step(spot, first + k);
-    });
+      for (int k = 0; k < count; ++k) each_cell([&](Spot spot) { step(spot, first + k); });
+    } else {
+      each_cell([&](Spot spot) {
+#pragma unroll
+        for (int k = 0; k < count; ++k) step(spot, first + k);
+      });
+    }
   }
 
   // The bits of `count` from `bit` down. Branches never meet again, so each keeps what it has read.
-  template <int bit, class Step>
+  template <int bit, bool by_steps, class Step>
   __device__ __forceinline__ void take_rest(Step step, int32_t first, int count) const {
     if constexpr (bit > 0) {
-      if (!(count & bit)) return take_rest<bit / 2>(step, first, count);
-      take<bit>(step, first);
-      take_rest<bit / 2>(step, first + bit, count);
+      if (!(count & bit)) return take_rest<bit / 2, by_steps>(step, first, count);
+      take<bit, by_steps>(step, first);
+      take_rest<bit / 2, by_steps>(step, first + bit, count);
     }
   }
 
