@@ -85,8 +85,8 @@ def by_clock(call: Callable[[], object], wait: Callable[[object], object]) -> St
     """For work on a stream that is out of reach. `wait` blocks until a result is ready."""
 
     def stopwatch(calls: int) -> float:
-        """Times a first call apart and takes that off, as it holds the latency of waiting."""
-        return elapsed(calls + 1) - elapsed(1) if calls > 1 else elapsed(1)
+        """Two runs have the same cost of starting and of waiting, which the difference has not."""
+        return elapsed(2 * calls) - elapsed(calls) if calls > 1 else elapsed(1)
 
     def elapsed(calls: int) -> float:
         start = time.perf_counter()
