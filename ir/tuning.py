@@ -56,6 +56,10 @@ STAGE_MOST_ELEMENTS: Final = 1 << 30
 STAGE_MOST_NODES: Final = 500
 # Folds that run as one: their shared reads then cost little, and their own still fit in registers.
 JAMMED_FOLDS: Final = 8
+# Passes over rows that become one. More would not fit a team's registers and shared memory.
+ROW_MOST_PASSES: Final = 8
+# A reduction within a map's element that is this long keeps a warp busy, so the map gets a launch.
+STAGE_LEAST_REDUCTION: Final = 128
 # How many nodes back an operator looks for another over the same extent, to share its kernel.
 SIBLING_DISTANCE: Final = 32
 # The bytes of an element of such a kernel, beyond which its registers cost more than they save.
@@ -101,6 +105,8 @@ LOOKAHEAD_BYTES: Final = 64
 HEAVY_LOOKAHEAD_BYTES: Final = 256
 # A thread's run of elements stays within the instruction cache.
 STRIP_STEPS: Final = 2048
+# Neighbours under a word each, of which a thread loads whole runs: beyond this they cost registers.
+STRIP_MOST_INTERLEAVED: Final = 4
 # Heavy elements are bound by instructions, so a thread's set-up is shared among this many runs.
 HEAVY_STRIP_RUNS: Final = 2
 
@@ -110,18 +116,18 @@ HEAVY_STRIP_RUNS: Final = 2
 CONVOY_MOST_CELLS: Final = 1 << 16
 # A shorter fold ends before its first passes have filled the ring.
 CONVOY_LEAST_STEPS: Final = 256
-# With these, copying a pass takes no longer than folding one.
-CONVOY_COPYING_WARPS: Final = 4
+# With these, copying a pass takes no longer than folding one, and each scheduler has one to compute.
+CONVOY_SUPPLYING_WARPS: Final = 4
 # A convoy's ring: what a multiprocessor needs in flight, and small enough that it can hold five.
 CONVOY_SHARED_BYTES: Final = 45056
-# Registers are capped so that the warps of that many blocks fit too.
-CONVOY_RESIDENT_WARPS: Final = 27
-# Where steps are computed ahead, two of these keep each scheduler of a multiprocessor busy.
-CONVOY_COMPUTING_WARPS: Final = 8
-# That pays if it is this many times the work that stays in order, with the handing over,
+CONVOY_COPYING_BLOCKS: Final = 5
+# With more convoys than this on a multiprocessor, a thread for each fold computes as fast.
+CONVOY_COMPUTING_BLOCKS: Final = 3
+# Computing ahead pays if it is this many times the work that stays in order and the handing over.
 CONVOY_COMPUTED_SHARE: Final = 3
-# and while a thread for each fold would leave a quarter of the GPU's schedulers without a warp.
-CONVOY_MOST_COMPUTED_CELLS: Final = 132 * 3 * 32
+# Such a warp takes enough steps at once to hide their latency, if they fit in so many bytes.
+CONVOY_COMPUTED_STEPS: Final = 8
+CONVOY_COMPUTED_BYTES: Final = 256
 
 # --- Teams: operators within a map ---
 
@@ -141,6 +147,8 @@ TEAM_FEW_LANES: Final = 8
 TEAM_THREAD_BYTES: Final = 128
 # Four wide loads in flight from each thread keep the memory bus full.
 TEAM_MOST_SLOTS: Final = 4
+# A row that is held and stored by a whole block ends 1 to 10% sooner with twice the threads.
+TEAM_BLOCK_SLOTS: Final = 2
 # A stream's length is only guessed, so small tiles waste the least.
 TEAM_STREAM_SHARE: Final = 4
 # A block joins each operator's results in shared memory, and this much of them fits in 48 KiB.
@@ -199,8 +207,10 @@ BURST_SPARE_CELLS: Final = 1 << 19
 
 # Larger tiles leave fewer subtrees for the one block that ends a reduction.
 TREE_THREADS: Final = 512
-# The runs that each thread has in flight, of all its arrays together. They keep the memory bus full.
+# The runs that each thread has in flight, of all its arrays, which keep the memory bus full.
 TREE_ROWS: Final = 8
+# Narrow values make long runs. With no more elements than this, a small array still has many tiles.
+TREE_THREAD_ELEMENTS: Final = 64
 # It takes fewer and longer ones if their subtrees would need more registers and shuffles than this.
 TREE_HELD_BYTES: Final = 128
 # The one block that ends a reduction is as large as can be, to finish in one pass.

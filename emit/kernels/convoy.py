@@ -42,15 +42,17 @@ def _launch(host: Body, step: Step, convoy: Convoy) -> None:
     kernel.quote(fold)
     if isinstance(convoy.supply, Copying):
         _fold_copied(kernel, convoy, convoy.supply, cells)
-        warps, how = tuning.CONVOY_COPYING_WARPS, "operands copied far ahead"
+        resident, how = tuning.CONVOY_COPYING_BLOCKS, "operands copied far ahead"
     else:
         _fold_computed(kernel, convoy, convoy.supply)
-        warps, how = tuning.CONVOY_COMPUTING_WARPS, "its steps prepared by other warps"
+        resident, how = tuning.CONVOY_COMPUTING_BLOCKS, "its steps prepared by other warps"
     kernel.out.do(f"if (threadIdx.x >= 32 || {rank} >= {cells}) return")
     offsets = [kernel.text(axis.index)] * len(nest.arrays)
     kernel.element(nest.body, axis.nodes[at + 1 :], nest.arrays, offsets)
-    blocks, threads = call("ceil_div", cells, str(LANES)), LANES * (1 + warps)
-    resident = tuning.CONVOY_RESIDENT_WARPS // (1 + warps)
+    blocks, threads = (
+        call("ceil_div", cells, str(LANES)),
+        LANES * (1 + tuning.CONVOY_SUPPLYING_WARPS),
+    )
     kernel.launch(blocks, threads, resident, note=f"A lane for each fold, with {how}.")
 
 

@@ -66,11 +66,8 @@ class _CrewKernel(Kernel):
             head = f"int64_t {cell} = blockIdx.x; {cell} < {total}; {cell} += gridDim.x"
             with self.out.block(f"for ({head})"):
                 self.number_element(cell)
-                for axis, index in zip(
-                    nest.axes, expressions.coordinates(cell, sizes), strict=True
-                ):
-                    self.let(axis.index, f"int32_t({index})", "row")
-                    self.sequence(axis.nodes if axis is not nest.axes[-1] else ())
+                self.locate(nest.axes, cell, "row")
+                self.sequence([node for axis in nest.axes[:-1] for node in axis.nodes])
                 counts = (self.size(value.type.count) for value in nest.body.results)
                 offsets = [cell if count == "1" else f"{cell} * {count}" for count in counts]
                 self.element(nest.body, nest.axes[-1].nodes, nest.arrays, offsets)
@@ -153,10 +150,8 @@ class _CrewKernel(Kernel):
 
     def _filter(self, node: Filter) -> None:
         (test, *values), (total, *arrays) = node.element.results, node.results
-        type_, (value, store, at) = (
-            element_type(values),
-            map(self.names.fresh, ("value", "store", "at")),
-        )
+        type_ = element_type(values)
+        value, store, at = map(self.names.fresh, ("value", "store", "at"))
         with self._element(node, f", {type_}& {value}", "bool") as (name, _):
             self.out.add(Assign(value, packed(self, values)))
             self.out.do(f"return {bare(self.text(test))}")

@@ -20,7 +20,7 @@ from mapal.emit.code import (
     string_literal,
 )
 from mapal.emit.kernels.lookahead import fold_with_lookahead
-from mapal.emit.schedules.nest import Addresses
+from mapal.emit.schedules.nest import Addresses, Axis
 from mapal.emit.serial import DeviceBody
 from mapal.ir import tuning
 from mapal.ir.analysis.placement import Place, Step
@@ -58,9 +58,7 @@ class Kernel(DeviceBody):
         self.staged: dict[Node, str] = {}  # reads that the schedule has made already
         self.lanes: Value | None = None  # the index in which neighbouring threads differ
         self.lookahead_bytes = tuning.LOOKAHEAD_BYTES
-        self.proviso = (
-            ""  # a variable that a failed check clears, and without which nothing is read
-        )
+        self.proviso = ""  # a variable that a failed check clears, so that nothing is read
         self.quoted_line = step.nodes[0].span.line  # it stands above the kernel
         self._offered: list[tuple[Parameter, str]] = []
         label = next((value.name for value in step.outputs if value.name), kind)
@@ -137,6 +135,12 @@ class Kernel(DeviceBody):
             return self.routine.sizes.get(symbol) or call(type_, self.text(values[symbol]))
 
         return expressions.size(offset, name, self.routine.divisions)
+
+    def locate(self, axes: Sequence[Axis], number: str, wish: str) -> None:
+        """Gives the axes the indices of their element of that `number`."""
+        indices = expressions.coordinates(number, [self.size(axis.extent) for axis in axes])
+        for axis, index in zip(axes, indices, strict=True):
+            self.let(axis.index, f"int32_t({index})", wish)
 
     def give_results(self, values: Sequence[str]) -> None:
         """Thread 0 has the scalars that the step's one node gives."""

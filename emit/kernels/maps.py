@@ -24,7 +24,7 @@ from mapal.emit.schedules.crews import suits_a_crew
 from mapal.emit.schedules.nest import Addresses, Nest, find_nest
 from mapal.emit.schedules.patches import find_patches
 from mapal.emit.schedules.strips import find_strips
-from mapal.emit.schedules.teams import find_teams, turning_teams
+from mapal.emit.schedules.teams import find_teams, teams_with_sequel
 from mapal.emit.schedules.tiles import Tiled, find_tiling
 from mapal.ir.analysis.placement import Step
 from mapal.ir.poly import Poly
@@ -40,7 +40,7 @@ def launch_map(host: Body, step: Step) -> None:
     is_scalar = is_regular and not plans.work.of(*nest.body.nodes).makes_arrays
     is_pure = is_scalar and not plans.effects.of(node)
     if sequels:
-        launch_teams(host, step, turning_teams(node, sequels[0], addresses, plans))
+        launch_teams(host, step, teams_with_sequel(node, sequels[0], addresses, plans))
     elif is_pure and (tiled := find_tiling(nest, addresses, plans)):
         _launch_tiled_if_it_fits(host, step, tiled)
     elif is_pure and (patched := find_patches(nest, addresses, plans)):

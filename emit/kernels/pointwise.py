@@ -21,10 +21,8 @@ def launch_pointwise(host: Body, step: Step, nest: Nest) -> None:
         kernel.lookahead_bytes = tuning.HEAVY_LOOKAHEAD_BYTES
     threads = _PointwiseWriter(kernel, nest).write()
     block = tuning.HEAVY_BLOCK_THREADS if is_heavy else tuning.BLOCK_THREADS
-    blocks, resident = (
-        call("ceil_div", threads, str(block)),
-        tuning.HEAVY_RESIDENT_BLOCKS * is_heavy,
-    )
+    resident = tuning.HEAVY_RESIDENT_BLOCKS if is_heavy else 0
+    blocks = call("ceil_div", threads, str(block))
     kernel.launch(blocks, block, resident, note="A thread for each element.")
 
 

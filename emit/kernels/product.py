@@ -54,10 +54,8 @@ def _first_offset(kernel: Kernel, factor: Factor) -> str:
 
 def _write_tile(kernel: Kernel, product: Product, tile: str) -> None:
     *batch, rows, columns = product.nest.axes
-    indices = expressions.coordinates(f"{tile}.batch", [kernel.size(a.extent) for a in batch])
-    for axis, index in zip(batch, indices, strict=True):
-        kernel.let(axis.index, f"int32_t({index})", "batch")
-        kernel.sequence(axis.nodes)
+    kernel.locate(batch, f"{tile}.batch", "batch")
+    kernel.sequence([node for axis in batch for node in axis.nodes])
     kernel.texts |= dict.fromkeys([rows.index, columns.index, *product.total.body.params], "0")
     for node in product.arithmetic:
         kernel.node(node)

@@ -26,8 +26,12 @@ def swept(kernel: Kernel, sweep: Sweep) -> Source:
     for node in sweep.needs:
         kernel.node(node)
     start = expressions.shifted(kernel.text(sweep.array), kernel.address(sweep.start))
-    strided = call("strided", start, kernel.address(sweep.stride))
-    text = call("contiguous", start) if sweep.is_contiguous else strided
+    if sweep.is_contiguous:
+        text = call("contiguous", start)
+    elif sweep.place is not None:
+        text = call(f"interleaved<{sweep.stride}, {sweep.place}>", start)
+    else:
+        text = call("strided", start, kernel.address(sweep.stride))
     return Source(text, sweep.array.type.scalar.cxx)
 
 

@@ -91,7 +91,8 @@ class _TileWriter:
 
     def write(self) -> None:
         kernel, parts, tile = self._kernel, self._parts, self._tile
-        self._locate(f"{tile}.batch / {parts}.count" if parts else f"{tile}.batch")
+        matrix = f"{tile}.batch / {parts}.count" if parts else f"{tile}.batch"
+        kernel.locate(self._schedule.plane.batch, matrix, "batch")
         if parts:
             self._first = self._lambdas.first_step = kernel.names.fresh("first")
             kernel.out.add(Let("int32_t", self._first, f"{parts}.start({tile}.batch)"))
@@ -104,7 +105,7 @@ class _TileWriter:
     def write_joining(self) -> None:
         parts, tile, cell = self._parts, self._tile, self._cell
         node = self._schedule.accumulations[0].node
-        self._locate(f"{tile}.batch")
+        self._kernel.locate(self._schedule.plane.batch, f"{tile}.batch", "batch")
         cells, combine = self._start(node), self._combine(node.regions[1])
         opening = f"reduce_in_tile({tile}, {parts}.count, {cells}, true, {combine}, "
         with self._lambdas.plain(opening, {cell: "Cell"}, ");"):
@@ -112,12 +113,6 @@ class _TileWriter:
             self._kernel.out.do(f"return {self._subtrees}[{at}]")
         self._lambdas.hold(node.results, cells)
         self._finish(cells)
-
-    def _locate(self, matrix: str) -> None:
-        kernel, batch = self._kernel, self._schedule.plane.batch
-        indices = expressions.coordinates(matrix, [kernel.size(axis.extent) for axis in batch])
-        for axis, index in zip(batch, indices, strict=True):
-            kernel.let(axis.index, f"int32_t({index})", "batch")
 
     def _start(self, node: Node, units: Sequence[str | None] = ()) -> str:
         """Registers with the first values. Of several parts, each starts from any `units`."""

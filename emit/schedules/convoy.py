@@ -57,7 +57,8 @@ def find_convoy(nest: Nest, addresses: Addresses, uses: LastUsePlan, plans: Plan
     if is_light and (copying := _copying(nest, words, addresses)):
         convoy = Convoy(nest, fold, words, copying, tuning.CONVOY_MOST_CELLS)
     elif computing := _computing(plan_fold(fold, uses), sweeps, plans):
-        convoy = Convoy(nest, fold, sweeps, computing, tuning.CONVOY_MOST_COMPUTED_CELLS)
+        most = tuning.MULTIPROCESSORS * tuning.CONVOY_COMPUTING_BLOCKS * LANES
+        convoy = Convoy(nest, fold, sweeps, computing, most)
     else:
         return None
     is_few = (axis.extent.constant or 0) <= convoy.most_cells
@@ -84,12 +85,11 @@ def _computing(plan: FoldPlan, sweeps: Mapping[Index, Sweep], plans: Plans) -> C
     ahead, chain = (plans.work.of(*nodes).steps for nodes in (plan.ahead, plan.chain))
     if not plan.handed or any(value.is_array for value in plan.handed):
         return None
-    each = 2 * LANES * tuning.CONVOY_COMPUTING_WARPS * padded_bytes(plan.handed)
-    suits = (
-        ahead >= tuning.CONVOY_COMPUTED_SHARE * (chain + len(plan.handed))
-        and each <= tuning.CONVOY_SHARED_BYTES
-        and bytes_per_step(sweeps.values()) <= tuning.LOOKAHEAD_BYTES
+    size, loaded = padded_bytes(plan.handed), bytes_per_step(sweeps.values())
+    most = min(
+        tuning.CONVOY_SHARED_BYTES // (2 * LANES * tuning.CONVOY_SUPPLYING_WARPS * size),
+        tuning.CONVOY_COMPUTED_BYTES // (size + loaded),
+        tuning.CONVOY_COMPUTED_STEPS if ahead <= tuning.LIGHT_STEPS else 1,
     )
-    fitting = (n for n in (4, 2) if n * each <= tuning.CONVOY_SHARED_BYTES)
-    length = 1 if ahead > tuning.LIGHT_STEPS else next(fitting, 1)
-    return Computing(plan, length) if suits else None
+    pays = ahead >= tuning.CONVOY_COMPUTED_SHARE * (chain + len(plan.handed))
+    return Computing(plan, 1 << most.bit_length() - 1) if pays and most else None

@@ -49,9 +49,9 @@ def schedule_line(node: Combining | Fold, step: Step, function: Function, plans:
     threads = tuning.SCAN_THREADS if isinstance(node, Scan | Filter) else tuning.BLOCK_THREADS
     if plans.work.of(*work).steps > tuning.LIGHT_STEPS or any(value.is_array for value in values):
         return Line(axis, Runs(), 1, threads)
+    addresses = Addresses(node, function, plans)
     # A scatter's values go one by one, so only what it loads limits a run.
-    held = () if isinstance(node, Scatter) else values
-    runs = _runs(axis, held, Addresses(node, function, plans), plans)
+    runs = _runs(axis, () if isinstance(node, Scatter) else values, addresses, plans)
     size = padded_bytes(values)
     match node:
         case Scatter():
@@ -60,19 +60,27 @@ def schedule_line(node: Combining | Fold, step: Step, function: Function, plans:
             room = tuning.RELAY_BYTES // tuning.BLOCK_THREADS
         case Scan() | Filter():
             room = tuning.SCAN_BYTES_PER_THREAD
-        case _:  # a run shrinks to one value as soon as it is loaded
-            rows = _power_of_two_within(min(tuning.TREE_ROWS, tuning.TREE_HELD_BYTES // size))
-            longer = min(tuning.TREE_ROWS // rows, tuning.WIDEST_ACCESS // runs.length)
-            elements = (n.regions[0] for n in step.nodes if isinstance(n, Map | Reduce))
-            reads = sum(isinstance(n, Index) for region in elements for n in region.walk())
-            rows = min(rows, _power_of_two_within(max(tuning.TREE_ROWS // max(reads, 1), 2)))
-            return Line(axis, replace(runs, length=runs.length * longer), rows, tuning.TREE_THREADS)
+        case _:
+            loaded = _runs(axis, (), addresses, plans) if node is step.nodes[0] else runs
+            return _tree(axis, runs, loaded.length if loaded.loads else 1, size, step)
     runs = replace(runs, length=min(runs.length, _power_of_two_within(room // size)))
     rows = room // max(runs.length * size, tuning.WIDEST_ACCESS)
     if isinstance(node, Scan):  # each row is written out, with two sweeps of the operator
         steps = plans.work.of(*work, *node.combine.nodes, *node.combine.nodes).steps
         rows = min(rows, tuning.SCAN_UNROLLED_STEPS // max(runs.length * steps, 1))
     return Line(axis, runs, _power_of_two_within(rows), threads)
+
+
+def _tree(axis: Axis, runs: Runs, widest_load: int, size: int, step: Step) -> Line:
+    """A run shrinks to one value as soon as it is loaded, so it may be longer than a store's."""
+    rows = _power_of_two_within(min(tuning.TREE_ROWS, tuning.TREE_HELD_BYTES // size))
+    longer = min(runs.length * tuning.TREE_ROWS // rows, tuning.WIDEST_ACCESS)
+    length = max(longer, min(widest_load, _power_of_two_within(tuning.TREE_HELD_BYTES // size)))
+    elements = (node.regions[0] for node in step.nodes if isinstance(node, Map | Reduce))
+    reads = sum(isinstance(node, Index) for region in elements for node in region.walk())
+    in_flight = max(tuning.TREE_ROWS // max(reads, 1), 2)
+    rows = _power_of_two_within(min(rows, in_flight, tuning.TREE_THREAD_ELEMENTS // length))
+    return Line(axis, replace(runs, length=length), rows, tuning.TREE_THREADS)
 
 
 def schedule_root(node: Node, line: Line) -> Line:

@@ -14,7 +14,6 @@ from mapal.ir.analysis.slices import values_read
 from mapal.ir.analysis.work import is_view
 from mapal.ir.nodes import (
     Call,
-    Constant,
     Index,
     Loop,
     Node,
@@ -119,10 +118,7 @@ class Addresses:
         return self._bounds.symbols[value]
 
     def size_of(self, value: Value) -> Poly | None:
-        """The integer constant or dimension that `value` is, if any."""
-        if isinstance(value, Constant) and value.type.scalar.is_integer:
-            return Poly.of(int(value.number))
-        return self._bounds.sizes.get(value)
+        return self._bounds.size_of(value)
 
     def depends_only_on(self, poly: Poly, values: Iterable[Value]) -> bool:
         """Apart from sizes and from what the kernel is given."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from mapal.emit.schedules.nest import Addresses, Nest
 from mapal.emit.schedules.sweeps import Sweep, find_sweeps
@@ -18,13 +18,14 @@ class Strips:
     nest: Nest
     length: int
     sweeps: Mapping[Index, Sweep]
-    is_heavy: bool
+    is_heavy: bool  # it is bound by instructions
 
 
 def find_strips(nest: Nest, addresses: Addresses, plans: Plans) -> Strips | None:
     inner = nest.axes[-1]
     found = find_sweeps(nest.innermost, addresses, plans)
     sweeps = {read: sweep for read, sweep in found.items() if sweep.is_contiguous}
+    sweeps |= (interleaved := _interleaved(found))
     moved = [*nest.arrays, *(sweep.array for sweep in sweeps.values())]
     if not nest.arrays or any(value.is_array for value in nest.body.results):
         return None
@@ -36,4 +37,19 @@ def find_strips(nest: Nest, addresses: Addresses, plans: Plans) -> Strips | None
         is_few = estimate(nest.arrays[0].type.count) < tuning.UNKNOWN_EXTENT
         if not sweeps or loops or is_few or steps * length > tuning.STRIP_STEPS:
             return None
+    is_heavy |= bool(interleaved)
     return Strips(nest, length, sweeps, is_heavy) if estimate(inner.extent) >= length else None
+
+
+def _interleaved(sweeps: Mapping[Index, Sweep]) -> dict[Index, Sweep]:
+    """Those that together read all of each few narrow neighbours, such as a pixel's colours."""
+    found, known = {}, set(sweeps.values())
+    for read, sweep in sweeps.items():
+        width = sweep.stride.constant or 0
+        if 1 < width <= tuning.STRIP_MOST_INTERLEAVED and sweep.array.type.scalar.bytes < 4:
+            for place in range(width):
+                if all(
+                    replace(sweep, start=sweep.start + n - place) in known for n in range(width)
+                ):
+                    found[read] = replace(sweep, place=place)
+    return found

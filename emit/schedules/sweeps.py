@@ -22,6 +22,8 @@ class Sweep:
     extent: Poly
     # What `start` and `stride` need of the loop's own body. It is the same at every step.
     needs: tuple[Node, ...] = field(compare=False)
+    # Its place in groups of `stride` neighbours, if it loads whole groups along with other sweeps.
+    place: int | None = None
 
     @property
     def is_contiguous(self) -> bool:

@@ -44,12 +44,12 @@ def find_teams(nest: Nest, addresses: Addresses, plans: Plans) -> Teams | None:
     return _teams(nest, addresses, plans)
 
 
-def turning_teams(maker: Node, transposer: Node, addresses: Addresses, plans: Plans) -> Teams:
-    """For a map of columns and its sequel."""
-    levels = levels_of(maker)[: len(transposer.results[0].type.shape) - 1]
-    teams = _teams(Nest.of(levels, transposer.results), addresses, plans)
+def teams_with_sequel(maker: Node, sequel: Node, addresses: Addresses, plans: Plans) -> Teams:
+    """They store straight into the arrays of a map that transposes or flattens their results."""
+    levels = levels_of(maker)[: len(maker.results[0].type.shape) - 1]
+    teams = _teams(Nest.of(levels, sequel.results), addresses, plans)
     assert teams is not None, "cells that store arrays always have a team"
-    return replace(teams, turns=True)
+    return replace(teams, turns=len(sequel.results[0].type.shape) > 1)
 
 
 def _teams(nest: Nest, addresses: Addresses, plans: Plans) -> Teams | None:
@@ -96,6 +96,8 @@ def _teams(nest: Nest, addresses: Addresses, plans: Plans) -> Teams | None:
     moved = [*stored, *(sweep.array for sweep in passes)]
     kept = bytes_per_step(reread) + sum(value.type.scalar.bytes for value in made)
     slots, length = (1, 1) if is_heavy else _share(moved, kept, operators, elements)
+    if rereads and stored and _fills_a_block(operators, tuning.TEAM_BLOCK_SLOTS * length):
+        slots = min(slots, tuning.TEAM_BLOCK_SLOTS)
 
     if is_across:
         least = 1
@@ -130,6 +132,13 @@ def _are_columns(private: Sequence[Sweep], cell: Symbol, addresses: Addresses) -
     abreast = [s for s in private if (s.start.linear_in(cell) or [Poly()])[0] == Poly.of(1)]
     along = [s for s in private if s.is_contiguous]
     return bytes_per_step(s for s in abreast if not s.is_contiguous) > bytes_per_step(along)
+
+
+def _fills_a_block(operators: Sequence[Node], share: int) -> bool:
+    """Whether the one extent is known to be whole warps of such shares, and 8 to 16 of them."""
+    extent, *others = {node.sizes[0] for node in operators}
+    warps, rest = divmod(extent.constant or 0, 32 * share)
+    return not (others or rest) and 8 <= warps <= 16
 
 
 def _share(

@@ -32,6 +32,12 @@ class BoundsPlan:
     values: Mapping[Symbol, Value]  # the reverse
     sizes: Mapping[Value, Poly]  # the integers that are dimensions
 
+    def size_of(self, value: Value) -> Poly | None:
+        """The integer constant or dimension that `value` is, if any."""
+        if isinstance(value, Constant) and value.type.scalar.is_integer:
+            return Poly.of(int(value.number))
+        return self.sizes.get(value)
+
 
 def plan_bounds(function: Function, largest: int = MAX_DIMENSION) -> BoundsPlan:
     """It holds whenever no dimension is beyond `largest`."""

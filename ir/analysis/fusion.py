@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from mapal.ir import tuning
 from mapal.ir.analysis.effects import Effect, EffectPlan
 from mapal.ir.analysis.links import plan_links
-from mapal.ir.analysis.nests import closing_map
+from mapal.ir.analysis.nests import closing_map, reduces_rows
 from mapal.ir.analysis.work import WorkPlan, estimate, is_view
 from mapal.ir.nodes import (
     Combining,
@@ -190,7 +190,8 @@ class _Planner:
         repeats = len(sites) - 1
         if repeats and (steps * repeats > tuning.RECOMPUTE_STEPS or self._has_effect(producer)):
             return False
-        if any(isinstance(node, Map | Combining) for node in self._links.around(producer)):
+        outside = [n for n in self._links.around(producer) if isinstance(n, Map | Combining)]
+        if outside and not reduces_rows(producer, outside):
             return True  # one thread does all of it either way
         around = [node for read in reads for node in read.around]
         if any(isinstance(node, Fold) for node in around):

@@ -1,7 +1,4 @@
-"""Work down the columns of a matrix, whose results a second map only turns back into rows.
-
-One kernel does both. Each column goes straight to its place, beside those of neighbouring threads.
-"""
+"""Maps that only lay out anew what teams give, which the teams can do as they store it."""
 
 from __future__ import annotations
 
@@ -12,40 +9,67 @@ from mapal.ir.analysis.links import makers_of
 from mapal.ir.analysis.nests import REPEATABLE, levels_of
 from mapal.ir.analysis.rows import suits_a_team
 from mapal.ir.analysis.work import WorkPlan
-from mapal.ir.nodes import Index, Node, Value
+from mapal.ir.nodes import Index, Node, Prim, Region, Size, Value
 from mapal.ir.program import Program
 
 
-def turns_columns(
+def lays_out(
     maker: Node, reader: Node, program: Program, effects: EffectPlan, work: WorkPlan
 ) -> bool:
-    levels = levels_of(reader, Index)
-    if len(levels) < 2 or not _transposes(levels, maker.results):
+    if not maker.results or effects.of(maker):
         return False
-    outer = levels_of(maker, REPEATABLE)[: len(levels) - 1]
-    column = outer[-1].body
-    reads = (node for node in column.walk() if isinstance(node, Index) and not node.result.is_array)
-    return (
-        len(outer) == len(levels) - 1
-        and not effects.of(maker)
-        and any(read.indices[-1:] == column.params for read in reads)
-        and suits_a_team(column, program, effects, work)
+    depth = len(maker.results[0].type.shape) - 1
+    outer = levels_of(maker, REPEATABLE)[:depth]
+    if not 0 < depth == len(outer):
+        return False
+    cell = outer[-1].body
+    # Only neighbouring columns are stored side by side.
+    turns = _transposes(reader, maker.results) and _reads_a_column(cell)
+    return (turns or _flattens(reader, maker.results)) and suits_a_team(
+        cell, program, effects, work
     )
 
 
-def _transposes(levels: Sequence[Node], arrays: Sequence[Value]) -> bool:
-    """Whether the nest gives just these arrays, each with its last two axes exchanged."""
-    *batch, rows, columns = levels
-    swapped, makers = (*batch, columns, rows), makers_of(levels[0].body.walk())
+def _reads_a_column(cell: Region) -> bool:
+    reads = (node for node in cell.walk() if isinstance(node, Index) and not node.result.is_array)
+    return any(read.indices[-1:] == cell.params for read in reads)
+
+
+def _transposes(reader: Node, arrays: Sequence[Value]) -> bool:
+    """Whether it gives just these arrays, each with its last two axes exchanged."""
+    levels = levels_of(reader, Index)
+    swapped = (*levels[:-2], *reversed(levels[-2:]))
+    indices = [level.body.params[0] for level in swapped]
+    return (
+        all(isinstance(node, Index) for node in levels[-1].body.nodes)
+        and _paths(reader, levels[-1].body.results) == [(array, *indices) for array in arrays]
+        and all([*array.type.shape] == [level.extent for level in swapped] for array in arrays)
+    )
+
+
+def _flattens(reader: Node, arrays: Sequence[Value]) -> bool:
+    """Whether it gives `array[k / n][k % n]`. With no check, `n` can only be the width."""
+    body = reader.body
+    digits = {node.op: node for node in body.nodes if isinstance(node, Prim)}
+    if digits.keys() != {"div", "rem"}:
+        return False
+    (k, n), (same_k, same_n) = digits["div"].inputs, digits["rem"].inputs
+    indices = digits["div"].result, digits["rem"].result
+    return (
+        n == same_n
+        and (k, same_k) == body.params * 2
+        and all(isinstance(node, Index | Prim | Size) for node in body.nodes)
+        and _paths(reader, body.results) == [(array, *indices) for array in arrays]
+        and all(len(a.type.shape) == 2 and a.type.count == reader.extent for a in arrays)
+    )
+
+
+def _paths(reader: Node, values: Sequence[Value]) -> list[tuple[Value, ...]]:
+    """For each value, the array and the indices by which it is read."""
+    makers = makers_of(reader.body.walk())
 
     def path(value: Value) -> tuple[Value, ...]:
         read = makers.get(value)
         return (*path(read.array), *read.indices) if isinstance(read, Index) else (value,)
 
-    indices, shape = [level.body.params[0] for level in swapped], [n.extent for n in swapped]
-    return (
-        bool(arrays)
-        and all(isinstance(node, Index) for node in columns.body.nodes)
-        and [*map(path, columns.body.results)] == [(array, *indices) for array in arrays]
-        and all([*array.type.shape] == shape for array in arrays)
-    )
+    return list(map(path, values))

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from types import UnionType
 
-from mapal.ir.nodes import Index, Map, Node, Prim, Region, Size, Table
+from mapal.ir import tuning
+from mapal.ir.analysis.work import estimate
+from mapal.ir.nodes import Index, Map, Node, Prim, Reduce, Region, Size, Table
 from mapal.ir.poly import Poly
 
 # Single operations without effects, which each stage or level of a nest can afford to do again.
@@ -37,6 +39,16 @@ def levels_of(
             break
         levels.append(inner)
     return tuple(levels)
+
+
+def reduces_rows(node: Node, around: Sequence[Node]) -> bool:
+    """Whether it maps long reductions that read no element twice, in all the maps `around`."""
+    if not all(isinstance(level, Map) for level in (*around, node)):
+        return False
+    cells = Poly.product(level.extent for level in (*around, node))
+    extents = (inner.extent for inner in node.body.nodes if isinstance(inner, Reduce))
+    long = (extent for extent in extents if estimate(extent) >= tuning.STAGE_LEAST_REDUCTION)
+    return any(covers((*around, node)[0], cells * extent) for extent in long)
 
 
 def covers(outer: Node, count: Poly) -> bool:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from mapal.ir.analysis.columns import turns_columns
 from mapal.ir.analysis.effects import EffectPlan
 from mapal.ir.analysis.last_use import LastUsePlan
+from mapal.ir.analysis.layouts import lays_out
 from mapal.ir.analysis.work import WorkPlan
 from mapal.ir.nodes import (
     Call,
@@ -40,7 +40,7 @@ class Sequels:
             case [Scan() as made], [Map() as reader] if self._reads_last(reader, made, region):
                 return self._is_plain(reader) and self._reads_in_step(reader, made)
             case [Map() as made], [Map() as reader] if self._reads_last(reader, made, region):
-                return turns_columns(made, reader, self._program, self._effects, self._work)
+                return lays_out(made, reader, self._program, self._effects, self._work)
         return False
 
     def _reads_last(self, reader: Node, maker: Node, region: Region) -> bool:

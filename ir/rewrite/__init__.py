@@ -10,6 +10,7 @@ from mapal.ir.nodes import Fold, Loop
 from mapal.ir.program import Program
 from mapal.ir.rewrite.checks import remove_proved_checks
 from mapal.ir.rewrite.dead import remove_dead_code
+from mapal.ir.rewrite.digits import spell_digits
 from mapal.ir.rewrite.exits import move_exits_out_of_loops
 from mapal.ir.rewrite.explicit.operators import spell_out_operators
 from mapal.ir.rewrite.explicit.ownership import insert_copies
@@ -19,8 +20,10 @@ from mapal.ir.rewrite.inline import inline_calls
 from mapal.ir.rewrite.interchange import interchange_lifted_operators
 from mapal.ir.rewrite.launches.boxes import box_device_scalars
 from mapal.ir.rewrite.launches.distribute import distribute_maps
+from mapal.ir.rewrite.launches.early_checks import check_before_nests
 from mapal.ir.rewrite.launches.jam import jam_folds
 from mapal.ir.rewrite.launches.products import fuse_epilogues, fuse_factors, spell_out_products
+from mapal.ir.rewrite.launches.rows import merge_row_passes
 from mapal.ir.rewrite.launches.sequence import sequence_large_elements
 from mapal.ir.rewrite.launches.siblings import merge_siblings
 from mapal.ir.rewrite.launches.time_loops import exchange_time_loops
@@ -46,6 +49,7 @@ ROUND: tuple[Rewrite, ...] = (
     interchange_lifted_operators,
     regroup_exact_folds,
     fuse_maps,
+    spell_digits,
     sink_guards,
     remove_proved_checks,
 )
@@ -54,6 +58,8 @@ TIDY: tuple[Rewrite, ...] = (simplify, remove_dead_code)
 LAST: tuple[Rewrite, ...] = (
     fuse_factors,
     exchange_time_loops,
+    check_before_nests,
+    merge_row_passes,
     distribute_maps,
     fuse_epilogues,
     sequence_large_elements,

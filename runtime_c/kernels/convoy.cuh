@@ -28,7 +28,7 @@ struct Convoyed {
     const T* const corner = start + first * stride - at_most(lane, last_lane) * pitch;
     const bool is_wide = within == 1 && between % run == 0 && is_whole_run<run>(corner, run);
     if (is_wide && steps == 32 && last_lane == 31) {
-      constexpr int pieces = 32 / run, together = 32 * CONVOY_COPYING_WARPS / pieces;
+      constexpr int pieces = 32 / run, together = 32 * CONVOY_SUPPLYING_WARPS / pieces;
       const int own = rank / pieces, piece = rank % pieces;
 #pragma unroll
       for (int line = 0; line < lines; line += together) {
@@ -39,7 +39,7 @@ struct Convoyed {
       return;
     }
 #pragma unroll
-    for (int n = 0; n < lines; n += CONVOY_COPYING_WARPS) {
+    for (int n = 0; n < lines; n += CONVOY_SUPPLYING_WARPS) {
       const int line = n + rank / 32, row = is_along ? line : lane, step = is_along ? lane : line;
       const bool exists = step < steps && line < lines && row <= last_lane;
       copy_ahead(&at(stage, step, row), corner + line * between + lane * within, exists);
@@ -89,45 +89,53 @@ __device__ __forceinline__ void in_convoy(int64_t cells, int64_t extent, Step st
 }
 
 // piece: in_computing_convoy
-template <int length, class Advance, class Prepare, class... Lookaheads>
-__device__ __forceinline__ void computed_passes(int64_t extent, Advance advance, Prepare prepare,
+template <class Chunk, class Advance, class Prepare, class... Lookaheads>
+__device__ __forceinline__ void computed_passes(int32_t extent, Advance advance, Prepare prepare,
                                                 Lookaheads... ahead) {
-  using T = decltype(prepare(0, ahead.halves[0][0]...));
-  constexpr int steps = CONVOY_COMPUTING_WARPS * length;
-  __shared__ Run<T, 1> halves[2][steps][32];
+  using Prepared = Run<decltype(prepare(0, ahead.halves[0][0]...)), 1>;
+  constexpr int length = Chunk::length, steps = CONVOY_SUPPLYING_WARPS * length;
+  __shared__ Prepared halves[2][steps][32];
   const int lane = threadIdx.x % 32, own = (int(threadIdx.x) / 32 - 1) * length;
-  const auto share = [&](int64_t pass) {
-    return Share<1, length>{pass + own, length, at_most(extent - pass - own, length)};
+  const auto chunk = [&](int32_t pass) { return Chunk{pass * steps + own, length, length}; };
+  const bool is_wide = (ahead.source.fits(Chunk{}) && ...);
+  const auto load = [&]([[maybe_unused]] int32_t pass) {
+    if (is_wide) ((ahead.halves[0] = ahead.source(chunk(pass), true)), ...);
+    else ((ahead.halves[0] = ahead.source(chunk(pass), false)), ...);
   };
-  [[maybe_unused]] const bool is_wide = (ahead.source.fits(Share<1, length, true>{}) && ...);
-  const auto load = [&]([[maybe_unused]] Share<1, length> next) {
-    ((ahead.halves[0] = ahead.halves[1]), ...);
-    ((ahead.halves[1] = ahead.source(next, is_wide && next.count == length)), ...);
-  };
-  if (own >= 0) load(share(0));
-  int half = 0;
-  for (int64_t first = -steps; first < extent; first += steps, half ^= 1) {
-    if (own >= 0) {
-      load(share(first + 2 * steps));
-      auto values = elements_of(share(first + steps), prepare, ahead.halves[0]...);
+  const int32_t passes = extent / steps, rest = extent % steps;
+  if (own >= 0 && passes > 0) load(0);
+  for (int32_t pass = 0; pass <= passes; ++pass) {
+    if (own < 0) {
 #pragma unroll
-      for (int n = 0; n < length; ++n) halves[half ^ 1][own + n][lane] = {values[n]};
-    } else if (first >= 0 && first + steps <= extent) {
+      for (int n = 0; n < steps && pass > 0; ++n) {
+        advance((pass - 1) * steps + n, Prepared(halves[(pass - 1) & 1][n][lane]).at[0]);
+      }
+    } else if (pass < passes) {
+      auto values = elements_of(chunk(pass), prepare, ahead.halves[0]...);
 #pragma unroll
-      for (int n = 0; n < steps; ++n) advance(first + n, Run<T, 1>(halves[half][n][lane]).at[0]);
-    } else if (first >= 0) {
+      for (int n = 0; n < length; ++n) halves[pass & 1][own + n][lane] = {values[n]};
+      if (pass + 1 < passes) load(pass + 1);
+    } else {
 #pragma unroll 1
-      for (int n = 0; n < extent - first; ++n) advance(first + n, halves[half][n][lane].at[0]);
+      for (int n = own; n < own + length && n < rest; ++n) {
+        [[maybe_unused]] const Share<1, 1, true> one{pass * steps + n, 1, 1};
+        halves[pass & 1][n][lane] = {prepare(pass * steps + n, ahead.source(one)[0]...)};
+      }
     }
     __syncthreads();
+  }
+#pragma unroll 1
+  for (int n = 0; own < 0 && n < rest; ++n) {
+    advance(passes * steps + n, halves[passes & 1][n][lane].at[0]);
   }
 }
 
 // The first warp calls `advance(k, prepare(k, sources[k]...))` for rising `k`. Each other warp
-// prepares `length` steps of the next pass, and loads those of the pass after it.
+// prepares `length` steps of the next pass.
 template <int length, class Advance, class Prepare, class... Sources>
 __device__ __forceinline__ void in_computing_convoy(int64_t extent, Advance advance,
                                                     Prepare prepare, Sources... sources) {
-  using Chunk = Share<1, length>;
-  computed_passes<length>(extent, advance, prepare, Lookahead<Chunk, Sources>{sources, {}}...);
+  using Chunk = Share<1, length, true>;
+  computed_passes<Chunk>(int32_t(extent), advance, prepare,
+                         Lookahead<Chunk, Sources>{sources, {}}...);
 }

@@ -119,6 +119,37 @@ __device__ Contiguous<T> contiguous(const T* start) {
   return {start};
 }
 
+// piece: interleaved
+// The source of `start[k * width + field]`, where all fields exist. Those of one array share loads.
+template <int width, int field, class T>
+struct Interleaved {
+  const T* start;
+
+  template <class Share>
+  __device__ bool fits(Share share) const { return share.fits(start + share.first * (width - 1)); }
+
+  template <class Share>
+  __device__ __forceinline__ Values<T, Share> operator()(Share share) const {
+    static_assert(Share::slots == 1 && Share::is_whole, "it is only for runs that fit");
+    using Piece = Run<T, Share::length>;
+    const Piece* const first = reinterpret_cast<const Piece*>(start + share.first * width);
+    Piece pieces[width];
+#pragma unroll
+    for (int n = 0; n < width; ++n) pieces[n] = first[n];
+    Values<T, Share> values;
+#pragma unroll
+    for (int n = 0, at = field; n < Share::length; ++n, at += width) {
+      values[n] = pieces[at / Share::length].at[at % Share::length];
+    }
+    return values;
+  }
+};
+
+template <int width, int field, class T>
+__device__ Interleaved<width, field, T> interleaved(const T* of_field) {
+  return {of_field - field};
+}
+
 // piece: each_of elements_of
 template <class Share, class Element, class... Operands>
 __device__ __forceinline__ auto elements_of(Share share, Element element, Operands... operands) {

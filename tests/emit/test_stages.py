@@ -148,7 +148,8 @@ def test_stages_that_would_store_too_much_are_not_given_scratch():
 
 def test_an_operator_on_rows_is_one_on_columns():
     text = kernels(LIFTED)
-    assert [text.count(mark) for mark in ("Teams::columns", "in_order<", "scan_in_team")] == [1] * 3
+    marks = ("Teams::columns", "in_order<", "scan_in_team")
+    assert [text.count(mark) for mark in marks] == [2, 1, 1]
 
 
 def test_a_stencil_that_could_wrap_has_a_version_that_cannot():

@@ -72,7 +72,9 @@ pub fn pulled<M, N>(ps: [f32; M], qs: [f32; N], ws: [u8; N]) -> [(f32, f64); M] 
     }
 }
 pub fn counted<M>(seeds: [u32; M], n: size) -> [f32; M] {
-    seeds -> map { s -> (0.0, [0..n]) -> fold { acc, k -> acc * 0.5 + sin((s % 9 + k as u32) as f32) } }
+    seeds -> map { s ->
+        (0.0, [0..n]) -> fold { acc, k -> acc * 0.5 + sin((s % 9 + k as u32) as f32) }
+    }
 }
 """
 CORNERS = """
