@@ -116,7 +116,7 @@ HEAVY_STRIP_RUNS: Final = 2
 CONVOY_MOST_CELLS: Final = 1 << 16
 # A shorter fold ends before its first passes have filled the ring.
 CONVOY_LEAST_STEPS: Final = 256
-# With these, copying a pass takes no longer than folding one, and each scheduler has one to compute.
+# With these, copying a pass takes no longer than folding one, and each scheduler has a warp.
 CONVOY_SUPPLYING_WARPS: Final = 4
 # A convoy's ring: what a multiprocessor needs in flight, and small enough that it can hold five.
 CONVOY_SHARED_BYTES: Final = 45056

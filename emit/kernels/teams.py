@@ -82,8 +82,8 @@ def _layouts(schedule: Teams) -> Iterator[str]:
         yield _traits("alone")
         return
     holds = ["holds"] * ("rereads" in schedule.traits)
-    if {"mixed", "columns"}.isdisjoint(schedule.traits) and schedule.length > 1:
-        yield _traits(*holds, "whole", "warps")
+    if "mixed" not in schedule.traits and schedule.length > 1:
+        yield _traits(*holds, "whole", *["warps"] * ("columns" not in schedule.traits))
     if holds and schedule.slots > 1:
         yield _traits(*holds, "brief")
     if holds:

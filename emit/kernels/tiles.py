@@ -85,8 +85,9 @@ class _TileWriter:
             self._subtrees = kernel.parameter(f"{type_}*", "subtrees", scratch)
         numbers = [shape.height, shape.width, shape.rows, shape.columns]
         numbers += [shape.run, shape.depth, shape.stages]
+        numbers += [True] * any(each.multiplies_doubles for each in schedule.accumulations)
         extents = map(kernel.size, schedule.plane.extents)
-        kernel.out.do(f"using {self._type} = Tile<{', '.join(map(str, numbers))}>")
+        kernel.out.do(f"using {self._type} = Tile<{', '.join(map(str, numbers)).lower()}>")
         kernel.out.do(f"const {self._type} {call(self._tile, *extents)}")
 
     def write(self) -> None:
@@ -144,6 +145,8 @@ class _TileWriter:
         else:
             cells, width = self._start(node, _units(node) if parts else ()), len(node.results)
             own, opening = f"{cells}[{self._cell}]", f"{tile}.fold({count}, "
+            if accumulation.multiplies_doubles:
+                opening = f"multiply_in_tile({tile}, {count}, {cells}, "
             carried = body.params[1:] if last is body else last.params[:width]
             known = dict(zip(carried, fields(own, width), strict=True))
             wanted = [*body.results, *(() if last is body else self._captured(last))]

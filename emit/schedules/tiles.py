@@ -20,9 +20,9 @@ from mapal.ir import tuning
 from mapal.ir.analysis.operators import is_orderless
 from mapal.ir.analysis.plans import Plans
 from mapal.ir.analysis.work import estimate
-from mapal.ir.nodes import Fold, Node, Reduce, Switch, Value
+from mapal.ir.nodes import Fold, Node, Prim, Reduce, Switch, Value
 from mapal.ir.poly import Poly
-from mapal.ir.types import BOOL, MAX_DIMENSION
+from mapal.ir.types import BOOL, MAX_DIMENSION, Scalar
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,6 +42,20 @@ class Accumulation:
     @property
     def is_tree(self) -> bool:
         return isinstance(self.node, Reduce) and not is_orderless(self.node.combine)
+
+    @property
+    def multiplies_doubles(self) -> bool:
+        """Whether a step only adds a row's operand times a column's, as a tensor core would."""
+        if not isinstance(self.node, Fold) or [panel.axis for panel in self.panels] != [0, 1]:
+            return False
+        body, operands = self.node.body, {panel.value for panel in self.panels}
+        return any(
+            isinstance(last, Prim)
+            and (last.op, last.results, last.inputs[2:]) == ("fma", body.results, body.params[1:])
+            and set(last.inputs[:2]) == operands
+            and last.result.type.scalar is Scalar.F64
+            for last in body.nodes[-1:]
+        )
 
 
 @dataclass(frozen=True, slots=True)

@@ -22,7 +22,8 @@ struct Convoyed {
   int64_t stride, pitch;
 
   // The operands of `steps` steps from `first` on. Lanes copy neighbours within a line.
-  __device__ __forceinline__ void request(int stage, int32_t first, int steps, int last_lane) const {
+  __device__ __forceinline__ void request(int stage, int32_t first, int steps,
+                                          int last_lane) const {
     const int rank = threadIdx.x - 32, lane = rank % 32;
     const int64_t within = is_along ? stride : pitch, between = is_along ? pitch : stride;
     const T* const corner = start + first * stride - at_most(lane, last_lane) * pitch;

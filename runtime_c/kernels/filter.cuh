@@ -1,20 +1,6 @@
 // `filter` in one pass. Each warp packs what it keeps into shared memory, learns from a scan of the
 // counts where that belongs, and also writes a zero for each element that it drops, from the back.
 
-// piece: lanes_before
-// The sum of `count` over the lanes before this one, and in `total` over all of them.
-__device__ __forceinline__ uint32_t lanes_before(uint32_t count, uint32_t& total) {
-  const int lane = threadIdx.x % 32;
-  uint32_t sum = count;
-#pragma unroll
-  for (int step = 1; step < 32; step *= 2) {
-    const uint32_t left = __shfl_up_sync(~0u, sum, step);
-    if (lane >= step) sum += left;
-  }
-  total = from_lane(sum, 31);
-  return sum - count;
-}
-
 // piece: filter_tile
 // `load(first, count, run, kept)` gives `count` elements, and sets bit `n` of `kept` for each that
 // passes. `store(first, count, run)` writes some. Gives how many pass up to the warp's end.

@@ -30,11 +30,11 @@ struct Lanes {
   // The lane's share of the tile at `first`, when `count` elements start there.
   template <class Count>
   __device__ Part share(Count first, Count count) const {
-    const int own = lane() * Part::length;
-    return {first + own, lanes * Part::length, count < tile_size() ? int(count) - own : tile_size()};
+    const int own = lane() * Part::length, size = tile_size();
+    return {first + own, lanes * Part::length, count < size ? int(count) - own : size};
   }
 
-  // Lane 0 gets the tree of `count` elements, at least one. It may end early once a lane has trapped.
+  // Lane 0 gets the tree of `count` elements, at least one. It may end early after a trap.
   template <bool is_orderless, class Count, class Source, class Combine>
   __device__ __forceinline__ auto tree(Count first, Count count, Source source, Combine combine,
                                        const bool& has_trapped = false) const {

@@ -1,39 +1,5 @@
 // How the operands that the rows or the columns of a tile share pass through shared memory.
 
-// piece: copy_ahead end_copy_group await_copy_groups
-// Starts a copy of 4, 8 or 16 bytes to shared memory, if `wanted`. An older GPU makes it at once.
-template <class T>
-__device__ __forceinline__ void copy_ahead(T* to, const T* from, bool wanted) {
-#if __CUDA_ARCH__ >= 800
-  const auto place = uint32_t(__cvta_generic_to_shared(to));
-  if constexpr (sizeof(T) == 16) {  // only this size can pass the first cache by
-    asm volatile("{ .reg .pred p; setp.ne.b32 p, %2, 0;"
-                 "@p cp.async.cg.shared.global [%0], [%1], 16; }"
-                 :: "r"(place), "l"(from), "r"(int(wanted)) : "memory");
-  } else {
-    asm volatile("{ .reg .pred p; setp.ne.b32 p, %3, 0;"
-                 "@p cp.async.ca.shared.global [%0], [%1], %2; }"
-                 :: "r"(place), "l"(from), "n"(sizeof(T)), "r"(int(wanted)) : "memory");
-  }
-#else
-  if (wanted) *to = *from;
-#endif
-}
-
-__device__ __forceinline__ void end_copy_group() {
-#if __CUDA_ARCH__ >= 800
-  asm volatile("cp.async.commit_group;" ::: "memory");
-#endif
-}
-
-// Waits for all but the thread's last `pending` groups.
-template <int pending>
-__device__ __forceinline__ void await_copy_groups() {
-#if __CUDA_ARCH__ >= 800
-  asm volatile("cp.async.wait_group %0;" :: "n"(pending) : "memory");
-#endif
-}
-
 // piece: Staged Panel
 // A ring of slots, each with an operand for each step of a pass and each `x`, which is a row
 // (`axis` 0) or a column of the tile. The spare elements spread the steps over the banks.
@@ -90,12 +56,16 @@ struct Panel {
 
   __device__ void enter(uint32_t pass) { reading += turn_to(pass); }
 
+  // Of the operand of the thread's `n`th row or column, which begins a run.
+  __device__ const T* place(int step, int n) const {
+    return reading + step * Ring::pitch + n * (side / cells);
+  }
+
   // The operands of a step go to one of two sets of registers.
   __device__ __forceinline__ void read(int step, int set) {
 #pragma unroll
     for (int n = 0; n < cells; n += run) {
-      const T* first = reading + step * Ring::pitch + n * (side / cells);
-      operands[set][n / run] = *reinterpret_cast<const Run<T, run>*>(first);
+      operands[set][n / run] = *reinterpret_cast<const Run<T, run>*>(place(step, n));
     }
   }
 
@@ -107,7 +77,7 @@ struct Panel {
 };
 
 // piece: ComputedPanel computed_panel
-// The operand `compute(x, k)`, made just before its pass. Past the edge or the last step it repeats.
+// The operand `compute(x, k)`, made just before its pass. Past an edge or the last step it repeats.
 template <bool along_k, class T, class Shape, int axis, class Compute>
 struct ComputedPanel : Panel<along_k, T, Shape, axis> {
   Compute compute;

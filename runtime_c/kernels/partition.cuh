@@ -1,22 +1,6 @@
 // Sorts the elements of a `scatter` by slot, keeping the order within each. It is a radix sort on
 // only the bits that a slot has. Slots out of range have trapped, and do no harm here.
 
-// piece: threads_before
-// The sum of `count` over the block's earlier threads, and in `total` over all of them.
-__device__ __forceinline__ uint32_t threads_before(uint32_t count, uint32_t& total) {
-  __shared__ uint32_t of_warp[32];
-  uint32_t before = lanes_before(count, total);
-  if (threadIdx.x % 32 == 0) of_warp[threadIdx.x / 32] = total;
-  __syncthreads();
-  total = 0;
-  for (unsigned warp = 0; warp < blockDim.x / 32; ++warp) {
-    before += warp < threadIdx.x / 32 ? of_warp[warp] : 0;
-    total += of_warp[warp];
-  }
-  __syncthreads();
-  return before;
-}
-
 // piece: Partition
 // One pass, on one digit of the slots. A block has a thread for each value of the digit.
 struct DigitPass {

@@ -1,5 +1,5 @@
 // `scatter` with an operator that is exactly associative and commutative, so that the order in
-// which threads arrive cannot show. Each operator has an identity, and an atomic form.
+// which threads arrive cannot show.
 
 // piece: each_run_of_grid
 // Calls `visit(first, count)` for the thread's runs. The blocks take turns along the array.
@@ -11,123 +11,6 @@ __device__ __forceinline__ void each_run_of_grid(int64_t extent, Visit visit) {
   if (first < extent) visit(first, int(extent - first));
 }
 
-// piece: as_word
-#include <type_traits>
-// A slot as the type that CUDA's atomics take for its size.
-template <bool is_signed = false, class T>
-__device__ auto* as_word(T* slot) {
-  using Word = std::conditional_t<sizeof(T) == 4, int, long long>;
-  return reinterpret_cast<std::conditional_t<is_signed, Word, std::make_unsigned_t<Word>>*>(slot);
-}
-
-// piece: update_atomically
-#include <cstring>
-template <class T, class Change>
-__device__ void update_atomically(T* slot, Change change) {
-  using Word = std::remove_pointer_t<decltype(as_word(slot))>;
-  for (Word seen = atomicOr(as_word(slot), Word(0));;) {
-    T value;
-    Word wanted;
-    memcpy(&value, &seen, sizeof value);
-    value = change(value);
-    memcpy(&wanted, &value, sizeof value);
-    const Word found = wanted == seen ? seen : atomicCAS(as_word(slot), seen, wanted);
-    if (found == seen) return;
-    seen = found;
-  }
-}
-
-// piece: extreme_value
-#include <cmath>
-#include <type_traits>
-template <class T>
-__device__ T extreme_value(bool is_greatest) {
-  if constexpr (std::is_floating_point_v<T>) {
-    return is_greatest ? INFINITY : -INFINITY;
-  } else {
-    const T greatest = T(~0ull >> (64 - 8 * sizeof(T) + std::is_signed_v<T>));
-    return is_greatest ? greatest : T(~greatest);
-  }
-}
-
-// piece: AtomicAdd
-struct AtomicAdd {
-  template <class T>
-  __device__ static T identity() { return 0; }
-  template <class T>
-  __device__ static T combine(T a, T b) { return wrapping_add(a, b); }
-  template <class T>
-  __device__ static void join(T* slot, T value) { atomicAdd(as_word(slot), value); }
-};
-
-// piece: AtomicAnd
-struct AtomicAnd {
-  template <class T>
-  __device__ static T identity() { return T(~0ull); }
-  template <class T>
-  __device__ static T combine(T a, T b) { return a & b; }
-  template <class T>
-  __device__ static void join(T* slot, T value) { atomicAnd(as_word(slot), value); }
-};
-
-// piece: AtomicOr
-struct AtomicOr {
-  template <class T>
-  __device__ static T identity() { return 0; }
-  template <class T>
-  __device__ static T combine(T a, T b) { return a | b; }
-  template <class T>
-  __device__ static void join(T* slot, T value) { atomicOr(as_word(slot), value); }
-};
-
-// piece: AtomicXor
-struct AtomicXor {
-  template <class T>
-  __device__ static T identity() { return 0; }
-  template <class T>
-  __device__ static T combine(T a, T b) { return a ^ b; }
-  template <class T>
-  __device__ static void join(T* slot, T value) { atomicXor(as_word(slot), value); }
-};
-
-// piece: AtomicMul
-struct AtomicMul {
-  template <class T>
-  __device__ static T identity() { return 1; }
-  template <class T>
-  __device__ static T combine(T a, T b) { return wrapping_mul(a, b); }
-  template <class T>
-  __device__ static void join(T* slot, T value) {
-    update_atomically(slot, [=](T held) { return wrapping_mul(held, value); });
-  }
-};
-
-// piece: AtomicMin
-struct AtomicMin {
-  template <class T>
-  __device__ static T identity() { return extreme_value<T>(true); }
-  template <class T>
-  __device__ static T combine(T a, T b) { return minimum(a, b); }
-  template <class T>
-  __device__ static void join(T* slot, T value) {
-    if constexpr (std::is_integral_v<T>) atomicMin(as_word<std::is_signed_v<T>>(slot), value);
-    else update_atomically(slot, [=](T held) { return minimum(held, value); });
-  }
-};
-
-// piece: AtomicMax
-struct AtomicMax {
-  template <class T>
-  __device__ static T identity() { return extreme_value<T>(false); }
-  template <class T>
-  __device__ static T combine(T a, T b) { return maximum(a, b); }
-  template <class T>
-  __device__ static void join(T* slot, T value) {
-    if constexpr (std::is_integral_v<T>) atomicMax(as_word<std::is_signed_v<T>>(slot), value);
-    else update_atomically(slot, [=](T held) { return maximum(held, value); });
-  }
-};
-
 // piece: ScatterShape
 #include <algorithm>
 // How blocks gather values in shared memory before they send them on. With `copies`, each has that
@@ -138,15 +21,11 @@ struct ScatterShape {
 
   // `size` is that of a slot, and `length` that of a thread's run.
   static ScatterShape of(int64_t extent, int length, int64_t slots, int size) {
-    const auto ask = [](cudaDeviceAttr attribute) {
-      int value = 0;
-      check_cuda(cudaDeviceGetAttribute(&value, attribute, current_device()),
-                 "cudaDeviceGetAttribute");
-      return value;
-    };
-    const int64_t room = ask(cudaDevAttrMaxSharedMemoryPerBlockOptin), half = room / 2 - 1024;
+    const int64_t room = device_attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin);
+    const int64_t half = room / 2 - 1024;
     const bool takes_it_all = slots * size > half && slots * size < room;
-    const int64_t resident = ask(cudaDevAttrMultiProcessorCount) * (takes_it_all ? 1 : 2);
+    const int processors = device_attribute(cudaDevAttrMultiProcessorCount);
+    const int64_t resident = processors * (takes_it_all ? 1 : 2);
     const int blocks = int(std::min(ceil_div(extent, SCATTER_THREADS * length), resident));
     // An entry costs about as much to clear and to merge as a value does to send.
     const int64_t worthwhile = std::max<int64_t>(extent / at_least_one(blocks), SCATTER_ENTRIES);

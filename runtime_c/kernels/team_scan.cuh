@@ -57,7 +57,8 @@ __device__ Ends<T> ends_alone(Ends<T> all, const T* trees, int64_t stride, int c
     Prefix<T> prefix = all.before;
     for (int first = 0, size; first < some; first += size) {
       size = 1 << (31 - leading_zeros(uint32_t(some - first)));
-      prefix = {prefix.then(tree_alone(trees + first * stride, stride, size, combine), combine), true};
+      const T block = tree_alone(trees + first * stride, stride, size, combine);
+      prefix = {prefix.then(block, combine), true};
     }
     return prefix;
   };

@@ -1,24 +1,9 @@
-// Maps whose elements, the *cells*, hold operators of their own, as in work on the rows of a matrix.
+// Maps whose elements, the *cells*, hold operators of their own, as work on a matrix's rows does.
 // A team of threads takes each cell. All of them compute its scalars, and they share its operators.
 //
 // A team is some lanes of a warp, or several such *members* of a block, or several blocks, its
 // *parts*. Blocks cannot wait for each other, so then the kernel is launched in phases: phase `k`
 // ends when each part has its subtree of operator `k`, and later phases join those subtrees.
-
-// piece: power_of_two_above
-// The least that is at least `count`.
-__host__ __device__ constexpr int64_t power_of_two_above(int64_t count) {
-  int64_t below = count > 1 ? count - 1 : 0;
-  for (int shift = 1; shift < 64; shift *= 2) below |= below >> shift;
-  return below + 1;
-}
-
-// piece: longest
-template <class... Rest>
-__host__ __device__ constexpr int64_t longest(int64_t most, Rest... rest) {
-  ((most = rest > most ? rest : most), ...);
-  return most;
-}
 
 // piece: Teams
 struct Teams {
@@ -69,14 +54,15 @@ struct Teams {
                          : lesser(size, block / abreast) / lanes;
     if (members == 1 || has(columns)) per_block = BLOCK_THREADS / lanes / members;
     if (cells < TEAM_FILL_THREADS / 4 / lanes / members && !has(holds) && !has(may_trap)) {
-      parts = lesser(size / lanes / members, has(scans) && !has(columns) ? 32 : TEAM_MOST_PARTS);
+      const bool has_a_lane_each = has(scans) && !has(columns);
+      parts = lesser(size / lanes / members, has_a_lane_each ? 32 : TEAM_MOST_PARTS);
     }
-    // Down a column, a thread of a scan joins those subtrees alone. Its own elements must outweigh them.
-    while (has(scans | columns) && parts > 1 && 2 * parts > int64_t(cover) * share / members / parts) {
-      parts /= 2;
-    }
+    // Down a column each thread joins a scan's parts alone, so its own elements must be more.
+    const int64_t each = int64_t(cover) * share / members;
+    while (has(scans | columns) && parts > 1 && 2 * parts > each / parts) parts /= 2;
     if (parts > 1) phases = operators + 1;
-    if (extent > 0 && extent % (lanes * share) == 0 && !has(streams) && !has(mixed)) traits |= whole;
+    const bool is_even = !has(streams) && !has(mixed);
+    if (is_even && extent > 0 && extent % (lanes * share) == 0) traits |= whole;
     if (lanes == 32) traits |= warps;
     if (members * parts == 1) traits |= alone;
   }
@@ -148,17 +134,19 @@ struct Team {
   __device__ static Span span_of(int64_t extent, int at, int members, int tile) {
     Count room = tile;
     if (!holds && extent > int64_t(tile) * members) {
-      room = Count((int64_t(1) << (32 - leading_zeros(uint32_t(extent - 1)))) >> count_ones(members - 1));
+      const int64_t all = int64_t(1) << (32 - leading_zeros(uint32_t(extent - 1)));
+      room = Count(all >> count_ones(members - 1));
     }
     const Count rest = Count(extent) - at * room;
     return {at * room, rest < room ? rest : room, room};
   }
 
   __device__ Span own_span(int64_t extent) const {
-    if (holds && Part::is_whole) return {member * group.tile_size(), group.tile_size(), group.tile_size()};
+    const int tile = group.tile_size();
+    if (holds && Part::is_whole) return {member * tile, tile, tile};
     if (is_alone && !holds) return {0, Count(extent), Count(int64_t(1) << 32)};
     const int at = part * shape.members + member;
-    return span_of(extent, at, shape.members * shape.parts, group.tile_size());
+    return span_of(extent, at, shape.members * shape.parts, tile);
   }
 
   // How many members have elements, from the first of this part on.

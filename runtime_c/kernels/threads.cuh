@@ -143,3 +143,18 @@ __device__ __forceinline__ char* claimed_shared_memory() {
 #endif
   return claimed;
 }
+
+// piece: power_of_two_above
+// The least that is at least `count`.
+__host__ __device__ constexpr int64_t power_of_two_above(int64_t count) {
+  int64_t below = count > 1 ? count - 1 : 0;
+  for (int shift = 1; shift < 64; shift *= 2) below |= below >> shift;
+  return below + 1;
+}
+
+// piece: longest
+template <class... Rest>
+__host__ __device__ constexpr int64_t longest(int64_t most, Rest... rest) {
+  ((most = rest > most ? rest : most), ...);
+  return most;
+}

@@ -12,9 +12,7 @@ struct TileCost {
 // The position of the shape with which the busiest multiprocessor ends first.
 inline int fastest_tile(int64_t batch, int64_t rows, int64_t columns,
                         std::initializer_list<TileCost> shapes) {
-  int processors = 1;
-  check_cuda(cudaDeviceGetAttribute(&processors, cudaDevAttrMultiProcessorCount, current_device()),
-             "cudaDeviceGetAttribute");
+  const int processors = device_attribute(cudaDevAttrMultiProcessorCount);
   const auto time = [&](const TileCost& shape) {
     const int64_t tiles = batch * ceil_div(rows, shape.height) * ceil_div(columns, shape.width);
     return double(ceil_div(tiles, processors)) * shape.cycles + shape.idle;
@@ -50,7 +48,8 @@ struct Cell {
 
 // `height` by `width` results, of which a thread has `rows` by `columns`, in runs of `neighbours`.
 // Shared memory holds `slots` passes of `steps` steps. Axis 0 counts rows, and axis 1 columns.
-template <int height, int width, int rows, int columns, int neighbours, int steps, int slots>
+template <int height, int width, int rows, int columns, int neighbours, int steps, int slots,
+          bool suits_tensor_cores = false>
 struct Tile {
   static constexpr int depth = steps, stages = slots, threads = height / rows * (width / columns);
   template <int axis>
@@ -77,11 +76,14 @@ struct Tile {
     origin[0] = blockIdx.x / across % down * height, origin[1] = blockIdx.x % across * width;
     batch = blockIdx.x / across / down;
     is_inside = extent[0] - origin[0] >= height && extent[1] - origin[1] >= width;
-    // Lanes in a zigzag, 4 by 8, read shared memory in the fewest transactions.
-    constexpr int warps_across = width / columns / 8;
+    constexpr int warps_across = width / columns / (suits_tensor_cores ? 4 : 8);
     const int lane = threadIdx.x % 32, warp = threadIdx.x / 32;
-    place[0] = warp / warps_across * 4 + lane / 16 * 2 + lane % 2;
-    place[1] = warp % warps_across * 8 + lane / 2 % 8;
+    if constexpr (suits_tensor_cores) {
+      place[0] = warp / warps_across * 8 + lane / 4, place[1] = warp % warps_across * 4 + lane % 4;
+    } else {  // lanes in a zigzag, 4 by 8, read shared memory in the fewest transactions
+      place[0] = warp / warps_across * 4 + lane / 16 * 2 + lane % 2;
+      place[1] = warp % warps_across * 8 + lane / 2 % 8;
+    }
   }
 
   // How far the thread's `n`th row or column is from the tile's origin.
@@ -144,25 +146,36 @@ struct Tile {
     request(pass + stages - 1, left - (stages - 1) * depth, panels...);
   }
 
-  // Calls `step(cell, operands...)` for each cell, by rising `cell.k`. Each step reads the next
-  // one's operands from shared memory.
+  // Calls `step(cell, operands...)` for each cell, by rising `cell.k`.
   template <class Step, class... Panels>
   __device__ __forceinline__ void fold(int32_t count, Step step, Panels... panels) const {
+    const auto read = [&](int d, int set) { (panels.read(d, set), ...); };
+    const auto take = [&](int32_t k, int set) {
+      each_cell([&](Cell cell) { step(cell, panels.operand(set, cell)...); }, k);
+    };
+    in_passes<1>(count, read, take, step, panels...);
+  }
+
+  // In a whole pass, `take(k, set)` does `stride` steps while `read(d, set)` fills the other set of
+  // registers for the next ones. The steps that remain go singly.
+  template <int stride, class Read, class Take, class Step, class... Panels>
+  __device__ __forceinline__ void in_passes(int32_t count, Read read, Take take, Step step,
+                                            Panels&... panels) const {
     if (count == 0) return;
     open(count, panels...);
     enter(0, count, panels...);
-    (panels.read(0, 0), ...);
+    read(0, 0);
     int32_t left = count;  // the only counter, as the largest tile has no register to spare
     while (left >= depth) {
       const int32_t first = count - left;
 #pragma unroll
-      for (int d = 0; d < depth; ++d) {
-        if (d == depth - 1) {
+      for (int d = 0; d < depth; d += stride) {
+        if (d == depth - stride) {
           left -= depth;
           enter(uint32_t(count - left) / depth, left, panels...);
         }
-        (panels.read((d + 1) % depth, (d + 1) % 2), ...);
-        each_cell([&](Cell cell) { step(cell, panels.operand(d % 2, cell)...); }, first + d);
+        read((d + stride) % depth, (d / stride + 1) % 2);
+        take(first + d, d / stride % 2);
       }
     }
 #pragma unroll 1

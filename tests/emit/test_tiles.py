@@ -272,3 +272,30 @@ def test_reductions_keep_their_order_when_blocks_share_them(build, k):
 @pytest.mark.parametrize("k", [513, 17000])
 def test_blocks_share_a_batch_of_long_dots(build, k):
     build(TREES).check("dots", random("f4", 2, 3, k), random("f4", 5, k))
+
+
+DOUBLES = """
+@fma
+pub fn f<M, K, N>(a: [[f64; K]; M], b: [[f64; N]; K], first: [f64; N]) -> [[f64; N]; M] {
+    a -> map { row -> [0..N] -> map { j ->
+        (first[j], [0..K]) -> fold { sum, k -> sum + b[k][j] * row[k] }
+    } }
+}
+"""
+
+
+@pytest.mark.parametrize(("m", "k", "n"), [(19, 0, 9), (21, 45, 35), (260, 17, 270)])
+@pytest.mark.parametrize(
+    "scales", [[1], [1, 2.0**30], [2.0**-530, 2.0**-520, 0], [1] * 99 + [1e308]]
+)
+def test_a_product_of_doubles_rounds_after_each_step(build, m, k, n, scales):
+    """The scales make terms that are absorbed, subnormals and zeros, and infinities and NaNs."""
+    pick = np.random.default_rng(0).choice
+    a, b = (random("f8", *shape) * pick(scales, shape) for shape in ((m, k), (k, n)))
+    build(DOUBLES).check("f", a, b, random("f8", n) * min(scales))
+
+
+def test_only_a_plain_product_of_doubles_goes_to_the_tensor_cores():
+    others = DOUBLES.replace("f64", "f32"), DOUBLES.replace("sum + b", "0.5 * sum + b")
+    texts = (pipeline.to_cuda(raw_ir(source), main=False) for source in (DOUBLES, *others))
+    assert ["multiply_in_tile(" in text for text in texts] == [True, False, False]
