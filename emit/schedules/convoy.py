@@ -42,16 +42,22 @@ class Convoy:
     fold: Fold
     sweeps: Mapping[Index, Sweep]
     supply: Copying | Computing
-    most_cells: int
+    most_lanes: int
+
+    @property
+    def lanes(self) -> Poly:
+        """Of all convoys, each of which takes neighbours along the last axis."""
+        *batch, last = (axis.extent for axis in self.nest.axes)
+        return Poly.product(batch) * (last + LANES - 1).quotient(LANES) * LANES if batch else last
 
 
 def find_convoy(nest: Nest, addresses: Addresses, uses: LastUsePlan, plans: Plans) -> Convoy | None:
     """It suits only folds that are few and long, which `launch_convoy` tests if it must."""
     folds = [node for node in nest.body.nodes if isinstance(node, Fold)]
-    if len(nest.axes) > 1 or not (folds and nest.arrays):
+    if not (folds and nest.arrays):
         return None
     fold = max(folds, key=lambda node: plans.work.of(node).steps)
-    (axis,), sweeps = nest.axes, find_sweeps(fold, addresses, plans)
+    sweeps = find_sweeps(fold, addresses, plans)
     words = {read: sweep for read, sweep in sweeps.items() if sweep.array.type.scalar.bytes >= 4}
     is_light = plans.work.of(*fold.body.nodes).steps <= tuning.LIGHT_STEPS
     if is_light and (copying := _copying(nest, words, addresses)):
@@ -61,12 +67,17 @@ def find_convoy(nest: Nest, addresses: Addresses, uses: LastUsePlan, plans: Plan
         convoy = Convoy(nest, fold, sweeps, computing, most)
     else:
         return None
-    is_few = (axis.extent.constant or 0) <= convoy.most_cells
-    return convoy if is_few and estimate(fold.extent) >= tuning.CONVOY_LEAST_STEPS else None
+    is_few = (convoy.lanes.constant or 0) <= convoy.most_lanes
+    is_full = len(nest.axes) == 1 or estimate(nest.axes[-1].extent) >= LANES // 2
+    return (
+        convoy
+        if is_few and is_full and estimate(fold.extent) >= tuning.CONVOY_LEAST_STEPS
+        else None
+    )
 
 
 def _copying(nest: Nest, sweeps: Mapping[Index, Sweep], addresses: Addresses) -> Copying | None:
-    cell, pitches, one = addresses.symbol(nest.axes[0].index), {}, Poly.of(1)
+    cell, pitches, one = addresses.symbol(nest.axes[-1].index), {}, Poly.of(1)
     for sweep in sweeps.values():
         if addresses.moves_with(sweep.stride, cell):
             pitches[sweep] = Poly()

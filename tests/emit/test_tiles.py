@@ -295,7 +295,7 @@ def test_a_product_of_doubles_rounds_after_each_step(build, m, k, n, scales):
     build(DOUBLES).check("f", a, b, random("f8", n) * min(scales))
 
 
-def test_only_a_plain_product_of_doubles_goes_to_the_tensor_cores():
+def test_only_a_plain_product_of_doubles_goes_to_the_tensor_cores(optimised):
     others = DOUBLES.replace("f64", "f32"), DOUBLES.replace("sum + b", "0.5 * sum + b")
-    texts = (pipeline.to_cuda(raw_ir(source), main=False) for source in (DOUBLES, *others))
+    texts = (pipeline.to_cuda(raw_ir(text), optimised=optimised) for text in (DOUBLES, *others))
     assert ["multiply_in_tile(" in text for text in texts] == [True, False, False]
