@@ -19,6 +19,7 @@ _STRING = re.compile(r'"(?:[^"\\]|\\.)*"')
 # Strings, commas, parentheses, and the angle brackets that are not operators.
 _NESTING = re.compile(rf"{_STRING.pattern}|, |[()]|(?<=\w)<|(?<![ -])>")
 IDENTIFIER = re.compile(r"(?<![\w.])[A-Za-z_]\w*")
+_OF_CLASS = re.compile(r"\b([A-Z]\w*)::\w+")
 
 
 @dataclass(frozen=True, slots=True)
@@ -132,7 +133,8 @@ def bare(expression: str) -> str:
 
 def identifiers(text: str) -> list[str]:
     """The names in a piece of code, without members or the words in its strings."""
-    return IDENTIFIER.findall(_STRING.sub("", text) if '"' in text else text)
+    text = _STRING.sub("", text) if '"' in text else text
+    return IDENTIFIER.findall(_OF_CLASS.sub(r"\1", text) if "::" in text else text)
 
 
 def string_literal(text: str) -> str:

@@ -50,6 +50,8 @@ NESTED_LAUNCH_STEPS: Final = 4 * LAUNCH_STEPS
 MODERATE_SIZE: Final = (1 << 30) - (1 << 20)
 # A smaller array within a map stays in registers, and is no reason to split the map into stages.
 STAGE_LEAST_BYTES: Final = 256
+# A loop this long costs much more than storing its result, and has better schedules in a stage.
+STAGE_LEAST_STEPS: Final = 64
 # What stages may store beyond arrays of the sizes that the program has anyway: some GiB.
 STAGE_MOST_ELEMENTS: Final = 1 << 30
 # A longer body is not split, since each stage repeats what it needs of it.
@@ -58,8 +60,6 @@ STAGE_MOST_NODES: Final = 500
 JAMMED_FOLDS: Final = 8
 # Passes over rows that become one. More would not fit a team's registers and shared memory.
 ROW_MOST_PASSES: Final = 8
-# A reduction within a map's element that is this long keeps a warp busy, so the map gets a launch.
-STAGE_LEAST_REDUCTION: Final = 128
 # How many nodes back an operator looks for another over the same extent, to share its kernel.
 SIBLING_DISTANCE: Final = 32
 # The bytes of an element of such a kernel, beyond which its registers cost more than they save.
@@ -137,6 +137,8 @@ TEAM_LEAST_EXTENT: Final = 8
 TEAM_FILL_THREADS: Final = 1 << 19
 # A team that reads a row once: short-lived blocks keep the last wave short.
 TEAM_ROW_THREADS: Final = 128
+# Teams that store columns would spend registers on addresses, and leave too few loads in flight.
+TEAM_COLUMN_BLOCKS: Final = 4
 # A team that goes over a row twice is a whole block, so that few rows compete for the cache.
 TEAM_MOST_THREADS: Final = 1024
 # Each later block joins all of a cell's parts again, so they must be few.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from mapal.emit import expressions
 from mapal.emit.body import Body
-from mapal.emit.code import Let, bare, call
+from mapal.emit.code import bare, call
 from mapal.emit.kernels.arms import compared, each_arm
 from mapal.emit.kernels.elements import advance_lambda, element_type, packed
 from mapal.emit.kernels.kernel import Kernel
@@ -20,9 +20,9 @@ from mapal.ir.poly import Poly
 
 def launch_convoy(host: Body, step: Step, convoy: Convoy) -> None:
     """Folds that turn out to be many or short get a thread each after all."""
-    cells, steps, suits = convoy.nest.axes[0].extent, convoy.fold.extent, []
-    if cells.constant is None:
-        suits.append(compared(host, cells, "<=", convoy.most_cells))
+    lanes, steps, suits = convoy.lanes, convoy.fold.extent, []
+    if lanes.constant is None:
+        suits.append(compared(host, lanes, "<=", convoy.most_lanes))
     if steps.constant is None:
         suits.append(compared(host, steps, ">=", tuning.CONVOY_LEAST_STEPS))
     for is_otherwise in each_arm(host, suits, ()):
@@ -34,31 +34,30 @@ def launch_convoy(host: Body, step: Step, convoy: Convoy) -> None:
 
 def _launch(host: Body, step: Step, convoy: Convoy) -> None:
     kernel, nest, fold = Kernel(host, step, "folds"), convoy.nest, convoy.fold
-    (axis,), at = nest.axes, nest.body.nodes.index(fold)
-    cells, rank = bare(kernel.size(axis.extent)), kernel.names.fresh("rank")
-    kernel.out.add(Let("int64_t", rank, "blockIdx.x * int64_t(32) + threadIdx.x % 32"))
-    kernel.let(axis.index, f"int32_t({rank} < {cells} ? {rank} : {cells} - 1)", "i")
-    kernel.sequence(axis.nodes[:at])
+    (*batch, axis), at = nest.axes, nest.body.nodes.index(fold)
+    cells, place = kernel.size(axis.extent), kernel.names.fresh("place")
+    kernel.out.do(f"const ConvoyPlace {call(place, cells)}")
+    kernel.locate(batch, f"{place}.batch", "batch")
+    kernel.let(axis.index, f"{place}.index", "i")
+    kernel.sequence([*(node for outer in batch for node in outer.nodes), *axis.nodes[:at]])
     kernel.quote(fold)
     if isinstance(convoy.supply, Copying):
-        _fold_copied(kernel, convoy, convoy.supply, cells)
+        _fold_copied(kernel, convoy, convoy.supply, place)
         resident, how = tuning.CONVOY_COPYING_BLOCKS, "operands copied far ahead"
     else:
         _fold_computed(kernel, convoy, convoy.supply)
         resident, how = tuning.CONVOY_COMPUTING_BLOCKS, "its steps prepared by other warps"
-    kernel.out.do(f"if (threadIdx.x >= 32 || {rank} >= {cells}) return")
-    offsets = [kernel.text(axis.index)] * len(nest.arrays)
+    kernel.out.do(f"if (!{place}.has_result()) return")
+    offsets = [f"{place}.cell"] * len(nest.arrays)
     kernel.element(nest.body, axis.nodes[at + 1 :], nest.arrays, offsets)
-    blocks, threads = (
-        call("ceil_div", cells, str(LANES)),
-        LANES * (1 + tuning.CONVOY_SUPPLYING_WARPS),
-    )
+    sizes = [*(kernel.size(outer.extent) for outer in batch), call("ceil_div", cells, str(LANES))]
+    blocks, threads = expressions.product(sizes), LANES * (1 + tuning.CONVOY_SUPPLYING_WARPS)
     kernel.launch(blocks, threads, resident, note=f"A lane for each fold, with {how}.")
 
 
-def _fold_copied(kernel: Kernel, convoy: Convoy, supply: Copying, cells: str) -> None:
+def _fold_copied(kernel: Kernel, convoy: Convoy, supply: Copying, place: str) -> None:
     sources = {s: _in_ring(kernel, supply, s) for s in dict.fromkeys(convoy.sweeps.values())}
-    opening = f"in_convoy<{supply.stages}>({cells}, "
+    opening = f"in_convoy<{supply.stages}>({place}.last_lane, "
     fold_over(kernel, convoy.fold, opening, {r: sources[s] for r, s in convoy.sweeps.items()})
 
 

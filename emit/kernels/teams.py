@@ -66,6 +66,7 @@ def launch_teams(host: Body, step: Step, schedule: Teams) -> None:
         kernel.launch(
             f"{teams}.blocks({phase})",
             tuning.TEAM_MOST_THREADS if is_large else tuning.BLOCK_THREADS,
+            tuning.TEAM_COLUMN_BLOCKS if {"columns", "stores"} <= {*schedule.traits} else 0,
             note="A team for each cell: lanes, warps or blocks, as the sizes ask.",
             fewer_threads=f"{teams}.threads()",
             variants=variants,

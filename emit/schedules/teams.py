@@ -16,7 +16,7 @@ from mapal.ir.analysis.operators import padded_bytes
 from mapal.ir.analysis.plans import Plans
 from mapal.ir.analysis.rows import is_spread, own_reads, suits_a_team
 from mapal.ir.analysis.work import estimate
-from mapal.ir.nodes import Index, Map, Node, Region, Scan, StreamCall, Value
+from mapal.ir.nodes import Fold, Index, Map, Node, Region, Scan, StreamCall, Value
 from mapal.ir.poly import Poly, Symbol
 
 # What an element reads at its own index: memory, or an array that the cell has made.
@@ -79,7 +79,10 @@ def _teams(nest: Nest, addresses: Addresses, plans: Plans) -> Teams | None:
         return None  # one thread does it as well, and with less code
     posted = sum(padded_bytes(node.results) for node in operators if not isinstance(node, Map))
     has_room = posted <= 2 * tuning.TEAM_JOINED_BYTES  # in shared memory, for every thread
-    is_across = has_room and _are_columns(private, cell, addresses)
+    elements = [_element(node, plans) for node in operators]
+    # An element that loops over a row of a shared table is best read by all lanes at once.
+    searches = not (private or stored or made) and any(e.holds(Fold) for e in elements)
+    is_across = has_room and (searches or _are_columns(private, cell, addresses))
     rereads = bool(reread or made) and not is_across
     traits = {
         "rereads": rereads,
@@ -91,7 +94,6 @@ def _teams(nest: Nest, addresses: Addresses, plans: Plans) -> Teams | None:
         "columns": is_across,
     }
 
-    elements = [_element(node, plans) for node in operators]
     is_heavy = any(plans.work.of(*region.nodes).steps > tuning.LIGHT_STEPS for region in elements)
     moved = [*stored, *(sweep.array for sweep in passes)]
     kept = bytes_per_step(reread) + sum(value.type.scalar.bytes for value in made)

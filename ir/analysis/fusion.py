@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from mapal.ir import tuning
 from mapal.ir.analysis.effects import Effect, EffectPlan
 from mapal.ir.analysis.links import plan_links
-from mapal.ir.analysis.nests import closing_map, reduces_rows
+from mapal.ir.analysis.nests import closing_map, is_worth_storing
 from mapal.ir.analysis.work import WorkPlan, estimate, is_view
 from mapal.ir.nodes import (
     Combining,
@@ -191,7 +191,7 @@ class _Planner:
         if repeats and (steps * repeats > tuning.RECOMPUTE_STEPS or self._has_effect(producer)):
             return False
         outside = [n for n in self._links.around(producer) if isinstance(n, Map | Combining)]
-        if outside and not reduces_rows(producer, outside):
+        if outside and not is_worth_storing(producer, outside):
             return True  # one thread does all of it either way
         around = [node for read in reads for node in read.around]
         if any(isinstance(node, Fold) for node in around):

@@ -7,7 +7,7 @@ from types import UnionType
 
 from mapal.ir import tuning
 from mapal.ir.analysis.work import estimate
-from mapal.ir.nodes import Index, Map, Node, Prim, Reduce, Region, Size, Table
+from mapal.ir.nodes import Fold, Index, Map, Node, Prim, Reduce, Region, Size, Table
 from mapal.ir.poly import Poly
 
 # Single operations without effects, which each stage or level of a nest can afford to do again.
@@ -41,14 +41,22 @@ def levels_of(
     return tuple(levels)
 
 
-def reduces_rows(node: Node, around: Sequence[Node]) -> bool:
-    """Whether it maps long reductions that read no element twice, in all the maps `around`."""
-    if not all(isinstance(level, Map) for level in (*around, node)):
+def is_worth_storing(node: Node, around: Sequence[Node]) -> bool:
+    """Whether it maps long loops, whose few results are worth a launch for all the maps `around`.
+
+    Either its reductions read no element twice, or its sizes are known to suit.
+    """
+    levels = (*around, node)
+    if not all(isinstance(level, Map) for level in levels):
         return False
-    cells = Poly.product(level.extent for level in (*around, node))
-    extents = (inner.extent for inner in node.body.nodes if isinstance(inner, Reduce))
-    long = (extent for extent in extents if estimate(extent) >= tuning.STAGE_LEAST_REDUCTION)
-    return any(covers((*around, node)[0], cells * extent) for extent in long)
+    cells = Poly.product(level.extent for level in levels)
+    is_few = 0 < (cells.constant or 0) <= tuning.STAGE_MOST_ELEMENTS
+    return any(
+        (is_few and loop.extent.constant is not None)
+        or (isinstance(loop, Reduce) and covers(levels[0], cells * loop.extent))
+        for loop in node.body.nodes
+        if isinstance(loop, Fold | Reduce) and estimate(loop.extent) >= tuning.STAGE_LEAST_STEPS
+    )
 
 
 def covers(outer: Node, count: Poly) -> bool:

@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 from mapal.ir import tuning
 from mapal.ir.analysis.effects import EffectPlan
-from mapal.ir.analysis.nests import REPEATABLE, covers, reduces_rows
+from mapal.ir.analysis.nests import REPEATABLE, covers, is_worth_storing
 from mapal.ir.analysis.products import is_large_product, product_levels
 from mapal.ir.analysis.rows import is_spread, own_reads, suits_a_team
 from mapal.ir.analysis.work import WorkPlan, estimated_bytes
@@ -47,7 +47,7 @@ class _Planner:
     def __init__(self, program: Program, effects: EffectPlan, work: WorkPlan) -> None:
         self._program, self._effects, self._work = program, effects, work
         self.stages: dict[Node, Sequence[Sequence[Node]]] = {}
-        self._reducing: set[Node] = set()
+        self._worth_storing: set[Node] = set()
 
     def plan(self, node: Node, *around: Node) -> bool:
         if not isinstance(node, Map) or node.is_over_stream:
@@ -55,7 +55,9 @@ class _Planner:
         if not self._work.of(*node.body.nodes).makes_arrays:
             return False
         around = (*around, node)
-        self._reducing.update(inner for inner in node.body.nodes if reduces_rows(inner, around))
+        self._worth_storing.update(
+            inner for inner in node.body.nodes if is_worth_storing(inner, around)
+        )
         stages = self._cut(node.body)
         alone = [stage[0] for stage in stages if len(stage) == 1]
         if True in [self.plan(inner, *around) for inner in alone] or self._gains(
@@ -78,7 +80,7 @@ class _Planner:
 
     def _wants_a_launch(self, node: Node) -> bool:
         """Whether it is a map with a schedule of its own: a nest, or one whose elements loop."""
-        is_large_map = isinstance(node, Map) and (_is_large(node) or node in self._reducing)
+        is_large_map = isinstance(node, Map) and (_is_large(node) or node in self._worth_storing)
         return is_large_map and not self._work.of(*node.body.nodes).is_light
 
     def _cut(self, body: Region) -> list[list[Node]]:

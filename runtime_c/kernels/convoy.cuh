@@ -2,6 +2,24 @@
 // GPU busy by themselves. A block's first warp has a fold in each lane, and its other warps supply
 // it through shared memory.
 
+// piece: ConvoyPlace
+// A lane's place along a row of `extent` cells. Past the end it repeats the last.
+struct ConvoyPlace {
+  int64_t batch, cell;
+  int32_t index;
+  int last_lane;
+
+  __device__ explicit ConvoyPlace(int64_t extent) {
+    const unsigned convoys = unsigned(ceil_div(extent, 32));
+    const int32_t first = blockIdx.x % convoys * 32;
+    last_lane = at_most(extent - 1 - first, 31);
+    batch = blockIdx.x / convoys, index = first + at_most(threadIdx.x % 32, last_lane);
+    cell = batch * extent + index;
+  }
+
+  __device__ bool has_result() const { return int(threadIdx.x) <= last_lane; }
+};
+
 // piece: Convoyed Lie
 // How the lanes' operands lie in memory, and so what a line of the ring holds.
 enum class Lie {
@@ -55,11 +73,10 @@ struct Convoyed {
 
 // piece: in_convoy
 // The first warp calls `step(k, operands[k]...)` for rising `k`, and the others copy the operands
-// many passes of 32 steps ahead. Past `cells` a lane repeats.
+// many passes of 32 steps ahead.
 template <int stages, class Step, class... Operands>
-__device__ __forceinline__ void in_convoy(int64_t cells, int64_t extent, Step step,
+__device__ __forceinline__ void in_convoy(int last_lane, int64_t extent, Step step,
                                           Operands... operands) {
-  const int last_lane = at_most(cells - 1 - int64_t(blockIdx.x) * 32, 31);
   const bool folds = threadIdx.x < 32;
   const auto request = [&](int stage, int64_t first) {
     if (first < extent) {

@@ -15,7 +15,7 @@ struct Teams {
     may_trap = 8,   // so there is one part: several could not agree on the first trap
     streams = 16,   // cells differ in length
     mixed = 32,     // operators differ in length
-    columns = 64,   // it is neighbouring cells, and not elements, that are neighbours in memory
+    columns = 64,   // lanes take neighbouring cells, as those read neighbours or the same
     // Of its sizes:
     holds = 128,    // each member has at most a tile, which stays in its registers
     whole = 256,    // no tile is ragged

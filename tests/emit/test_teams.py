@@ -71,6 +71,11 @@ pub fn pulled<M, N>(ps: [f32; M], qs: [f32; N], ws: [u8; N]) -> [(f32, f64); M] 
         }
     }
 }
+pub fn batched<B, M, N>(batch: [[[f32; N]; M]; B], xs: [[f32; N]; B]) -> [[f32; M]; B] {
+    zip(batch, xs) -> map { (rows, x) ->
+        rows -> map { row -> (1.0, zip(row, x)) -> fold { acc, (a, b) -> acc * 0.5 + a * b } }
+    }
+}
 pub fn counted<M>(seeds: [u32; M], n: size) -> [f32; M] {
     seeds -> map { s ->
         (0.0, [0..n]) -> fold { acc, k -> acc * 0.5 + sin((s % 9 + k as u32) as f32) }
@@ -177,6 +182,7 @@ def test_few_long_folds(build, m, n):
     build(ROWS).check("in_order", random("f4", m, n), random("f4", n))
     build(ROWS).check("down", random("f8", n, m), random("i4", n))
     build(FOLDS).check("pulled", random("f4", m), random("f4", n), random("u1", n))
+    build(FOLDS).check("batched", random("f4", 3, m, n), random("f4", 3, n))
     build(FOLDS).check("counted", random("u4", m), n)
 
 
@@ -219,6 +225,6 @@ def test_columns_whose_padding_would_overflow_shared_memory_are_not_taken_abreas
 
 def test_teams_and_lookahead_are_chosen():
     text = kernels(ROWS)
-    assert (text.count("Team<"), text.count("Teams::columns"), text.count("in_order<")) == (6, 1, 3)
+    assert (text.count("Team<"), text.count("Teams::columns"), text.count("in_order<")) == (6, 2, 3)
     assert text.count("in_convoy<") == 2
-    assert kernels(FOLDS).count("in_computing_convoy<") == 2
+    assert [kernels(FOLDS).count(f"in_{kind}convoy<") for kind in ("", "computing_")] == [1, 2]
