@@ -10,6 +10,7 @@ from benchmarks.speed.case import RELATED_TARGET, Case, evenly
 from benchmarks.speed.cases import formulas
 from benchmarks.speed.cases.suite import (
     CORRELATIONS,
+    LAYERNORM,
     MATMUL,
     MATMUL_CORE,
     SCAN,
@@ -100,6 +101,19 @@ RELATED = (
         sizes={"M": 4097, "K": 4097, "N": 4097},
         checked={"M": 385, "K": 513, "N": 641},
     ),
+    product("matmul_f64", *MATMUL.peers, checked={"M": 128, "K": 128, "N": 256}),
+    Case(
+        "related/nearest",
+        {"M": 8192, "N": 8192, "D": 128},
+        (
+            cublas(formulas.nearest_by_product),
+            *compilers(formulas.nearest_directly),
+        ),
+        checked={"M": 256, "N": 384},
+        growth=evenly("M", "N"),
+        operations=lambda M, N, D: 2 * M * N * D,
+        tolerance=0.05,  # a near tie may go either way
+    ),
     replace(MATMUL_CORE, program="related/matmul_loops", checked={"n": 24}),
     MATVEC,
     replace(MATVEC, program="related/matvec_fold"),
@@ -150,6 +164,14 @@ RELATED = (
     variant(TRANSPOSE, "odd", sizes={"M": 4097, "N": 16383}),
     COLUMN_SUMS,
     *tall_and_wide(COLUMN_SUMS),
+    Case("related/column_scans", ROWS, everywhere(lambda xp, rows: xp.cumsum(rows, 0))),
+    Case(
+        "related/channel_sums",
+        {"B": 256, "C": 64, "P": 4096},
+        everywhere(lambda xp, images: images.sum((0, 2))),
+        growth={"P": 1},
+    ),
+    replace(LAYERNORM, program="related/layernorm_staged", target=RELATED_TARGET),
     ROW_SUMS,
     *tall_and_wide(ROW_SUMS),
     ROW_SCANS,

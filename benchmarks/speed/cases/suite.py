@@ -65,6 +65,17 @@ SOFTMAX = Case(
     target=1.0,
     checked={"M": 2048},
 )
+LAYERNORM = Case(
+    "suite/layernorm",
+    {"M": 16384, "N": 4096},
+    (
+        *in_torch(lambda torch, x, gain, bias: torch.layer_norm(x, gain.shape, gain, bias)),
+        jax_jit(formulas.layernorm),
+        cupy(formulas.layernorm),
+    ),
+    target=1.05,
+    checked={"M": 2048},
+)
 TRANSPOSE = Case(
     "suite/transpose",
     {"M": 8192, "N": 8192},
@@ -116,17 +127,7 @@ SUITE = (
     ),
     SCAN,
     SOFTMAX,
-    Case(
-        "suite/layernorm",
-        {"M": 16384, "N": 4096},
-        (
-            *in_torch(lambda torch, x, gain, bias: torch.layer_norm(x, gain.shape, gain, bias)),
-            jax_jit(formulas.layernorm),
-            cupy(formulas.layernorm),
-        ),
-        target=1.05,
-        checked={"M": 2048},
-    ),
+    LAYERNORM,
     TRANSPOSE,
     Case(
         "suite/conv2d",
