@@ -70,10 +70,7 @@ class _PatchKernel(Kernel):
         type_ = f"Patch<{', '.join(shape)}, {self._absent + schedule.along}>"
         outermost = [] if schedule.batch else [str(self._absent)]
         self.out.do(f"const {type_} {call(patch, *extents, *outermost)}")
-        sizes = [self.size(axis.extent) for axis in schedule.batch]
-        indices = expressions.coordinates(f"{patch}.batch", sizes)
-        for axis, index in zip(schedule.batch, indices, strict=True):
-            self.let(axis.index, f"int32_t({index})", "batch")
+        self.locate(schedule.batch, f"{patch}.batch", "batch")
         if not schedule.stages:
             self._fill_windows()
         arrays = "".join(f", {self.text(array)}" for array in nest.arrays)
