@@ -104,7 +104,7 @@ def test_a_counter_stays_on_its_side_of_its_start(first, test, step, kept):
             -false-> s -> ret;
         }} }}
     }}"""
-    assert checks(source) == kept
+    assert checks(source) == 2 * kept  # the greatest sizes have a copy of the loop
 
 
 SYMBOLS = [Symbol(name, rank) for rank, name in enumerate("xyz", 1)]
