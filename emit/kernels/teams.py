@@ -79,7 +79,7 @@ def _traits(*names: str) -> str:
 
 def _layouts(schedule: Teams) -> Iterator[str]:
     """The traits of sizes that are worth a copy of the kernel, the most telling first."""
-    if "streams" in schedule.traits:
+    if "streams" in schedule.traits or ("columns" in schedule.traits and schedule.length == 1):
         yield _traits("alone")
         return
     holds = ["holds"] * ("rereads" in schedule.traits)

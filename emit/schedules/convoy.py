@@ -89,7 +89,10 @@ def _copying(nest: Nest, sweeps: Mapping[Index, Sweep], addresses: Addresses) ->
     stage = line * (LANES * bytes_per_step(pitches) + bytes_per_step(sweeps.values()))
     stages = tuning.CONVOY_SHARED_BYTES // max(stage, 1)
     are_windows = all(sweep.stride == pitch == one for sweep, pitch in pitches.items())
-    return None if are_windows or stages < 3 else Copying(pitches, stages)  # the cache serves those
+    batch = [addresses.symbol(axis.index) for axis in nest.axes[:-1]]
+    are_shared = not all(addresses.moves_with(s.start, index) for s in pitches for index in batch)
+    is_cached = are_windows or are_shared
+    return None if is_cached or stages < 3 else Copying(pitches, stages)
 
 
 def _computing(plan: FoldPlan, sweeps: Mapping[Index, Sweep], plans: Plans) -> Computing | None:
