@@ -44,6 +44,7 @@ PATHS = (
     "relay_fold<",
     "windows_filled(",
     ".clamped(",
+    ".advance()",
     "Teams::rereads",
     "in_order<",
     "in_convoy<",

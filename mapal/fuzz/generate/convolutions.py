@@ -13,6 +13,7 @@ from mapal.ir.poly import Poly
 T = TypeVar("T")
 
 _TWO, _THREE, _FIVE = map(Poly.of, (2, 3, 5))
+_FILTERS = Poly.of(9)  # enough to fill most of a small tile
 # The extents of the result, its taps along each, and the channels that are summed.
 _SHAPES: tuple[tuple[float, tuple[list[Poly], ...]], ...] = (
     (3, ([LONG], [DEPTH], [])),
@@ -23,7 +24,7 @@ _SHAPES: tuple[tuple[float, tuple[list[Poly], ...]], ...] = (
     (1, ([ROWS, COLUMNS], [DEPTH, _TWO], [])),
     (1, ([Poly.of(9), COLUMNS], [DEPTH, DEPTH], [])),
     (2, ([ROWS, COLUMNS], [_THREE, _THREE], [_TWO])),
-    (2, ([Poly.of(17), COLUMNS], [_THREE, _THREE], [DEPTH])),
+    (2, ([_FIVE, COLUMNS], [_THREE, _THREE], [DEPTH])),
 )
 
 
@@ -37,7 +38,7 @@ class _Convolution:
         self._axes, self._taps, self._channels = (
             [*map(scope.counter, extents)] for extents in choose.weighted(_SHAPES)
         )
-        self._filters = [scope.counter(_THREE)] * (bool(self._channels) and choose.chance(0.5))
+        self._filters = [scope.counter(_FILTERS)] * (bool(self._channels) and choose.chance(0.5))
         self._edge = choose.one(("inside", "inside", "clamp", "guard"))
         self._order = choose.one((1, 1, -1))  # channels come first or last, in memory and in turn
 
