@@ -66,7 +66,7 @@ __device__ __forceinline__ void in_order(int64_t extent, Step step, Sources... s
       chunks_in_order<Chunk, false>(k, step, Lookahead<Chunk, Sources>{sources, {}}...);
     }
   }
-#pragma unroll 1
+#pragma unroll(slots > 0 ? 1 : 2)  // without chunks this is the main loop
   for (; is_wide && k <= int32_t(extent) - length; k += length) {
     run_in_order<length>(k, step, sources(OneRun{k, length, length}, true)...);
   }
