@@ -137,7 +137,7 @@ def _neighbours(
             continue
         placed = [axis.place(Access(node, array, at)) for axis, at in zip(axes, path, strict=True)]
         sides = [read.coordinates[0] for read in placed if read and read.base == Poly()]
-        if [side.stride for side in sides] != [Poly.of(1)] * 2:
+        if [side.stride * side.scale for side in sides] != [Poly.of(1)] * 2:
             return None
         reads[node] = array, sides
     return reads
