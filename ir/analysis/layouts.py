@@ -7,9 +7,10 @@ from collections.abc import Sequence
 from mapal.ir.analysis.effects import EffectPlan
 from mapal.ir.analysis.links import makers_of
 from mapal.ir.analysis.nests import REPEATABLE, levels_of
+from mapal.ir.analysis.operators import has_many_fields
 from mapal.ir.analysis.rows import suits_a_team
 from mapal.ir.analysis.work import WorkPlan
-from mapal.ir.nodes import Index, Node, Prim, Region, Size, Value
+from mapal.ir.nodes import Fold, Index, MmaSum, Node, Prim, Reduce, Region, Scan, Size, Value
 from mapal.ir.program import Program
 
 
@@ -25,9 +26,19 @@ def lays_out(
     cell = outer[-1].body
     # Only neighbouring columns are stored side by side.
     turns = _transposes(reader, maker.results) and _reads_a_column(cell)
-    return (turns or _flattens(reader, maker.results)) and suits_a_team(
-        cell, program, effects, work
+    return (
+        (turns or _flattens(reader, maker.results))
+        and _needs_a_team(cell)
+        and not has_many_fields(maker, *maker.body.walk())
+        and suits_a_team(cell, program, effects, work)
     )
+
+
+def _needs_a_team(cell: Region) -> bool:
+    """Maps alone, and maps around loops, have quicker schedules to lose."""
+    inside = (region for node in cell.nodes for region in node.regions)
+    loops = any(isinstance(n, Fold | Reduce | MmaSum) for region in inside for n in region.walk())
+    return not loops and any(isinstance(node, Reduce | Scan) for node in cell.nodes)
 
 
 def _reads_a_column(cell: Region) -> bool:

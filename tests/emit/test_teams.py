@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from mapal.ir import tuning
 from tests.emit.test_schedules import SUITE, kernels, random
 
 # No operator here is associative or commutative, so any other order shows.
@@ -152,6 +153,40 @@ def test_columns_are_taken_abreast_and_stored_in_place():
         3,
         False,
     )
+
+
+@pytest.mark.parametrize(
+    "layout",
+    [
+        "[f32; M * N] { MAKER -> c; [0..M * N] -> map { t -> c[t / N][t % N] } }",
+        "[[f32; M]; N] { MAKER -> transpose }",
+    ],
+    ids=["flattened", "transposed"],
+)
+@pytest.mark.parametrize(
+    "maker",
+    [
+        "mma(transpose(a), b)",
+        """[0..M] -> map { i -> [0..N] -> map { j ->
+            (0.0, [0..K]) -> fold { s, k -> s + a[k][i] as f32 * b[k][j] as f32 }
+        } }""",
+    ],
+    ids=["mma", "folds"],
+)
+def test_a_product_that_is_laid_out_anew_keeps_its_schedule(maker, layout):
+    head = "pub fn f<M, N, K>(a: [[f16; M]; K], b: [[f16; N]; K]) -> "
+    assert "Team<" not in kernels(head + layout.replace("MAKER", maker))
+
+
+def test_columns_of_many_fields_are_transposed_afterwards():
+    types, fields = (
+        ", ".join(text.format(k) for k in range(tuning.MOST_FIELDS + 1))
+        for text in ("f32", "x * total + {}.0")
+    )
+    source = f"""pub fn f<M, N>(a: [[f32; N]; M]) -> [[({types}); N]; M] {{
+        transpose(a) -> map {{ c -> sum(c) -> total; c -> map {{ x -> ({fields}) }} }} -> transpose
+    }}"""
+    assert "Team<" not in kernels(source)
 
 
 @pytest.mark.parametrize("optimised", [True])
