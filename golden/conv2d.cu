@@ -17,7 +17,7 @@ namespace mapal_conv2d {
 
 [[maybe_unused]] constexpr int BLOCK_THREADS = 256;
 
-[[maybe_unused]] constexpr int PATCH_PASS_STEPS = 16;
+[[maybe_unused]] constexpr int PATCH_HELD_READS = 24;
 
 enum class Status { ok = 0, refused = 2, trapped = 101, broken = 102 };
 
@@ -28,6 +28,7 @@ struct Failure {
 
 inline void check_cuda(cudaError_t error, const char* call) {
   if (error == cudaSuccess) return;
+  cudaGetLastError();  // clears it, or CUB would report it again in a later call
   std::string message = std::string("error: ") + call + " failed: " + cudaGetErrorString(error);
   if (error == cudaErrorNoDevice || error == cudaErrorInsufficientDriver) {
     message += "; this program needs an NVIDIA GPU and a driver as new as the nvcc that built it";
@@ -40,6 +41,93 @@ inline int current_device() {
   check_cuda(cudaGetDevice(&device), "cudaGetDevice");
   return device;
 }
+
+inline int device_attribute(cudaDeviceAttr attribute) {
+  int value = 0;
+  check_cuda(cudaDeviceGetAttribute(&value, attribute, current_device()), "cudaDeviceGetAttribute");
+  return value;
+}
+
+template <class T>
+__host__ __device__ constexpr T from_bits(uint64_t bits) {
+  if constexpr (sizeof(T) == 2) return T(uint16_t(bits));
+  else if constexpr (sizeof(T) == 4) return __builtin_bit_cast(T, uint32_t(bits));
+  else return __builtin_bit_cast(T, bits);
+}
+
+__host__ __device__ inline uint32_t raw_bits(float a) { return __builtin_bit_cast(uint32_t, a); }
+__host__ __device__ inline uint64_t raw_bits(double a) { return __builtin_bit_cast(uint64_t, a); }
+
+template <class T>
+__host__ __device__ inline bool equal(T a, T b) {
+  return a == b;
+}
+
+#ifdef __CUDA_ARCH__
+__host__ __device__ inline bool equal(float a, float b) {  // in PTX, so that no flag flushes
+  int holds;
+  asm("{ .reg .pred p; setp.eq.f32 p, %1, %2; selp.s32 %0, 1, 0, p; }"
+      : "=r"(holds) : "f"(a), "f"(b));
+  return holds;
+}
+#endif
+
+template <class T>
+__host__ __device__ inline bool is_nan(T a) {
+  return !equal(a, a);
+}
+
+template <class T>
+__host__ __device__ inline bool less(T a, T b) {
+  return a < b;
+}
+
+#ifdef __CUDA_ARCH__
+__host__ __device__ inline bool less(float a, float b) {  // in PTX, so that no flag flushes
+  int holds;
+  asm("{ .reg .pred p; setp.lt.f32 p, %1, %2; selp.s32 %0, 1, 0, p; }"
+      : "=r"(holds) : "f"(a), "f"(b));
+  return holds;
+}
+#endif
+
+// Passes NaN on, and puts -0 below +0.
+template <class T>
+__host__ __device__ inline T minimum(T a, T b) {
+  if constexpr (std::is_floating_point_v<T>) {
+    const bool is_less = less(a, b), keeps_nan = is_nan(a);
+    const auto sign = decltype(raw_bits(a))(1) << (8 * sizeof(T) - 1);
+    return from_bits<T>(raw_bits(is_less | keeps_nan ? a : b) | (raw_bits(a) & sign));
+  } else {
+    return less(a, b) ? a : b;
+  }
+}
+
+#if __CUDA_ARCH__ >= 800
+__host__ __device__ inline float minimum(float a, float b) {
+  asm("min.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+  return a;
+}
+#endif
+
+// Passes NaN on, and puts +0 above -0.
+template <class T>
+__host__ __device__ inline T maximum(T a, T b) {
+  if constexpr (std::is_floating_point_v<T>) {
+    const bool is_greater = less(b, a), keeps_nan = is_nan(a);
+    const auto sign = decltype(raw_bits(a))(1) << (8 * sizeof(T) - 1);
+    return from_bits<T>(raw_bits(is_greater | keeps_nan ? a : b) & (raw_bits(a) | ~sign));
+  } else {
+    return less(b, a) ? a : b;
+  }
+}
+
+#if __CUDA_ARCH__ >= 800
+__host__ __device__ inline float maximum(float a, float b) {
+  asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+  return a;
+}
+#endif
 
 // Every float operation rounds by itself and keeps subnormals, whatever the flags. On the device
 // it is written in PTX; on the host its result goes through here, out of the optimiser's sight.
@@ -122,13 +210,12 @@ struct BlockShape {
   BlockShape(int count, int64_t bytes = 0) : threads(count), shared_bytes(bytes) {}
 };
 
-// Refuses a launch that this GPU cannot hold, and otherwise claims its shared memory.
+// Refuses a launch that this GPU cannot hold, and otherwise allows it its shared memory.
 template <class Kernel>
 void fit_to_device(const char* name, Kernel* kernel, int64_t blocks, BlockShape block) {
   const auto require = [&](int64_t needed, cudaDeviceAttr attribute, const char* what) {
-    int limit = 0;
-    check_cuda(cudaDeviceGetAttribute(&limit, attribute, current_device()), "cudaDeviceGetAttribute");
-    if (needed <= limit) return;
+    const int limit = device_attribute(attribute);
+    if (needed <= limit) return limit;
     throw Failure{Status::broken, "error: " + (name + (" needs " + std::to_string(needed))) + what +
                                       ", and this GPU allows " + std::to_string(limit)};
   };
@@ -136,11 +223,13 @@ void fit_to_device(const char* name, Kernel* kernel, int64_t blocks, BlockShape 
   check_cuda(cudaFuncGetAttributes(&fixed, kernel), "cudaFuncGetAttributes");
   require(blocks, cudaDevAttrMaxGridDimX, " blocks");
   require(block.threads, cudaDevAttrMaxThreadsPerBlock, " threads in a block");
-  require(block.shared_bytes + int64_t(fixed.sharedSizeBytes),
-          cudaDevAttrMaxSharedMemoryPerBlockOptin, " bytes of shared memory");
-  const auto claim = cudaFuncAttributeMaxDynamicSharedMemorySize;
+  const int declared = int(fixed.sharedSizeBytes);
+  const int most = require(declared + block.shared_bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin,
+                           " bytes of shared memory");
   if (block.shared_bytes <= fixed.maxDynamicSharedSizeBytes) return;
-  check_cuda(cudaFuncSetAttribute(kernel, claim, int(block.shared_bytes)), "cudaFuncSetAttribute");
+  // All host threads share a kernel's allowance, so none may lower it under another's launch.
+  const auto allowance = cudaFuncAttributeMaxDynamicSharedMemorySize;
+  check_cuda(cudaFuncSetAttribute(kernel, allowance, most - declared), "cudaFuncSetAttribute");
 }
 
 template <class... Parameters>
@@ -160,6 +249,10 @@ void launch_kernel(Context& ctx, const char* name, void (*kernel)(Parameters...)
   if (!fits_any_gpu) fit_to_device(name, kernel, blocks, block);
   launching(ctx, name, [&] { return start_kernel(ctx, kernel, blocks, block, arguments...); });
 }
+
+__host__ __device__ constexpr int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
+
+__host__ __device__ constexpr int64_t at_least_one(int64_t count) { return count > 0 ? count : 1; }
 
 __device__ inline int at_most(int64_t count, int most) { return count < most ? int(count) : most; }
 
@@ -193,14 +286,20 @@ __device__ auto field_of(const Fields<Types...>& fields) {
   else return field_of<k - 1>(fields.rest);
 }
 
-// Starts a copy of 4 or 8 bytes to shared memory, if `wanted`. An older GPU makes it at once.
+// Starts a copy of 4, 8 or 16 bytes to shared memory, if `wanted`. An older GPU makes it at once.
 template <class T>
 __device__ __forceinline__ void copy_ahead(T* to, const T* from, bool wanted) {
 #if __CUDA_ARCH__ >= 800
-  asm volatile("{ .reg .pred p; setp.ne.b32 p, %3, 0;"
-               "@p cp.async.ca.shared.global [%0], [%1], %2; }"
-               :: "r"(uint32_t(__cvta_generic_to_shared(to))), "l"(from), "n"(sizeof(T)),
-                  "r"(int(wanted)) : "memory");
+  const auto place = uint32_t(__cvta_generic_to_shared(to));
+  if constexpr (sizeof(T) == 16) {  // only this size can pass the first cache by
+    asm volatile("{ .reg .pred p; setp.ne.b32 p, %2, 0;"
+                 "@p cp.async.cg.shared.global [%0], [%1], 16; }"
+                 :: "r"(place), "l"(from), "r"(int(wanted)) : "memory");
+  } else {
+    asm volatile("{ .reg .pred p; setp.ne.b32 p, %3, 0;"
+                 "@p cp.async.ca.shared.global [%0], [%1], %2; }"
+                 :: "r"(place), "l"(from), "n"(sizeof(T)), "r"(int(wanted)) : "memory");
+  }
 #else
   if (wanted) *to = *from;
 #endif
@@ -236,19 +335,60 @@ struct Spot {
   int32_t index[3];
 };
 
+// The steps of a fold, up to `span` at a time: now `count` of them, from `first` on.
+struct Steps {
+  int32_t first = 0, count, left;
+
+  __device__ Steps(int64_t all, int span) : count(at_most(all, span)), left(int32_t(all)) {}
+
+  __device__ int32_t last() const { return first + (count - 1); }
+  __device__ void advance() { first += count, left -= count, count = at_most(left, count); }
+};
+
 // Where a window lies along one axis, and what becomes of positions beyond the array's edges.
 struct Reach {
   int64_t first, last, stride;
-  int64_t least = INT64_MIN, most = INT64_MAX, period = 0;
+  int length = INT32_MAX;  // how much of the window is read, even by threads past the edge
+  int64_t least = INT64_MIN, most = INT64_MAX;
+  bool wraps = false;
 
-  __device__ Reach clamped(int64_t low, int64_t high) const { return {first, last, stride, low, high}; }
-  __device__ Reach wrapped(int64_t count) const { return {first, last, stride, least, most, count}; }
-  __device__ bool wraps() const { return period > 0 && (first < 0 || last >= period); }
+  __device__ Reach clamped(int64_t low, int64_t high) const {
+    return {first, last, stride, length, low, high};
+  }
+
+  __device__ Reach wrapped(int64_t period) const {
+    return {first, last, stride, length, 0, period - 1, true};
+  }
+
+  // Whether it fills what is read of a window of that size, and meets no edge.
+  __device__ bool is_plain(int size) const {
+    return (first >= least) & (last <= most) & (int(last - first) == at_most(length, size) - 1);
+  }
 
   __device__ int64_t within(int64_t at) const { return at < least ? least : at > most ? most : at; }
 
   __device__ int64_t position(int at) const {
-    return period > 0 ? ((first + at) % period + period) % period : within(first + at);
+    if (!wraps) return within(first + at);
+    const int64_t period = at_least_one(most + 1);
+    return ((first + at) % period + period) % period;
+  }
+
+  // Every position lies from `start` to `start + span`.
+  __device__ int64_t start() const { return wraps ? 0 : within(first); }
+  __device__ int64_t span() const { return wraps ? most : within(last) - within(first); }
+
+  __device__ bool is_near() const {
+    return !wraps || (most < 1 << 30 && first >= -most - 1 && last <= 2 * most + 1);
+  }
+
+  // `position(at) - start()` in 32 bits, if it `is_near`. Past `last` it repeats.
+  __device__ __forceinline__ int from_start(int at) const {
+    if (wraps) {
+      const int place = int(first) + minimum(at, int(last - first)), period = int(most) + 1;
+      return place + (place < 0 ? period : 0) - (place >= period ? period : 0);
+    }
+    const int before = at_most(start() > first ? start() - first : 0, length);
+    return minimum(maximum(at - before, 0), int(span()));
   }
 };
 
@@ -256,19 +396,23 @@ struct Reach {
 template <int layers, int rows, int columns, int along>
 struct Patch {
   static constexpr int cells = layers * rows * columns / BLOCK_THREADS;
-  __device__ static constexpr int size(int axis) { return axis == 0 ? layers : axis == 1 ? rows : columns; }
+  __device__ static constexpr int size(int axis) {
+    return axis == 0 ? layers : axis == 1 ? rows : columns;
+  }
 
   int32_t extent[3], origin[3];
   int own[3];  // the thread's first result
   int64_t batch;
 
-  __device__ Patch(int64_t depth, int64_t height, int64_t width)
+  // Blocks count through the patches from axis `outermost` on; before axis 0 comes the batch.
+  __device__ Patch(int64_t depth, int64_t height, int64_t width, int outermost = -1)
       : extent{int32_t(depth), int32_t(height), int32_t(width)} {
-    unsigned block = blockIdx.x, thread = threadIdx.x;
+    unsigned block = blockIdx.x, thread = threadIdx.x % BLOCK_THREADS;
 #pragma unroll
     for (int axis = 2; axis >= 0; --axis) {
       const unsigned patches = (unsigned(extent[axis]) + size(axis) - 1) / size(axis);
-      origin[axis] = block % patches * size(axis), block /= patches;
+      origin[axis] = (axis > outermost ? block % patches : block) * size(axis);
+      block = axis > outermost ? block / patches : 0;
       if (axis != along) own[axis] = thread % size(axis), thread /= size(axis);
     }
     own[along] = thread * cells, batch = block;
@@ -276,9 +420,12 @@ struct Patch {
 
   __device__ int count(int axis) const { return at_most(extent[axis] - origin[axis], size(axis)); }
 
-  // For reads that are shifted from their result by `least` to `most`.
-  __device__ Reach reach(int axis, int64_t least, int64_t most, int64_t stride) const {
-    return {origin[axis] + least, origin[axis] + (count(axis) - 1) + most, stride};
+  // For reads that are shifted by `least` to `most` from `scale` times their result's index.
+  __device__ Reach reach(int axis, int64_t least, int64_t most, int64_t stride,
+                         int scale = 1) const {
+    const int64_t start = int64_t(origin[axis]) * scale;
+    const int length = (size(axis) - 1) * scale + 1 + int(most - least);
+    return {start + least, start + (count(axis) - 1) * scale + most, stride, length};
   }
 
   // Past the edge a thread repeats the last index, so that its other reads are in range.
@@ -302,22 +449,36 @@ struct Patch {
 
   // Calls `step(spot, k)` for each cell and rising `k`. Written out in full, a long fold would be
   // bound by fetching its instructions; a pass of it still shares most reads among the cells.
-  template <int steps, class Step>
-  __device__ __forceinline__ void fold(Step step) const {
-    const auto pass = [&](int32_t first, int count) {
+  // A pass goes cell by cell, or `by_steps`, which ptxas orders better if `count` is no constant.
+  template <int pass, bool by_steps, class Step>
+  __device__ __forceinline__ void fold(Step step, int32_t count) const {
+    const int32_t passed = count & -pass;
+#pragma unroll 1
+    for (int32_t first = 0; first < passed; first += pass) take<pass, by_steps>(step, first);
+    take_rest<pass / 2, by_steps>(step, passed, count);
+  }
+
+  template <int count, bool by_steps, class Step>
+  __device__ __forceinline__ void take(Step step, int32_t first) const {
+    if constexpr (by_steps) {
+#pragma unroll
+      for (int k = 0; k < count; ++k) each_cell([&](Spot spot) { step(spot, first + k); });
+    } else {
       each_cell([&](Spot spot) {
 #pragma unroll
-        for (int k = 0; k < PATCH_PASS_STEPS; ++k) {
-          if (k < count) step(spot, first + k);
-        }
+        for (int k = 0; k < count; ++k) step(spot, first + k);
       });
-    };
-    constexpr int rest = steps % PATCH_PASS_STEPS;
-#pragma unroll 1
-    for (int32_t first = 0; first < steps - rest; first += PATCH_PASS_STEPS) {
-      pass(first, PATCH_PASS_STEPS);
     }
-    pass(steps - rest, rest);
+  }
+
+  // The bits of `count` from `bit` down. Branches never meet again, so each keeps what it has read.
+  template <int bit, bool by_steps, class Step>
+  __device__ __forceinline__ void take_rest(Step step, int32_t first, int count) const {
+    if constexpr (bit > 0) {
+      if (!(count & bit)) return take_rest<bit / 2, by_steps>(step, first, count);
+      take<bit, by_steps>(step, first);
+      take_rest<bit / 2, by_steps>(step, first + bit, count);
+    }
   }
 
   // Stores each field of `element(spot)` in its own array.
@@ -342,27 +503,31 @@ struct Patch {
       const bool exists = own[1 - along] < count(1 - along) && own[2] < count(2);
       const int left = exists ? count(along) - own[along] : 0;
       array += own[0] * pitch[0] + own[1] * pitch[1] + own[2];
-#pragma unroll
-      for (int n = 0; n < cells; ++n, array = opaque(array + pitch[along])) {
-        if (n < left) *array = result(n);
-      }
+      if (left >= cells) write_line(array, pitch[along], cells, result);
+      else write_line(array, pitch[along], left, result);
     } else {  // neighbouring threads must write neighbours, so they exchange their results first
       __shared__ T turned[rows][columns | 1];
 #pragma unroll
       for (int n = 0; n < cells; ++n) turned[own[1]][own[2] + n] = result(n);
       __syncthreads();
-      const auto write = [&](bool is_whole) {
-#pragma unroll
-        for (int n = 0; n < cells; ++n) {
-          const int at = threadIdx.x + n * BLOCK_THREADS, y = rows > 1 ? at / columns : 0;
-          const int x = at - y * columns;
-          if (is_whole || (y < count(1) && x < count(2))) array[y * pitch[1] + x] = turned[y][x];
-        }
-      };
-      if (count(1) == rows && count(2) == columns) write(true);
-      else write(false);
+      constexpr int down = rows > 1 ? BLOCK_THREADS / columns : 0, over = down ? 0 : BLOCK_THREADS;
+      const int y = down ? threadIdx.x / columns : 0, x = threadIdx.x - y * columns;
+      const auto value = [&](int n) { return turned[y + n * down][x + n * over]; };
+      const int ahead = down ? count(1) - y : count(2) - x, gap = down + over;
+      const int left = x < count(2) ? (ahead + gap - 1) / gap : 0;
+      array += y * pitch[1] + x;
+      if (left >= cells) write_line(array, down * pitch[1] + over, cells, value);
+      else write_line(array, down * pitch[1] + over, left, value);
     }
     if constexpr (sizeof...(rest) > 0) store_fields<k + 1>(results, rest...);
+  }
+
+  template <class T, class Value>
+  __device__ __forceinline__ static void write_line(T* to, int64_t gap, int count, Value value) {
+#pragma unroll
+    for (int n = 0; n < cells; ++n, to = opaque(to + gap)) {
+      if (n < count) *to = value(n);
+    }
   }
 };
 
@@ -370,61 +535,110 @@ struct Patch {
 template <class T, int depth, int height, int width>
 struct alignas(16) Window {
   static constexpr int per_bank = sizeof(T) < 4 ? 4 / sizeof(T) : 1;
-  T at[depth][height][((width + per_bank - 1) / per_bank | 1) * per_bank];
+  static constexpr int pitch = ((width + per_bank - 1) / per_bank | 1) * per_bank;
+  // Each thread copies some lines of a column, and then some of the columns that are left over.
+  static constexpr int lines = depth * height;
+  static constexpr int columns =
+      lines == 1 || width < 32 ? 0 : width >= 128 ? 128 : width >= 64 ? 64 : 32;
+  static constexpr int together = columns ? BLOCK_THREADS / columns : 1, rest = width - columns;
+  static constexpr int in_column = columns ? ceil_div(lines, together) : 0;
+  static constexpr int share = in_column + ceil_div(lines * rest, BLOCK_THREADS);
+
+  T at[depth][height][pitch];
 
   // Starts to copy from `array[base + ...]`. A read outside its `count` elements is never used.
+  // If the thread `may_wait` for its reads, they go through registers, which is a little faster.
+  template <bool may_wait = false>
   __device__ __forceinline__ void fill(const T* array, int64_t count, int64_t base, Reach z,
                                        Reach y, Reach x) {
     const Reach reaches[3] = {z, y, x};
-    int64_t lowest = 0, highest = 0, corner = base;
-    int before[3], span[3];  // the positions that repeat the first, and how far the rest go
-#pragma unroll
-    for (int axis = 0; axis < 3; ++axis) {
-      const Reach& reach = reaches[axis];
-      const int64_t first = reach.within(reach.first);
-      before[axis] = at_most(first > reach.first ? first - reach.first : 0, depth * height * width);
-      span[axis] = int(reach.within(reach.last) - first);
-      corner += first * reach.stride;
-      (reach.stride < 0 ? lowest : highest) += span[axis] * reach.stride;
-    }
-    const bool is_inside = corner + lowest >= 0 && corner + highest < count;
-    if (!is_inside || highest - lowest > INT32_MAX || z.wraps() || y.wraps() || x.wraps()) {
+    int64_t corner = base;
+    const bool is_whole = lies_whole(reaches, count, corner);
+    if (!is_whole && !lies_near(reaches, count, corner = base)) {
       return fill_with_care(array, count, base, z, y, x);
     }
     const T* const from = opaque(array + corner);
-    const bool is_whole = span[0] == depth - 1 && span[1] == height - 1 && span[2] == width - 1;
-    if (is_whole) return copy_box(from, z, y, [](int, int at) { return at; });
-    copy_box(from, z, y, [&](int axis, int at) {
-      at = at > before[axis] ? at - before[axis] : 0;
-      return at < span[axis] ? at : span[axis];
-    });
+    const auto plain = [](int, int at) { return at; };
+    const auto bent = [&](int axis, int at) { return reaches[axis].from_start(at); };
+    const auto each = [&](auto visit) {
+      if (is_whole) each_place<true>(from, z, y, x, plain, visit);
+      else each_place<false>(from, z, y, x, bent, visit);
+    };
+    if constexpr ((may_wait || sizeof(T) < 4) && share <= PATCH_HELD_READS) {
+      T held[share];  // all are asked for before any is stored
+      each([&](int n, T*, const T* source, bool is_read) { held[n] = is_read ? *source : T{}; });
+      each_place<true>(from, z, y, x, plain, [&](int n, T* to, const T*, bool is_read) {
+        if (is_read) *to = held[n];
+      });
+    } else {
+      each([](int, T* to, const T* source, bool is_read) { start_copy(to, source, is_read); });
+    }
   }
 
-  // `step(axis, at)` is how far from the corner position `at` lies in the array.
-  template <class Step>
-  __device__ __forceinline__ void copy_box(const T* corner, Reach z, Reach y, Step step) {
-    const auto copy = [&](int line, int column) {
+  // Whether it is a plain box within the array, as most are. It adds the box's place to `corner`.
+  __device__ __forceinline__ static bool lies_whole(const Reach (&reaches)[3], int64_t count,
+                                                    int64_t& corner) {
+    bool is_plain = true;
+    uint32_t highest = 0;
+#pragma unroll
+    for (int axis = 0; axis < 3; ++axis) {
+      const Reach& reach = reaches[axis];
+      const int size = axis == 0 ? depth : axis == 1 ? height : width;
+      is_plain &= reach.is_plain(size) & (uint64_t(reach.stride) <= INT32_MAX / (3u * size));
+      corner += reach.first * reach.stride;
+      highest += (at_most(reach.length, size) - 1) * uint32_t(reach.stride);
+    }
+    return is_plain & (corner >= 0) & (corner + highest < count);
+  }
+
+  // Whether all its positions are in the array, within 32 bits of a start that it adds likewise.
+  __device__ __forceinline__ static bool lies_near(const Reach (&reaches)[3], int64_t count,
+                                                   int64_t& corner) {
+    bool is_near = true;
+    int64_t lowest = 0, highest = 0;
+#pragma unroll
+    for (const Reach& reach : reaches) {
+      is_near &= reach.is_near();
+      corner += reach.start() * reach.stride;
+      (reach.stride < 0 ? lowest : highest) += reach.span() * reach.stride;
+    }
+    const bool is_inside = (corner + lowest >= 0) & (corner + highest < count);
+    return is_near & is_inside & (highest - lowest <= INT32_MAX);
+  }
+
+  // Calls `visit(n, to, from, is_read)` for the thread's `share` of the window. `step(axis, at)` is
+  // how far from the corner position `at` lies in the array.
+  template <bool is_whole, class Step, class Visit>
+  __device__ __forceinline__ void each_place(const T* corner, Reach z, Reach y, Reach x, Step step,
+                                             Visit visit) {
+    const int thread = threadIdx.x % BLOCK_THREADS;
+    const auto is_within = [](int at, int read, int size) { return read >= size || at < read; };
+    const auto take = [&](int n, int line, int column) {
+      const bool exists = line < lines;
+      line = exists ? line : 0;
       const int layer = depth > 1 ? unsigned(line) / height : 0, row = line - layer * height;
       const int offset = step(0, layer) * int(z.stride) + step(1, row) * int(y.stride);
-      start_copy(&at[layer][row][column], corner + (offset + step(2, column)));
+      const bool is_read = exists & is_within(layer, z.length, depth) &
+                           is_within(row, y.length, height) & is_within(column, x.length, width);
+      visit(n, &at[layer][row][column], corner + (offset + step(2, column)), is_read);
     };
-    // Each thread takes a column, and then some of the columns that are left over.
-    constexpr int lines = depth * height;
-    constexpr int columns = lines == 1 || width < 32 ? 0 : width >= 128 ? 128 : width >= 64 ? 64 : 32;
     if constexpr (columns > 0) {
+      const int top = thread / columns, column = thread % columns;
+      const int left = is_within(column, x.length, columns) ? at_most(y.length, height) - top : 0;
+      const T* from = corner + (top * uint32_t(y.stride) + column);
 #pragma unroll
-      for (int line = 0; line < lines; line += BLOCK_THREADS / columns) {
-        const int own = line + int(threadIdx.x / columns);
-        if (line + BLOCK_THREADS / columns <= lines || own < lines) copy(own, threadIdx.x % columns);
+      for (int n = 0; n < in_column; ++n, from = opaque(from + together * uint32_t(y.stride))) {
+        const int line = top + n * together;
+        if constexpr (!is_whole || depth > 1) take(n, line, column);
+        else visit(n, &at[0][0][0] + (line * pitch + column), from, n * together < left);
       }
     }
-    if constexpr (constexpr int rest = width - columns; rest > 0) {
+    if constexpr (rest > 0) {
 #pragma unroll
-      for (int first = 0; first < lines * rest; first += BLOCK_THREADS) {
-        const int own = first + int(threadIdx.x), line = lines > 1 ? unsigned(own) / rest : 0;
-        if (first + BLOCK_THREADS <= lines * rest || own < lines * rest) {
-          copy(line, columns + own - line * rest);
-        }
+      for (int n = in_column; n < share; ++n) {
+        const int own = (n - in_column) * BLOCK_THREADS + thread, line = unsigned(own) / rest;
+        if constexpr (lines > 1) take(n, line, columns + own - line * rest);
+        else take(n, own >= rest, own < rest ? own : 0);
       }
     }
   }
@@ -436,14 +650,14 @@ struct alignas(16) Window {
       const int layer = own / width / height, row = own / width % height, column = own % width;
       const int64_t offset = base + z.position(layer) * z.stride + y.position(row) * y.stride +
                              x.position(column);
-      if (offset >= 0 && offset < count) start_copy(&at[layer][row][column], array + offset);
+      if (offset >= 0 && offset < count) start_copy(&at[layer][row][column], array + offset, true);
       else at[layer][row][column] = T{};
     }
   }
 
-  __device__ __forceinline__ static void start_copy(T* to, const T* from) {
-    if constexpr (sizeof(T) >= 4) copy_ahead(to, from, true);
-    else *to = *from;
+  __device__ __forceinline__ static void start_copy(T* to, const T* from, bool is_wanted) {
+    if constexpr (sizeof(T) >= 4) copy_ahead(to, from, is_wanted);
+    else if (is_wanted) *to = *from;
   }
 };
 
@@ -461,9 +675,10 @@ namespace kernels {
 // A block for each 32 x 128 results, through shared memory.
 __global__ void __launch_bounds__(256) conv2d_patches(float* __restrict__ out,
     const float* __restrict__ weights, const float* __restrict__ image, int64_t H, int64_t W) {
-  const Patch<1, 32, 128, 1> patch(1, H - 2, W - 2);
+  const Patch<1, 32, 128, 1> patch(1, H - 2, W - 2, 1);
   __shared__ Window<float, 1, 34, 130> image_window;
-  image_window.fill(image, H * W, 0, Reach{}, patch.reach(1, 0, 2, W), patch.reach(2, 0, 2, 1));
+  image_window.fill<true>(image, H * W, 0, Reach{}, patch.reach(1, 0, 2, W),
+      patch.reach(2, 0, 2, 1));
   windows_filled();
   patch.store<true>([&]([[maybe_unused]] Spot spot) {
     // conv2d.mapal:5  (0.0, [0..9]) -> fold { acc, k -> acc + weights[k / 3][k % 3] * ...

@@ -17,6 +17,8 @@ constexpr char source_path[] = "gather.mapal";
 
 // ---- Runtime ----
 
+[[maybe_unused]] constexpr int TRAP_POLL_PASSES = 1024;
+
 enum class Status { ok = 0, refused = 2, trapped = 101, broken = 102 };
 
 struct Failure {
@@ -26,6 +28,7 @@ struct Failure {
 
 inline void check_cuda(cudaError_t error, const char* call) {
   if (error == cudaSuccess) return;
+  cudaGetLastError();  // clears it, or CUB would report it again in a later call
   std::string message = std::string("error: ") + call + " failed: " + cudaGetErrorString(error);
   if (error == cudaErrorNoDevice || error == cudaErrorInsufficientDriver) {
     message += "; this program needs an NVIDIA GPU and a driver as new as the nvcc that built it";
@@ -37,6 +40,12 @@ inline int current_device() {
   int device = 0;
   check_cuda(cudaGetDevice(&device), "cudaGetDevice");
   return device;
+}
+
+inline int device_attribute(cudaDeviceAttr attribute) {
+  int value = 0;
+  check_cuda(cudaDeviceGetAttribute(&value, attribute, current_device()), "cudaDeviceGetAttribute");
+  return value;
 }
 
 // Saturates, so that a size beyond 64 bits fails to allocate instead of wrapping to a small one.
@@ -105,8 +114,9 @@ __host__ __device__ Trap index_trap(int32_t line, int32_t column, Integer index,
   throw Failure{Status::trapped, message};
 }
 
-// All ones until a kernel traps. Each word holds an element's number above three bytes of its
-// trap. Threads keep the least of every word, so all words end up from the lowest element.
+// All ones until a kernel traps. A `Trap` is too large for one atomic, so it is cut into pieces of
+// three bytes, each below the number of the element that trapped. Threads keep the least of every
+// word, so all pieces end up from the lowest element.
 struct TrapRecord {
   static constexpr int words = sizeof(Trap) / 3;
   unsigned long long launch;
@@ -116,6 +126,7 @@ struct TrapRecord {
 // A thread's handle on the record.
 struct Traps {
   TrapRecord* shared;
+  int* alarm;
   unsigned long long launch;
   unsigned long long element;  // in program order within the launch
   mutable unsigned long long passes = 0;
@@ -128,7 +139,7 @@ struct Traps {
 
   // For each pass of a loop that may never end, and so could hide an earlier element's trap.
   __device__ bool should_give_up() const {
-    if (++passes % 1024 != 0) return false;
+    if (++passes % TRAP_POLL_PASSES != 0) return false;
     __nanosleep(0);  // lets that element's thread run
     return earlier_element_failed();
   }
@@ -137,7 +148,7 @@ struct Traps {
     if (earlier_element_failed()) return;
     unsigned char bytes[sizeof trap];
     memcpy(bytes, &trap, sizeof trap);
-    atomicMin(&shared->launch, launch);
+    if (atomicMin(&shared->launch, launch) == ~0ull) *alarm = 1;
 #pragma unroll
     for (int k = 0; k < TrapRecord::words; ++k) {
       const unsigned piece = bytes[3 * k] | bytes[3 * k + 1] << 8 | bytes[3 * k + 2] << 16;
@@ -154,6 +165,7 @@ struct Context {
   uint64_t capacity = 0;
   int device = 0;  // that `memory` is on
   TrapRecord* trap_record = nullptr;
+  int* alarm = nullptr;  // in the host's memory, so that a call without a trap copies nothing back
   unsigned long long trapping_launches = 0;
   bool is_settled = true;  // no launch has followed the last look at the record
 
@@ -161,6 +173,7 @@ struct Context {
   Context(const Context&) = delete;
   ~Context() {  // nobody is left to tell of a failure here
     if (memory) cudaFree(memory);
+    if (alarm) cudaFreeHost(alarm);
   }
 
   void begin(cudaStream_t callers_stream) {
@@ -190,7 +203,7 @@ inline Arena reserve_arena(Context& ctx, Bytes bytes) {
     void* memory = nullptr;
     const cudaError_t error = cudaMalloc(&memory, bytes.count);
     if (error == cudaErrorMemoryAllocation) {
-      cudaGetLastError();  // the context stays usable
+      cudaGetLastError();  // as `check_cuda` does
       const std::string needed = (bytes.count >> 63 ? "over 2^63" : std::to_string(bytes.count)) +
                                  " bytes of scratch memory";
       throw Failure{Status::broken, "error: cudaMalloc failed: the GPU has no room for " + needed};
@@ -199,6 +212,61 @@ inline Arena reserve_arena(Context& ctx, Bytes bytes) {
     ctx.memory = memory, ctx.capacity = bytes.count, ctx.device = current_device();
   }
   return {static_cast<char*>(ctx.memory)};
+}
+
+// Calls `start`, which puts kernels on the stream and gives CUDA's status.
+template <class Start>
+void launching(Context& ctx, const char* name, Start start) {
+  const cudaError_t error = start();
+  if (error != cudaSuccess) check_cuda(error, ("cudaLaunchKernel of " + std::string(name)).c_str());
+  ctx.is_busy = true;
+  ctx.is_settled = false;
+}
+
+struct BlockShape {
+  int threads;
+  int64_t shared_bytes;  // beyond what the kernel declares
+  BlockShape(int count, int64_t bytes = 0) : threads(count), shared_bytes(bytes) {}
+};
+
+// Refuses a launch that this GPU cannot hold, and otherwise allows it its shared memory.
+template <class Kernel>
+void fit_to_device(const char* name, Kernel* kernel, int64_t blocks, BlockShape block) {
+  const auto require = [&](int64_t needed, cudaDeviceAttr attribute, const char* what) {
+    const int limit = device_attribute(attribute);
+    if (needed <= limit) return limit;
+    throw Failure{Status::broken, "error: " + (name + (" needs " + std::to_string(needed))) + what +
+                                      ", and this GPU allows " + std::to_string(limit)};
+  };
+  cudaFuncAttributes fixed;
+  check_cuda(cudaFuncGetAttributes(&fixed, kernel), "cudaFuncGetAttributes");
+  require(blocks, cudaDevAttrMaxGridDimX, " blocks");
+  require(block.threads, cudaDevAttrMaxThreadsPerBlock, " threads in a block");
+  const int declared = int(fixed.sharedSizeBytes);
+  const int most = require(declared + block.shared_bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin,
+                           " bytes of shared memory");
+  if (block.shared_bytes <= fixed.maxDynamicSharedSizeBytes) return;
+  // All host threads share a kernel's allowance, so none may lower it under another's launch.
+  const auto allowance = cudaFuncAttributeMaxDynamicSharedMemorySize;
+  check_cuda(cudaFuncSetAttribute(kernel, allowance, most - declared), "cudaFuncSetAttribute");
+}
+
+template <class... Parameters>
+cudaError_t start_kernel(Context& ctx, void (*kernel)(Parameters...), int64_t blocks,
+                         BlockShape block, std::decay_t<Parameters>... arguments) {
+  ctx.is_busy = true;
+  void* pointers[] = {&arguments..., nullptr};
+  return cudaLaunchKernel(kernel, dim3(unsigned(blocks)), dim3(block.threads), pointers,
+                          size_t(block.shared_bytes), ctx.stream);
+}
+
+template <class... Parameters>
+void launch_kernel(Context& ctx, const char* name, void (*kernel)(Parameters...), int64_t blocks,
+                   BlockShape block, std::decay_t<Parameters>... arguments) {
+  if (blocks == 0) return;
+  const bool fits_any_gpu = blocks <= INT32_MAX && block.threads <= 1024 && !block.shared_bytes;
+  if (!fits_any_gpu) fit_to_device(name, kernel, blocks, block);
+  launching(ctx, name, [&] { return start_kernel(ctx, kernel, blocks, block, arguments...); });
 }
 
 template <class T>
@@ -219,76 +287,32 @@ T read_back(Context& ctx, const T* from) {
 
 inline void clear_traps(Context& ctx, TrapRecord* record) {
   check_cuda(cudaMemsetAsync(record, 0xff, sizeof *record, ctx.stream), "cudaMemsetAsync");
-  ctx.trap_record = record, ctx.is_settled = true;
+  if (!ctx.alarm) {
+    void* alarm = nullptr;
+    check_cuda(cudaHostAlloc(&alarm, sizeof(int), cudaHostAllocPortable | cudaHostAllocMapped),
+               "cudaHostAlloc");
+    ctx.alarm = static_cast<int*>(alarm);
+  }
+  ctx.trap_record = record, *ctx.alarm = 0, ctx.is_settled = true;
 }
 
-inline Traps next_traps(Context& ctx) { return {ctx.trap_record, ++ctx.trapping_launches, 0}; }
+inline Traps next_traps(Context& ctx) {
+  return {ctx.trap_record, ctx.alarm, ++ctx.trapping_launches, 0};
+}
 
 // Waits for the kernels so far, and raises the trap that they recorded, if any.
 inline void settle_traps(Context& ctx) {
   if (ctx.is_settled) return;
   ctx.is_settled = true;
+  wait_for_device(ctx);
+  if (!*ctx.alarm) return;
   const TrapRecord record = read_back(ctx, ctx.trap_record);
-  if (record.launch == ~0ull) return;
+  if (record.launch == ~0ull) return;  // the alarm was that of a call which failed before it waited
   unsigned char bytes[sizeof(Trap)];
   for (size_t k = 0; k < sizeof bytes; ++k) bytes[k] = record.pieces[k / 3] >> k % 3 * 8 & 0xff;
   Trap trap;
   memcpy(&trap, bytes, sizeof trap);
   raise_trap(trap);
-}
-
-// Calls `start`, which puts kernels on the stream and gives CUDA's status.
-template <class Start>
-void launching(Context& ctx, const char* name, Start start) {
-  const cudaError_t error = start();
-  if (error != cudaSuccess) check_cuda(error, ("cudaLaunchKernel of " + std::string(name)).c_str());
-  ctx.is_busy = true;
-  ctx.is_settled = false;
-}
-
-struct BlockShape {
-  int threads;
-  int64_t shared_bytes;  // beyond what the kernel declares
-  BlockShape(int count, int64_t bytes = 0) : threads(count), shared_bytes(bytes) {}
-};
-
-// Refuses a launch that this GPU cannot hold, and otherwise claims its shared memory.
-template <class Kernel>
-void fit_to_device(const char* name, Kernel* kernel, int64_t blocks, BlockShape block) {
-  const auto require = [&](int64_t needed, cudaDeviceAttr attribute, const char* what) {
-    int limit = 0;
-    check_cuda(cudaDeviceGetAttribute(&limit, attribute, current_device()), "cudaDeviceGetAttribute");
-    if (needed <= limit) return;
-    throw Failure{Status::broken, "error: " + (name + (" needs " + std::to_string(needed))) + what +
-                                      ", and this GPU allows " + std::to_string(limit)};
-  };
-  cudaFuncAttributes fixed;
-  check_cuda(cudaFuncGetAttributes(&fixed, kernel), "cudaFuncGetAttributes");
-  require(blocks, cudaDevAttrMaxGridDimX, " blocks");
-  require(block.threads, cudaDevAttrMaxThreadsPerBlock, " threads in a block");
-  require(block.shared_bytes + int64_t(fixed.sharedSizeBytes),
-          cudaDevAttrMaxSharedMemoryPerBlockOptin, " bytes of shared memory");
-  const auto claim = cudaFuncAttributeMaxDynamicSharedMemorySize;
-  if (block.shared_bytes <= fixed.maxDynamicSharedSizeBytes) return;
-  check_cuda(cudaFuncSetAttribute(kernel, claim, int(block.shared_bytes)), "cudaFuncSetAttribute");
-}
-
-template <class... Parameters>
-cudaError_t start_kernel(Context& ctx, void (*kernel)(Parameters...), int64_t blocks,
-                         BlockShape block, std::decay_t<Parameters>... arguments) {
-  ctx.is_busy = true;
-  void* pointers[] = {&arguments..., nullptr};
-  return cudaLaunchKernel(kernel, dim3(unsigned(blocks)), dim3(block.threads), pointers,
-                          size_t(block.shared_bytes), ctx.stream);
-}
-
-template <class... Parameters>
-void launch_kernel(Context& ctx, const char* name, void (*kernel)(Parameters...), int64_t blocks,
-                   BlockShape block, std::decay_t<Parameters>... arguments) {
-  if (blocks == 0) return;
-  const bool fits_any_gpu = blocks <= INT32_MAX && block.threads <= 1024 && !block.shared_bytes;
-  if (!fits_any_gpu) fit_to_device(name, kernel, blocks, block);
-  launching(ctx, name, [&] { return start_kernel(ctx, kernel, blocks, block, arguments...); });
 }
 
 __host__ __device__ constexpr int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
@@ -387,7 +411,8 @@ __host__ __device__ int64_t runs_in_row(int64_t extent) {
 }
 
 template <int length, bool may_trap = false>
-__device__ Share<1, length, false, may_trap> run_of_row(int64_t run, int64_t extent, int64_t start) {
+__device__ Share<1, length, false, may_trap> run_of_row(int64_t run, int64_t extent,
+                                                        int64_t start) {
   if (extent % length == 0) return {run * length, length, length};
   const int64_t first = run * length - (start & (length - 1));
   const int count = at_most(extent - first, length);
@@ -492,13 +517,13 @@ __device__ __forceinline__ void store_share(Share share, Values<T, Share> values
 }
 
 // Writes each field of the values, from the `k`th on, to its own array.
-template <int k = 0, class Share, class Element, class T, class... Rest>
+template <int k = 0, class Share, class Element, class Array, class... Rest>
 __device__ __forceinline__ void store_values(Share share, const Values<Element, Share>& values,
-                                             T* array, Rest*... rest) {
+                                             Array array, Rest... rest) {
   if constexpr (k + sizeof...(rest) == 0) {
     store_share(share, values, array);
-  } else if (array) {
-    Values<T, Share> field;
+  } else {
+    Values<decltype(field_of<k>(Element{})), Share> field;
 #pragma unroll
     for (int slot = 0; slot < Share::slots; ++slot) {
       field.run[slot] = run_of_field<k>(values.run[slot]);

@@ -24,6 +24,7 @@ struct Failure {
 
 inline void check_cuda(cudaError_t error, const char* call) {
   if (error == cudaSuccess) return;
+  cudaGetLastError();  // clears it, or CUB would report it again in a later call
   std::string message = std::string("error: ") + call + " failed: " + cudaGetErrorString(error);
   if (error == cudaErrorNoDevice || error == cudaErrorInsufficientDriver) {
     message += "; this program needs an NVIDIA GPU and a driver as new as the nvcc that built it";
@@ -35,6 +36,12 @@ inline int current_device() {
   int device = 0;
   check_cuda(cudaGetDevice(&device), "cudaGetDevice");
   return device;
+}
+
+inline int device_attribute(cudaDeviceAttr attribute) {
+  int value = 0;
+  check_cuda(cudaDeviceGetAttribute(&value, attribute, current_device()), "cudaDeviceGetAttribute");
+  return value;
 }
 
 // A float becomes an integer by truncating and saturating, and NaN gives 0. The rest is as in C.
@@ -207,13 +214,12 @@ struct BlockShape {
   BlockShape(int count, int64_t bytes = 0) : threads(count), shared_bytes(bytes) {}
 };
 
-// Refuses a launch that this GPU cannot hold, and otherwise claims its shared memory.
+// Refuses a launch that this GPU cannot hold, and otherwise allows it its shared memory.
 template <class Kernel>
 void fit_to_device(const char* name, Kernel* kernel, int64_t blocks, BlockShape block) {
   const auto require = [&](int64_t needed, cudaDeviceAttr attribute, const char* what) {
-    int limit = 0;
-    check_cuda(cudaDeviceGetAttribute(&limit, attribute, current_device()), "cudaDeviceGetAttribute");
-    if (needed <= limit) return;
+    const int limit = device_attribute(attribute);
+    if (needed <= limit) return limit;
     throw Failure{Status::broken, "error: " + (name + (" needs " + std::to_string(needed))) + what +
                                       ", and this GPU allows " + std::to_string(limit)};
   };
@@ -221,11 +227,13 @@ void fit_to_device(const char* name, Kernel* kernel, int64_t blocks, BlockShape 
   check_cuda(cudaFuncGetAttributes(&fixed, kernel), "cudaFuncGetAttributes");
   require(blocks, cudaDevAttrMaxGridDimX, " blocks");
   require(block.threads, cudaDevAttrMaxThreadsPerBlock, " threads in a block");
-  require(block.shared_bytes + int64_t(fixed.sharedSizeBytes),
-          cudaDevAttrMaxSharedMemoryPerBlockOptin, " bytes of shared memory");
-  const auto claim = cudaFuncAttributeMaxDynamicSharedMemorySize;
+  const int declared = int(fixed.sharedSizeBytes);
+  const int most = require(declared + block.shared_bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin,
+                           " bytes of shared memory");
   if (block.shared_bytes <= fixed.maxDynamicSharedSizeBytes) return;
-  check_cuda(cudaFuncSetAttribute(kernel, claim, int(block.shared_bytes)), "cudaFuncSetAttribute");
+  // All host threads share a kernel's allowance, so none may lower it under another's launch.
+  const auto allowance = cudaFuncAttributeMaxDynamicSharedMemorySize;
+  check_cuda(cudaFuncSetAttribute(kernel, allowance, most - declared), "cudaFuncSetAttribute");
 }
 
 template <class... Parameters>

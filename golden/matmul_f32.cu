@@ -26,6 +26,7 @@ struct Failure {
 
 inline void check_cuda(cudaError_t error, const char* call) {
   if (error == cudaSuccess) return;
+  cudaGetLastError();  // clears it, or CUB would report it again in a later call
   std::string message = std::string("error: ") + call + " failed: " + cudaGetErrorString(error);
   if (error == cudaErrorNoDevice || error == cudaErrorInsufficientDriver) {
     message += "; this program needs an NVIDIA GPU and a driver as new as the nvcc that built it";
@@ -37,6 +38,12 @@ inline int current_device() {
   int device = 0;
   check_cuda(cudaGetDevice(&device), "cudaGetDevice");
   return device;
+}
+
+inline int device_attribute(cudaDeviceAttr attribute) {
+  int value = 0;
+  check_cuda(cudaDeviceGetAttribute(&value, attribute, current_device()), "cudaDeviceGetAttribute");
+  return value;
 }
 
 // Every float operation rounds by itself and keeps subnormals, whatever the flags. On the device
@@ -98,13 +105,12 @@ struct BlockShape {
   BlockShape(int count, int64_t bytes = 0) : threads(count), shared_bytes(bytes) {}
 };
 
-// Refuses a launch that this GPU cannot hold, and otherwise claims its shared memory.
+// Refuses a launch that this GPU cannot hold, and otherwise allows it its shared memory.
 template <class Kernel>
 void fit_to_device(const char* name, Kernel* kernel, int64_t blocks, BlockShape block) {
   const auto require = [&](int64_t needed, cudaDeviceAttr attribute, const char* what) {
-    int limit = 0;
-    check_cuda(cudaDeviceGetAttribute(&limit, attribute, current_device()), "cudaDeviceGetAttribute");
-    if (needed <= limit) return;
+    const int limit = device_attribute(attribute);
+    if (needed <= limit) return limit;
     throw Failure{Status::broken, "error: " + (name + (" needs " + std::to_string(needed))) + what +
                                       ", and this GPU allows " + std::to_string(limit)};
   };
@@ -112,11 +118,13 @@ void fit_to_device(const char* name, Kernel* kernel, int64_t blocks, BlockShape 
   check_cuda(cudaFuncGetAttributes(&fixed, kernel), "cudaFuncGetAttributes");
   require(blocks, cudaDevAttrMaxGridDimX, " blocks");
   require(block.threads, cudaDevAttrMaxThreadsPerBlock, " threads in a block");
-  require(block.shared_bytes + int64_t(fixed.sharedSizeBytes),
-          cudaDevAttrMaxSharedMemoryPerBlockOptin, " bytes of shared memory");
-  const auto claim = cudaFuncAttributeMaxDynamicSharedMemorySize;
+  const int declared = int(fixed.sharedSizeBytes);
+  const int most = require(declared + block.shared_bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin,
+                           " bytes of shared memory");
   if (block.shared_bytes <= fixed.maxDynamicSharedSizeBytes) return;
-  check_cuda(cudaFuncSetAttribute(kernel, claim, int(block.shared_bytes)), "cudaFuncSetAttribute");
+  // All host threads share a kernel's allowance, so none may lower it under another's launch.
+  const auto allowance = cudaFuncAttributeMaxDynamicSharedMemorySize;
+  check_cuda(cudaFuncSetAttribute(kernel, allowance, most - declared), "cudaFuncSetAttribute");
 }
 
 template <class... Parameters>
@@ -174,14 +182,20 @@ __device__ __forceinline__ void store_run(T* first, const Run<T, length>& run, i
   }
 }
 
-// Starts a copy of 4 or 8 bytes to shared memory, if `wanted`. An older GPU makes it at once.
+// Starts a copy of 4, 8 or 16 bytes to shared memory, if `wanted`. An older GPU makes it at once.
 template <class T>
 __device__ __forceinline__ void copy_ahead(T* to, const T* from, bool wanted) {
 #if __CUDA_ARCH__ >= 800
-  asm volatile("{ .reg .pred p; setp.ne.b32 p, %3, 0;"
-               "@p cp.async.ca.shared.global [%0], [%1], %2; }"
-               :: "r"(uint32_t(__cvta_generic_to_shared(to))), "l"(from), "n"(sizeof(T)),
-                  "r"(int(wanted)) : "memory");
+  const auto place = uint32_t(__cvta_generic_to_shared(to));
+  if constexpr (sizeof(T) == 16) {  // only this size can pass the first cache by
+    asm volatile("{ .reg .pred p; setp.ne.b32 p, %2, 0;"
+                 "@p cp.async.cg.shared.global [%0], [%1], 16; }"
+                 :: "r"(place), "l"(from), "r"(int(wanted)) : "memory");
+  } else {
+    asm volatile("{ .reg .pred p; setp.ne.b32 p, %3, 0;"
+                 "@p cp.async.ca.shared.global [%0], [%1], %2; }"
+                 :: "r"(place), "l"(from), "n"(sizeof(T)), "r"(int(wanted)) : "memory");
+  }
 #else
   if (wanted) *to = *from;
 #endif
@@ -256,12 +270,16 @@ struct Panel {
 
   __device__ void enter(uint32_t pass) { reading += turn_to(pass); }
 
+  // Of the operand of the thread's `n`th row or column, which begins a run.
+  __device__ const T* place(int step, int n) const {
+    return reading + step * Ring::pitch + n * (side / cells);
+  }
+
   // The operands of a step go to one of two sets of registers.
   __device__ __forceinline__ void read(int step, int set) {
 #pragma unroll
     for (int n = 0; n < cells; n += run) {
-      const T* first = reading + step * Ring::pitch + n * (side / cells);
-      operands[set][n / run] = *reinterpret_cast<const Run<T, run>*>(first);
+      operands[set][n / run] = *reinterpret_cast<const Run<T, run>*>(place(step, n));
     }
   }
 
@@ -272,7 +290,7 @@ struct Panel {
   }
 };
 
-// The operand `compute(x, k)`, made just before its pass. Past the edge or the last step it repeats.
+// The operand `compute(x, k)`, made just before its pass. Past an edge or the last step it repeats.
 template <bool along_k, class T, class Shape, int axis, class Compute>
 struct ComputedPanel : Panel<along_k, T, Shape, axis> {
   Compute compute;
@@ -336,9 +354,7 @@ struct TileCost {
 // The position of the shape with which the busiest multiprocessor ends first.
 inline int fastest_tile(int64_t batch, int64_t rows, int64_t columns,
                         std::initializer_list<TileCost> shapes) {
-  int processors = 1;
-  check_cuda(cudaDeviceGetAttribute(&processors, cudaDevAttrMultiProcessorCount, current_device()),
-             "cudaDeviceGetAttribute");
+  const int processors = device_attribute(cudaDevAttrMultiProcessorCount);
   const auto time = [&](const TileCost& shape) {
     const int64_t tiles = batch * ceil_div(rows, shape.height) * ceil_div(columns, shape.width);
     return double(ceil_div(tiles, processors)) * shape.cycles + shape.idle;
@@ -356,7 +372,8 @@ struct Cell {
 
 // `height` by `width` results, of which a thread has `rows` by `columns`, in runs of `neighbours`.
 // Shared memory holds `slots` passes of `steps` steps. Axis 0 counts rows, and axis 1 columns.
-template <int height, int width, int rows, int columns, int neighbours, int steps, int slots>
+template <int height, int width, int rows, int columns, int neighbours, int steps, int slots,
+          bool suits_tensor_cores = false>
 struct Tile {
   static constexpr int depth = steps, stages = slots, threads = height / rows * (width / columns);
   template <int axis>
@@ -383,11 +400,14 @@ struct Tile {
     origin[0] = blockIdx.x / across % down * height, origin[1] = blockIdx.x % across * width;
     batch = blockIdx.x / across / down;
     is_inside = extent[0] - origin[0] >= height && extent[1] - origin[1] >= width;
-    // Lanes in a zigzag, 4 by 8, read shared memory in the fewest transactions.
-    constexpr int warps_across = width / columns / 8;
+    constexpr int warps_across = width / columns / (suits_tensor_cores ? 4 : 8);
     const int lane = threadIdx.x % 32, warp = threadIdx.x / 32;
-    place[0] = warp / warps_across * 4 + lane / 16 * 2 + lane % 2;
-    place[1] = warp % warps_across * 8 + lane / 2 % 8;
+    if constexpr (suits_tensor_cores) {
+      place[0] = warp / warps_across * 8 + lane / 4, place[1] = warp % warps_across * 4 + lane % 4;
+    } else {  // lanes in a zigzag, 4 by 8, read shared memory in the fewest transactions
+      place[0] = warp / warps_across * 4 + lane / 16 * 2 + lane % 2;
+      place[1] = warp % warps_across * 8 + lane / 2 % 8;
+    }
   }
 
   // How far the thread's `n`th row or column is from the tile's origin.
@@ -450,25 +470,36 @@ struct Tile {
     request(pass + stages - 1, left - (stages - 1) * depth, panels...);
   }
 
-  // Calls `step(cell, operands...)` for each cell, by rising `cell.k`. Each step reads the next
-  // one's operands from shared memory.
+  // Calls `step(cell, operands...)` for each cell, by rising `cell.k`.
   template <class Step, class... Panels>
   __device__ __forceinline__ void fold(int32_t count, Step step, Panels... panels) const {
+    const auto read = [&](int d, int set) { (panels.read(d, set), ...); };
+    const auto take = [&](int32_t k, int set) {
+      each_cell([&](Cell cell) { step(cell, panels.operand(set, cell)...); }, k);
+    };
+    in_passes<1>(count, read, take, step, panels...);
+  }
+
+  // In a whole pass, `take(k, set)` does `stride` steps while `read(d, set)` fills the other set of
+  // registers for the next ones. The steps that remain go singly.
+  template <int stride, class Read, class Take, class Step, class... Panels>
+  __device__ __forceinline__ void in_passes(int32_t count, Read read, Take take, Step step,
+                                            Panels&... panels) const {
     if (count == 0) return;
     open(count, panels...);
     enter(0, count, panels...);
-    (panels.read(0, 0), ...);
+    read(0, 0);
     int32_t left = count;  // the only counter, as the largest tile has no register to spare
     while (left >= depth) {
       const int32_t first = count - left;
 #pragma unroll
-      for (int d = 0; d < depth; ++d) {
-        if (d == depth - 1) {
+      for (int d = 0; d < depth; d += stride) {
+        if (d == depth - stride) {
           left -= depth;
           enter(uint32_t(count - left) / depth, left, panels...);
         }
-        (panels.read((d + 1) % depth, (d + 1) % 2), ...);
-        each_cell([&](Cell cell) { step(cell, panels.operand(d % 2, cell)...); }, first + d);
+        read((d + stride) % depth, (d / stride + 1) % 2);
+        take(first + d, d / stride % 2);
       }
     }
 #pragma unroll 1

@@ -14,6 +14,10 @@ namespace mapal_row_sort {
 
 // ---- Runtime ----
 
+[[maybe_unused]] constexpr int FRAME_MOST_THREADS = 262144;
+
+[[maybe_unused]] constexpr int FRAME_TOTAL_BYTES = 1073741824;
+
 enum class Status { ok = 0, refused = 2, trapped = 101, broken = 102 };
 
 struct Failure {
@@ -23,6 +27,7 @@ struct Failure {
 
 inline void check_cuda(cudaError_t error, const char* call) {
   if (error == cudaSuccess) return;
+  cudaGetLastError();  // clears it, or CUB would report it again in a later call
   std::string message = std::string("error: ") + call + " failed: " + cudaGetErrorString(error);
   if (error == cudaErrorNoDevice || error == cudaErrorInsufficientDriver) {
     message += "; this program needs an NVIDIA GPU and a driver as new as the nvcc that built it";
@@ -34,6 +39,12 @@ inline int current_device() {
   int device = 0;
   check_cuda(cudaGetDevice(&device), "cudaGetDevice");
   return device;
+}
+
+inline int device_attribute(cudaDeviceAttr attribute) {
+  int value = 0;
+  check_cuda(cudaDeviceGetAttribute(&value, attribute, current_device()), "cudaDeviceGetAttribute");
+  return value;
 }
 
 template <class T>
@@ -83,9 +94,9 @@ __host__ __device__ inline bool less(float a, float b) {  // in PTX, so that no 
 template <class T>
 __host__ __device__ inline T minimum(T a, T b) {
   if constexpr (std::is_floating_point_v<T>) {
-    const bool is_less = less(a, b), is_void = is_nan(a);
+    const bool is_less = less(a, b), keeps_nan = is_nan(a);
     const auto sign = decltype(raw_bits(a))(1) << (8 * sizeof(T) - 1);
-    return from_bits<T>(raw_bits(is_less | is_void ? a : b) | (raw_bits(a) & sign));
+    return from_bits<T>(raw_bits(is_less | keeps_nan ? a : b) | (raw_bits(a) & sign));
   } else {
     return less(a, b) ? a : b;
   }
@@ -102,9 +113,9 @@ __host__ __device__ inline float minimum(float a, float b) {
 template <class T>
 __host__ __device__ inline T maximum(T a, T b) {
   if constexpr (std::is_floating_point_v<T>) {
-    const bool is_greater = less(b, a), is_void = is_nan(a);
+    const bool is_greater = less(b, a), keeps_nan = is_nan(a);
     const auto sign = decltype(raw_bits(a))(1) << (8 * sizeof(T) - 1);
-    return from_bits<T>(raw_bits(is_greater | is_void ? a : b) & (raw_bits(a) | ~sign));
+    return from_bits<T>(raw_bits(is_greater | keeps_nan ? a : b) & (raw_bits(a) | ~sign));
   } else {
     return less(b, a) ? a : b;
   }
@@ -169,9 +180,10 @@ struct Arena {
   }
 };
 
-// When each thread needs a frame, there are only enough threads to fill a GPU, or about 1 GiB.
+// When each thread needs a frame, there may be fewer threads than cells.
 inline int64_t cells_per_thread(int64_t cells, Bytes frame) {
-  const int64_t threads = frame.count <= 4096 ? 1 << 18 : (1 << 30) / frame.count + 1;
+  const bool is_small = frame.count <= FRAME_TOTAL_BYTES / FRAME_MOST_THREADS;
+  const int64_t threads = is_small ? FRAME_MOST_THREADS : FRAME_TOTAL_BYTES / frame.count + 1;
   return cells <= threads ? 1 : (cells - 1) / threads + 1;
 }
 
@@ -205,7 +217,7 @@ inline Arena reserve_arena(Context& ctx, Bytes bytes) {
     void* memory = nullptr;
     const cudaError_t error = cudaMalloc(&memory, bytes.count);
     if (error == cudaErrorMemoryAllocation) {
-      cudaGetLastError();  // the context stays usable
+      cudaGetLastError();  // as `check_cuda` does
       const std::string needed = (bytes.count >> 63 ? "over 2^63" : std::to_string(bytes.count)) +
                                  " bytes of scratch memory";
       throw Failure{Status::broken, "error: cudaMalloc failed: the GPU has no room for " + needed};
@@ -230,13 +242,12 @@ struct BlockShape {
   BlockShape(int count, int64_t bytes = 0) : threads(count), shared_bytes(bytes) {}
 };
 
-// Refuses a launch that this GPU cannot hold, and otherwise claims its shared memory.
+// Refuses a launch that this GPU cannot hold, and otherwise allows it its shared memory.
 template <class Kernel>
 void fit_to_device(const char* name, Kernel* kernel, int64_t blocks, BlockShape block) {
   const auto require = [&](int64_t needed, cudaDeviceAttr attribute, const char* what) {
-    int limit = 0;
-    check_cuda(cudaDeviceGetAttribute(&limit, attribute, current_device()), "cudaDeviceGetAttribute");
-    if (needed <= limit) return;
+    const int limit = device_attribute(attribute);
+    if (needed <= limit) return limit;
     throw Failure{Status::broken, "error: " + (name + (" needs " + std::to_string(needed))) + what +
                                       ", and this GPU allows " + std::to_string(limit)};
   };
@@ -244,11 +255,13 @@ void fit_to_device(const char* name, Kernel* kernel, int64_t blocks, BlockShape 
   check_cuda(cudaFuncGetAttributes(&fixed, kernel), "cudaFuncGetAttributes");
   require(blocks, cudaDevAttrMaxGridDimX, " blocks");
   require(block.threads, cudaDevAttrMaxThreadsPerBlock, " threads in a block");
-  require(block.shared_bytes + int64_t(fixed.sharedSizeBytes),
-          cudaDevAttrMaxSharedMemoryPerBlockOptin, " bytes of shared memory");
-  const auto claim = cudaFuncAttributeMaxDynamicSharedMemorySize;
+  const int declared = int(fixed.sharedSizeBytes);
+  const int most = require(declared + block.shared_bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin,
+                           " bytes of shared memory");
   if (block.shared_bytes <= fixed.maxDynamicSharedSizeBytes) return;
-  check_cuda(cudaFuncSetAttribute(kernel, claim, int(block.shared_bytes)), "cudaFuncSetAttribute");
+  // All host threads share a kernel's allowance, so none may lower it under another's launch.
+  const auto allowance = cudaFuncAttributeMaxDynamicSharedMemorySize;
+  check_cuda(cudaFuncSetAttribute(kernel, allowance, most - declared), "cudaFuncSetAttribute");
 }
 
 template <class... Parameters>

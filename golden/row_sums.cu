@@ -34,6 +34,7 @@ struct Failure {
 
 inline void check_cuda(cudaError_t error, const char* call) {
   if (error == cudaSuccess) return;
+  cudaGetLastError();  // clears it, or CUB would report it again in a later call
   std::string message = std::string("error: ") + call + " failed: " + cudaGetErrorString(error);
   if (error == cudaErrorNoDevice || error == cudaErrorInsufficientDriver) {
     message += "; this program needs an NVIDIA GPU and a driver as new as the nvcc that built it";
@@ -45,6 +46,12 @@ inline int current_device() {
   int device = 0;
   check_cuda(cudaGetDevice(&device), "cudaGetDevice");
   return device;
+}
+
+inline int device_attribute(cudaDeviceAttr attribute) {
+  int value = 0;
+  check_cuda(cudaDeviceGetAttribute(&value, attribute, current_device()), "cudaDeviceGetAttribute");
+  return value;
 }
 
 // Every float operation rounds by itself and keeps subnormals, whatever the flags. On the device
@@ -169,7 +176,7 @@ inline Arena reserve_arena(Context& ctx, Bytes bytes) {
     void* memory = nullptr;
     const cudaError_t error = cudaMalloc(&memory, bytes.count);
     if (error == cudaErrorMemoryAllocation) {
-      cudaGetLastError();  // the context stays usable
+      cudaGetLastError();  // as `check_cuda` does
       const std::string needed = (bytes.count >> 63 ? "over 2^63" : std::to_string(bytes.count)) +
                                  " bytes of scratch memory";
       throw Failure{Status::broken, "error: cudaMalloc failed: the GPU has no room for " + needed};
@@ -194,13 +201,12 @@ struct BlockShape {
   BlockShape(int count, int64_t bytes = 0) : threads(count), shared_bytes(bytes) {}
 };
 
-// Refuses a launch that this GPU cannot hold, and otherwise claims its shared memory.
+// Refuses a launch that this GPU cannot hold, and otherwise allows it its shared memory.
 template <class Kernel>
 void fit_to_device(const char* name, Kernel* kernel, int64_t blocks, BlockShape block) {
   const auto require = [&](int64_t needed, cudaDeviceAttr attribute, const char* what) {
-    int limit = 0;
-    check_cuda(cudaDeviceGetAttribute(&limit, attribute, current_device()), "cudaDeviceGetAttribute");
-    if (needed <= limit) return;
+    const int limit = device_attribute(attribute);
+    if (needed <= limit) return limit;
     throw Failure{Status::broken, "error: " + (name + (" needs " + std::to_string(needed))) + what +
                                       ", and this GPU allows " + std::to_string(limit)};
   };
@@ -208,11 +214,13 @@ void fit_to_device(const char* name, Kernel* kernel, int64_t blocks, BlockShape 
   check_cuda(cudaFuncGetAttributes(&fixed, kernel), "cudaFuncGetAttributes");
   require(blocks, cudaDevAttrMaxGridDimX, " blocks");
   require(block.threads, cudaDevAttrMaxThreadsPerBlock, " threads in a block");
-  require(block.shared_bytes + int64_t(fixed.sharedSizeBytes),
-          cudaDevAttrMaxSharedMemoryPerBlockOptin, " bytes of shared memory");
-  const auto claim = cudaFuncAttributeMaxDynamicSharedMemorySize;
+  const int declared = int(fixed.sharedSizeBytes);
+  const int most = require(declared + block.shared_bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin,
+                           " bytes of shared memory");
   if (block.shared_bytes <= fixed.maxDynamicSharedSizeBytes) return;
-  check_cuda(cudaFuncSetAttribute(kernel, claim, int(block.shared_bytes)), "cudaFuncSetAttribute");
+  // All host threads share a kernel's allowance, so none may lower it under another's launch.
+  const auto allowance = cudaFuncAttributeMaxDynamicSharedMemorySize;
+  check_cuda(cudaFuncSetAttribute(kernel, allowance, most - declared), "cudaFuncSetAttribute");
 }
 
 template <class... Parameters>
@@ -309,6 +317,19 @@ __device__ __forceinline__ T shuffled(T value, Shuffle shuffle) {
 template <class T>
 __device__ __forceinline__ T from_lane(T value, int lane, unsigned mask = ~0u) {
   return shuffled(value, [=](uint32_t word) { return __shfl_sync(mask, word, lane & 31); });
+}
+
+// The least that is at least `count`.
+__host__ __device__ constexpr int64_t power_of_two_above(int64_t count) {
+  int64_t below = count > 1 ? count - 1 : 0;
+  for (int shift = 1; shift < 64; shift *= 2) below |= below >> shift;
+  return below + 1;
+}
+
+template <class... Rest>
+__host__ __device__ constexpr int64_t longest(int64_t most, Rest... rest) {
+  ((most = rest > most ? rest : most), ...);
+  return most;
 }
 
 // The tree of values that stand `span` elements apart, when `count` elements exist.
@@ -431,13 +452,13 @@ __device__ __forceinline__ void store_share(Share share, Values<T, Share> values
 }
 
 // Writes each field of the values, from the `k`th on, to its own array.
-template <int k = 0, class Share, class Element, class T, class... Rest>
+template <int k = 0, class Share, class Element, class Array, class... Rest>
 __device__ __forceinline__ void store_values(Share share, const Values<Element, Share>& values,
-                                             T* array, Rest*... rest) {
+                                             Array array, Rest... rest) {
   if constexpr (k + sizeof...(rest) == 0) {
     store_share(share, values, array);
-  } else if (array) {
-    Values<T, Share> field;
+  } else {
+    Values<decltype(field_of<k>(Element{})), Share> field;
 #pragma unroll
     for (int slot = 0; slot < Share::slots; ++slot) {
       field.run[slot] = run_of_field<k>(values.run[slot]);
@@ -458,6 +479,7 @@ struct Lanes {
 
   template <class T>
   __device__ __forceinline__ T from(T value, int other) const {
+    if (lanes == 1) return value;
     return from_lane(value, (threadIdx.x & -lanes) + (other & (lanes - 1)), mask);
   }
 
@@ -474,11 +496,11 @@ struct Lanes {
   // The lane's share of the tile at `first`, when `count` elements start there.
   template <class Count>
   __device__ Part share(Count first, Count count) const {
-    const int own = lane() * Part::length;
-    return {first + own, lanes * Part::length, count < tile_size() ? int(count) - own : tile_size()};
+    const int own = lane() * Part::length, size = tile_size();
+    return {first + own, lanes * Part::length, count < size ? int(count) - own : size};
   }
 
-  // Lane 0 gets the tree of `count` elements, at least one. It may end early once a lane has trapped.
+  // Lane 0 gets the tree of `count` elements, at least one. It may end early after a trap.
   template <bool is_orderless, class Count, class Source, class Combine>
   __device__ __forceinline__ auto tree(Count first, Count count, Source source, Combine combine,
                                        const bool& has_trapped = false) const {
@@ -535,17 +557,12 @@ struct Lanes {
   }
 };
 
-// The least that is at least `count`.
-__host__ __device__ constexpr int64_t power_of_two_above(int64_t count) {
-  int64_t below = count > 1 ? count - 1 : 0;
-  for (int shift = 1; shift < 64; shift *= 2) below |= below >> shift;
-  return below + 1;
-}
-
-template <class... Rest>
-__host__ __device__ constexpr int64_t longest(int64_t most, Rest... rest) {
-  ((most = rest > most ? rest : most), ...);
-  return most;
+// One thread's tree of `count` values, at least one, which lie `stride` apart.
+template <class T, class Combine>
+__device__ __forceinline__ T tree_alone(const T* values, int64_t stride, int count,
+                                        Combine combine) {
+  const Lanes<Share<4, 4>, true> alone{1, 0};
+  return alone.template tree<false>(0, count, strided(values, stride), combine);
 }
 
 struct Teams {
@@ -553,11 +570,11 @@ struct Teams {
     // Of the program:
     rereads = 1,    // a cell goes over some values twice
     stores = 2,     // its results include arrays
-    scans = 4,      // so one lane must do for each member, and for each part
+    scans = 4,      // so each thread needs the subtrees of all members and parts before its own
     may_trap = 8,   // so there is one part: several could not agree on the first trap
     streams = 16,   // cells differ in length
     mixed = 32,     // operators differ in length
-    columns = 64,   // it is neighbouring cells, and not elements, that are neighbours in memory
+    columns = 64,   // lanes take neighbouring cells, as those read neighbours or the same
     // Of its sizes:
     holds = 128,    // each member has at most a tile, which stays in its registers
     whole = 256,    // no tile is ragged
@@ -585,18 +602,26 @@ struct Teams {
       traits |= holds;
     }
     int size = has(holds) ? cover : lesser(cover, longest(to_fill, least));
-    if (has(stores) && size == 1 && extent > length) size = 2;  // to write whole sectors
+    if (has(stores) && !has(columns) && size == 1 && extent > length) size = 2;  // whole sectors
     lanes = has(columns) ? 1 : lesser(size, 32);
-    const int abreast = has(columns) ? lesser(power_of_two_above(cells), 32) : 1;
-    const int block = has(rereads) || has(scans) ? TEAM_MOST_THREADS : BLOCK_THREADS;
+    // A scan takes one more pass over memory if it has several members.
+    const int most_abreast = !has(columns) ? 1 : has(scans) ? BLOCK_THREADS : 32;
+    const int abreast = lesser(power_of_two_above(cells), most_abreast);
+    const bool is_large = !has(columns) && (has(rereads) || has(scans));
+    const int block = is_large ? TEAM_MOST_THREADS : BLOCK_THREADS;
     members = has(holds) ? int(at_least_one(ceil_div(extent, lanes * share)))
                          : lesser(size, block / abreast) / lanes;
     if (members == 1 || has(columns)) per_block = BLOCK_THREADS / lanes / members;
     if (cells < TEAM_FILL_THREADS / 4 / lanes / members && !has(holds) && !has(may_trap)) {
-      parts = lesser(size / lanes / members, has(scans) ? 32 : TEAM_MOST_PARTS);
+      const bool has_a_lane_each = has(scans) && !has(columns);
+      parts = lesser(size / lanes / members, has_a_lane_each ? 32 : TEAM_MOST_PARTS);
     }
+    // Down a column each thread joins a scan's parts alone, so its own elements must be more.
+    const int64_t each = int64_t(cover) * share / members;
+    while (has(scans | columns) && parts > 1 && 2 * parts > each / parts) parts /= 2;
     if (parts > 1) phases = operators + 1;
-    if (extent > 0 && extent % (lanes * share) == 0 && !has(streams) && !has(mixed)) traits |= whole;
+    const bool is_even = !has(streams) && !has(mixed);
+    if (is_even && extent > 0 && extent % (lanes * share) == 0) traits |= whole;
     if (lanes == 32) traits |= warps;
     if (members * parts == 1) traits |= alone;
   }
@@ -666,17 +691,19 @@ struct Team {
   __device__ static Span span_of(int64_t extent, int at, int members, int tile) {
     Count room = tile;
     if (!holds && extent > int64_t(tile) * members) {
-      room = Count((int64_t(1) << (32 - leading_zeros(uint32_t(extent - 1)))) >> count_ones(members - 1));
+      const int64_t all = int64_t(1) << (32 - leading_zeros(uint32_t(extent - 1)));
+      room = Count(all >> count_ones(members - 1));
     }
     const Count rest = Count(extent) - at * room;
     return {at * room, rest < room ? rest : room, room};
   }
 
   __device__ Span own_span(int64_t extent) const {
-    if (holds && Part::is_whole) return {member * group.tile_size(), group.tile_size(), group.tile_size()};
+    const int tile = group.tile_size();
+    if (holds && Part::is_whole) return {member * tile, tile, tile};
     if (is_alone && !holds) return {0, Count(extent), Count(int64_t(1) << 32)};
     const int at = part * shape.members + member;
-    return span_of(extent, at, shape.members * shape.parts, group.tile_size());
+    return span_of(extent, at, shape.members * shape.parts, tile);
   }
 
   // How many members have elements, from the first of this part on.
@@ -724,10 +751,9 @@ struct Team {
   template <class T, class Combine>
   __device__ __forceinline__ T joined(Posted<T> trees, int count, Combine combine) const {
     count = at_most(count, shape.members);
-    if (shape.members == 1 || count <= 0) return is_across ? trees.own : group.from(trees.own, 0);
+    if (shape.members == 1 || count <= 0) return group.from(trees.own, 0);
     if constexpr (is_across) {
-      const Lanes<Share<4, 4>, true> alone{1, 0};
-      return alone.template tree<false>(0, count, strided(trees.all, shape.per_block), combine);
+      return tree_alone(trees.all, shape.per_block, count, combine);
     } else {
       const int lane = threadIdx.x % 32;
       T tree = trees.all[lane < count ? lane : 0];
@@ -777,8 +803,8 @@ struct Team {
     return extent > 0 ? combine(first, root) : first;
   }
 
-  template <class Source, class... T>
-  __device__ __forceinline__ void store(int64_t extent, Source source, T*... arrays) {
+  template <class Source, class... Arrays>
+  __device__ __forceinline__ void store(int64_t extent, Source source, Arrays... arrays) {
     const Span own = own_span(extent);
     for (Count done = 0; is_last_phase() && done < own.count; done += group.tile_size()) {
       const Part share = group.share(own.first + done, own.count - done);

@@ -27,6 +27,7 @@ struct Failure {
 
 inline void check_cuda(cudaError_t error, const char* call) {
   if (error == cudaSuccess) return;
+  cudaGetLastError();  // clears it, or CUB would report it again in a later call
   std::string message = std::string("error: ") + call + " failed: " + cudaGetErrorString(error);
   if (error == cudaErrorNoDevice || error == cudaErrorInsufficientDriver) {
     message += "; this program needs an NVIDIA GPU and a driver as new as the nvcc that built it";

@@ -24,6 +24,7 @@ struct Failure {
 
 inline void check_cuda(cudaError_t error, const char* call) {
   if (error == cudaSuccess) return;
+  cudaGetLastError();  // clears it, or CUB would report it again in a later call
   std::string message = std::string("error: ") + call + " failed: " + cudaGetErrorString(error);
   if (error == cudaErrorNoDevice || error == cudaErrorInsufficientDriver) {
     message += "; this program needs an NVIDIA GPU and a driver as new as the nvcc that built it";
@@ -35,6 +36,12 @@ inline int current_device() {
   int device = 0;
   check_cuda(cudaGetDevice(&device), "cudaGetDevice");
   return device;
+}
+
+inline int device_attribute(cudaDeviceAttr attribute) {
+  int value = 0;
+  check_cuda(cudaDeviceGetAttribute(&value, attribute, current_device()), "cudaDeviceGetAttribute");
+  return value;
 }
 
 // Every float operation rounds by itself and keeps subnormals, whatever the flags. On the device
@@ -124,7 +131,7 @@ inline Arena reserve_arena(Context& ctx, Bytes bytes) {
     void* memory = nullptr;
     const cudaError_t error = cudaMalloc(&memory, bytes.count);
     if (error == cudaErrorMemoryAllocation) {
-      cudaGetLastError();  // the context stays usable
+      cudaGetLastError();  // as `check_cuda` does
       const std::string needed = (bytes.count >> 63 ? "over 2^63" : std::to_string(bytes.count)) +
                                  " bytes of scratch memory";
       throw Failure{Status::broken, "error: cudaMalloc failed: the GPU has no room for " + needed};
@@ -149,13 +156,12 @@ struct BlockShape {
   BlockShape(int count, int64_t bytes = 0) : threads(count), shared_bytes(bytes) {}
 };
 
-// Refuses a launch that this GPU cannot hold, and otherwise claims its shared memory.
+// Refuses a launch that this GPU cannot hold, and otherwise allows it its shared memory.
 template <class Kernel>
 void fit_to_device(const char* name, Kernel* kernel, int64_t blocks, BlockShape block) {
   const auto require = [&](int64_t needed, cudaDeviceAttr attribute, const char* what) {
-    int limit = 0;
-    check_cuda(cudaDeviceGetAttribute(&limit, attribute, current_device()), "cudaDeviceGetAttribute");
-    if (needed <= limit) return;
+    const int limit = device_attribute(attribute);
+    if (needed <= limit) return limit;
     throw Failure{Status::broken, "error: " + (name + (" needs " + std::to_string(needed))) + what +
                                       ", and this GPU allows " + std::to_string(limit)};
   };
@@ -163,11 +169,13 @@ void fit_to_device(const char* name, Kernel* kernel, int64_t blocks, BlockShape 
   check_cuda(cudaFuncGetAttributes(&fixed, kernel), "cudaFuncGetAttributes");
   require(blocks, cudaDevAttrMaxGridDimX, " blocks");
   require(block.threads, cudaDevAttrMaxThreadsPerBlock, " threads in a block");
-  require(block.shared_bytes + int64_t(fixed.sharedSizeBytes),
-          cudaDevAttrMaxSharedMemoryPerBlockOptin, " bytes of shared memory");
-  const auto claim = cudaFuncAttributeMaxDynamicSharedMemorySize;
+  const int declared = int(fixed.sharedSizeBytes);
+  const int most = require(declared + block.shared_bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin,
+                           " bytes of shared memory");
   if (block.shared_bytes <= fixed.maxDynamicSharedSizeBytes) return;
-  check_cuda(cudaFuncSetAttribute(kernel, claim, int(block.shared_bytes)), "cudaFuncSetAttribute");
+  // All host threads share a kernel's allowance, so none may lower it under another's launch.
+  const auto allowance = cudaFuncAttributeMaxDynamicSharedMemorySize;
+  check_cuda(cudaFuncSetAttribute(kernel, allowance, most - declared), "cudaFuncSetAttribute");
 }
 
 template <class... Parameters>
@@ -284,6 +292,7 @@ template <class T, int warps, int rows, int run_length>
 struct TreeTile {
   static constexpr int row_size = 32 * run_length, warp_size = rows * row_size;
   static constexpr int size = warps * warp_size;
+  using OneRow = TreeTile<T, warps, 1, run_length>;
 
   // Thread 0 gets the result.
   template <class Load, class Combine>
@@ -348,29 +357,39 @@ struct TreeTile {
 };
 
 // One block reduces the tiles' results in place, and puts `first_value` on their left.
+// Thread 0 gets the result.
 template <class Tile, class T, class Combine>
 __device__ T finish_tree(T first_value, T* subtrees, int64_t count, Combine combine) {
   const auto load = [&](int64_t first, int length, auto& run) {
     run = load_run<Tile::row_size / 32>(subtrees + first, length);
   };
-  for (; count > 1; count = ceil_div(count, Tile::size)) {
+  if (count == 0) return first_value;
+  for (; count > Tile::OneRow::size; count = ceil_div(count, Tile::size)) {
     for (int64_t tile = 0; tile * Tile::size < count; ++tile) {
       const T root = Tile::reduce(tile, count, load, combine);
       if (threadIdx.x == 0) subtrees[tile] = root;
       __syncthreads();
     }
   }
-  return count == 0 ? first_value : combine(first_value, subtrees[0]);
+  // With a row each, all warps wait for memory together.
+  const T root = Tile::OneRow::reduce(0, count, load, combine);
+  return threadIdx.x == 0 ? combine(first_value, root) : root;
 }
 
-// Starts a copy of 4 or 8 bytes to shared memory, if `wanted`. An older GPU makes it at once.
+// Starts a copy of 4, 8 or 16 bytes to shared memory, if `wanted`. An older GPU makes it at once.
 template <class T>
 __device__ __forceinline__ void copy_ahead(T* to, const T* from, bool wanted) {
 #if __CUDA_ARCH__ >= 800
-  asm volatile("{ .reg .pred p; setp.ne.b32 p, %3, 0;"
-               "@p cp.async.ca.shared.global [%0], [%1], %2; }"
-               :: "r"(uint32_t(__cvta_generic_to_shared(to))), "l"(from), "n"(sizeof(T)),
-                  "r"(int(wanted)) : "memory");
+  const auto place = uint32_t(__cvta_generic_to_shared(to));
+  if constexpr (sizeof(T) == 16) {  // only this size can pass the first cache by
+    asm volatile("{ .reg .pred p; setp.ne.b32 p, %2, 0;"
+                 "@p cp.async.cg.shared.global [%0], [%1], 16; }"
+                 :: "r"(place), "l"(from), "r"(int(wanted)) : "memory");
+  } else {
+    asm volatile("{ .reg .pred p; setp.ne.b32 p, %3, 0;"
+                 "@p cp.async.ca.shared.global [%0], [%1], %2; }"
+                 :: "r"(place), "l"(from), "n"(sizeof(T)), "r"(int(wanted)) : "memory");
+  }
 #else
   if (wanted) *to = *from;
 #endif
@@ -398,7 +417,8 @@ struct Cell {
 
 // `height` by `width` results, of which a thread has `rows` by `columns`, in runs of `neighbours`.
 // Shared memory holds `slots` passes of `steps` steps. Axis 0 counts rows, and axis 1 columns.
-template <int height, int width, int rows, int columns, int neighbours, int steps, int slots>
+template <int height, int width, int rows, int columns, int neighbours, int steps, int slots,
+          bool suits_tensor_cores = false>
 struct Tile {
   static constexpr int depth = steps, stages = slots, threads = height / rows * (width / columns);
   template <int axis>
@@ -425,11 +445,14 @@ struct Tile {
     origin[0] = blockIdx.x / across % down * height, origin[1] = blockIdx.x % across * width;
     batch = blockIdx.x / across / down;
     is_inside = extent[0] - origin[0] >= height && extent[1] - origin[1] >= width;
-    // Lanes in a zigzag, 4 by 8, read shared memory in the fewest transactions.
-    constexpr int warps_across = width / columns / 8;
+    constexpr int warps_across = width / columns / (suits_tensor_cores ? 4 : 8);
     const int lane = threadIdx.x % 32, warp = threadIdx.x / 32;
-    place[0] = warp / warps_across * 4 + lane / 16 * 2 + lane % 2;
-    place[1] = warp % warps_across * 8 + lane / 2 % 8;
+    if constexpr (suits_tensor_cores) {
+      place[0] = warp / warps_across * 8 + lane / 4, place[1] = warp % warps_across * 4 + lane % 4;
+    } else {  // lanes in a zigzag, 4 by 8, read shared memory in the fewest transactions
+      place[0] = warp / warps_across * 4 + lane / 16 * 2 + lane % 2;
+      place[1] = warp % warps_across * 8 + lane / 2 % 8;
+    }
   }
 
   // How far the thread's `n`th row or column is from the tile's origin.
@@ -492,25 +515,36 @@ struct Tile {
     request(pass + stages - 1, left - (stages - 1) * depth, panels...);
   }
 
-  // Calls `step(cell, operands...)` for each cell, by rising `cell.k`. Each step reads the next
-  // one's operands from shared memory.
+  // Calls `step(cell, operands...)` for each cell, by rising `cell.k`.
   template <class Step, class... Panels>
   __device__ __forceinline__ void fold(int32_t count, Step step, Panels... panels) const {
+    const auto read = [&](int d, int set) { (panels.read(d, set), ...); };
+    const auto take = [&](int32_t k, int set) {
+      each_cell([&](Cell cell) { step(cell, panels.operand(set, cell)...); }, k);
+    };
+    in_passes<1>(count, read, take, step, panels...);
+  }
+
+  // In a whole pass, `take(k, set)` does `stride` steps while `read(d, set)` fills the other set of
+  // registers for the next ones. The steps that remain go singly.
+  template <int stride, class Read, class Take, class Step, class... Panels>
+  __device__ __forceinline__ void in_passes(int32_t count, Read read, Take take, Step step,
+                                            Panels&... panels) const {
     if (count == 0) return;
     open(count, panels...);
     enter(0, count, panels...);
-    (panels.read(0, 0), ...);
+    read(0, 0);
     int32_t left = count;  // the only counter, as the largest tile has no register to spare
     while (left >= depth) {
       const int32_t first = count - left;
 #pragma unroll
-      for (int d = 0; d < depth; ++d) {
-        if (d == depth - 1) {
+      for (int d = 0; d < depth; d += stride) {
+        if (d == depth - stride) {
           left -= depth;
           enter(uint32_t(count - left) / depth, left, panels...);
         }
-        (panels.read((d + 1) % depth, (d + 1) % 2), ...);
-        each_cell([&](Cell cell) { step(cell, panels.operand(d % 2, cell)...); }, first + d);
+        read((d + stride) % depth, (d / stride + 1) % 2);
+        take(first + d, d / stride % 2);
       }
     }
 #pragma unroll 1
@@ -547,7 +581,7 @@ namespace kernels {
 
 // sum.mapal:2  (0.0, xs) -> reduce { a, b -> a + b } -> ret;
 // A block for each tile of the tree.
-__global__ void __launch_bounds__(256) total_reduce(const float* __restrict__ xs, int64_t N,
+__global__ void __launch_bounds__(512) total_reduce(const float* __restrict__ xs, int64_t N,
     float* __restrict__ subtrees) {
   const auto load = [&]([[maybe_unused]] int64_t first, int count, auto& run) {
     const auto xs_run = load_run<4>(xs + first, count);
@@ -560,7 +594,7 @@ __global__ void __launch_bounds__(256) total_reduce(const float* __restrict__ xs
   const auto combine = [&](float left, float right) {
     return add(left, right);
   };
-  const auto root = TreeTile<float, 8, 8, 4>::reduce(blockIdx.x, N, load, combine);
+  const auto root = TreeTile<float, 16, 8, 4>::reduce(blockIdx.x, N, load, combine);
   if (threadIdx.x == 0) subtrees[blockIdx.x] = root;
 }
 
@@ -571,7 +605,7 @@ __global__ void __launch_bounds__(1024) total_reduce_root(float* __restrict__ ou
   const auto combine = [&](float left, float right) {
     return add(left, right);
   };
-  const auto root = finish_tree<TreeTile<float, 32, 8, 4>>(0.0f, subtrees, ceil_div(N, 8192),
+  const auto root = finish_tree<TreeTile<float, 32, 8, 4>>(0.0f, subtrees, ceil_div(N, 16384),
       combine);
   if (threadIdx.x == 0) {
     out[0] = root;
@@ -583,14 +617,14 @@ __global__ void __launch_bounds__(1024) total_reduce_root(float* __restrict__ ou
 // ---- Host code ----
 
 inline Bytes total_entry_scratch(int64_t N) {
-  return bytes_of<float>(ceil_div(N, 8192));
+  return bytes_of<float>(ceil_div(N, 16384));
 }
 
 // sum.mapal:1  pub fn total<N>(xs: [f32; N]) -> f32 {
 inline void total_entry(Context& ctx, int64_t N, const float* xs, float* result) {
   Arena arena = reserve_arena(ctx, total_entry_scratch(N));
   // sum.mapal:2  (0.0, xs) -> reduce { a, b -> a + b } -> ret;
-  launch_kernel(ctx, "total_reduce", kernels::total_reduce, ceil_div(N, 8192), 256, xs, N,
+  launch_kernel(ctx, "total_reduce", kernels::total_reduce, ceil_div(N, 16384), 512, xs, N,
       reinterpret_cast<float*>(arena.next));
   launch_kernel(ctx, "total_reduce_root", kernels::total_reduce_root, 1, 1024, result, N,
       reinterpret_cast<float*>(arena.next));

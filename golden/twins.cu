@@ -19,6 +19,8 @@ namespace mapal_twins {
 
 // ---- Runtime ----
 
+[[maybe_unused]] constexpr int MIRROR_PAGE_BYTES = 262144;
+
 enum class Status { ok = 0, refused = 2, trapped = 101, broken = 102 };
 
 struct Failure {
@@ -28,6 +30,7 @@ struct Failure {
 
 inline void check_cuda(cudaError_t error, const char* call) {
   if (error == cudaSuccess) return;
+  cudaGetLastError();  // clears it, or CUB would report it again in a later call
   std::string message = std::string("error: ") + call + " failed: " + cudaGetErrorString(error);
   if (error == cudaErrorNoDevice || error == cudaErrorInsufficientDriver) {
     message += "; this program needs an NVIDIA GPU and a driver as new as the nvcc that built it";
@@ -39,6 +42,12 @@ inline int current_device() {
   int device = 0;
   check_cuda(cudaGetDevice(&device), "cudaGetDevice");
   return device;
+}
+
+inline int device_attribute(cudaDeviceAttr attribute) {
+  int value = 0;
+  check_cuda(cudaDeviceGetAttribute(&value, attribute, current_device()), "cudaDeviceGetAttribute");
+  return value;
 }
 
 // Every float operation rounds by itself and keeps subnormals, whatever the flags. On the device
@@ -150,7 +159,7 @@ inline Arena reserve_arena(Context& ctx, Bytes bytes) {
     void* memory = nullptr;
     const cudaError_t error = cudaMalloc(&memory, bytes.count);
     if (error == cudaErrorMemoryAllocation) {
-      cudaGetLastError();  // the context stays usable
+      cudaGetLastError();  // as `check_cuda` does
       const std::string needed = (bytes.count >> 63 ? "over 2^63" : std::to_string(bytes.count)) +
                                  " bytes of scratch memory";
       throw Failure{Status::broken, "error: cudaMalloc failed: the GPU has no room for " + needed};
@@ -159,14 +168,6 @@ inline Arena reserve_arena(Context& ctx, Bytes bytes) {
     ctx.memory = memory, ctx.capacity = bytes.count, ctx.device = current_device();
   }
   return {static_cast<char*>(ctx.memory)};
-}
-
-template <class T>
-void transfer_elements(Context& ctx, T* to, const T* from, int64_t count, cudaMemcpyKind kind) {
-  if (count == 0) return;
-  flush_launches(ctx);
-  check_cuda(cudaMemcpyAsync(to, from, count * sizeof(T), kind, ctx.stream), "cudaMemcpyAsync");
-  ctx.is_busy = true;
 }
 
 template <class T, size_t count>
@@ -190,13 +191,12 @@ struct BlockShape {
   BlockShape(int count, int64_t bytes = 0) : threads(count), shared_bytes(bytes) {}
 };
 
-// Refuses a launch that this GPU cannot hold, and otherwise claims its shared memory.
+// Refuses a launch that this GPU cannot hold, and otherwise allows it its shared memory.
 template <class Kernel>
 void fit_to_device(const char* name, Kernel* kernel, int64_t blocks, BlockShape block) {
   const auto require = [&](int64_t needed, cudaDeviceAttr attribute, const char* what) {
-    int limit = 0;
-    check_cuda(cudaDeviceGetAttribute(&limit, attribute, current_device()), "cudaDeviceGetAttribute");
-    if (needed <= limit) return;
+    const int limit = device_attribute(attribute);
+    if (needed <= limit) return limit;
     throw Failure{Status::broken, "error: " + (name + (" needs " + std::to_string(needed))) + what +
                                       ", and this GPU allows " + std::to_string(limit)};
   };
@@ -204,11 +204,13 @@ void fit_to_device(const char* name, Kernel* kernel, int64_t blocks, BlockShape 
   check_cuda(cudaFuncGetAttributes(&fixed, kernel), "cudaFuncGetAttributes");
   require(blocks, cudaDevAttrMaxGridDimX, " blocks");
   require(block.threads, cudaDevAttrMaxThreadsPerBlock, " threads in a block");
-  require(block.shared_bytes + int64_t(fixed.sharedSizeBytes),
-          cudaDevAttrMaxSharedMemoryPerBlockOptin, " bytes of shared memory");
-  const auto claim = cudaFuncAttributeMaxDynamicSharedMemorySize;
+  const int declared = int(fixed.sharedSizeBytes);
+  const int most = require(declared + block.shared_bytes, cudaDevAttrMaxSharedMemoryPerBlockOptin,
+                           " bytes of shared memory");
   if (block.shared_bytes <= fixed.maxDynamicSharedSizeBytes) return;
-  check_cuda(cudaFuncSetAttribute(kernel, claim, int(block.shared_bytes)), "cudaFuncSetAttribute");
+  // All host threads share a kernel's allowance, so none may lower it under another's launch.
+  const auto allowance = cudaFuncAttributeMaxDynamicSharedMemorySize;
+  check_cuda(cudaFuncSetAttribute(kernel, allowance, most - declared), "cudaFuncSetAttribute");
 }
 
 template <class... Parameters>
@@ -230,12 +232,22 @@ void launch_kernel(Context& ctx, const char* name, void (*kernel)(Parameters...)
 }
 
 template <class T>
+void transfer_elements(Context& ctx, T* to, const T* from, int64_t count, cudaMemcpyKind kind) {
+  if (count == 0) return;
+  flush_launches(ctx);
+  check_cuda(cudaMemcpyAsync(to, from, count * sizeof(T), kind, ctx.stream), "cudaMemcpyAsync");
+  ctx.is_busy = true;
+}
+
+template <class T>
 class Mirror {
  public:
   // An array that exists only on the host, with these first contents, if any.
   explicit Mirror(int64_t count, const T* contents = nullptr)
       : source_(contents), count_(count), pages_((count + page_size - 1) / page_size) {}
-  Mirror(Context& ctx, const T* on_device, int64_t count) : Mirror(count, on_device) { ctx_ = &ctx; }
+  Mirror(Context& ctx, const T* on_device, int64_t count) : Mirror(count, on_device) {
+    ctx_ = &ctx;
+  }
 
   T get(int64_t at) { return page_of(at).elements[at % page_size]; }
 
@@ -255,7 +267,7 @@ class Mirror {
   }
 
  private:
-  static constexpr int64_t page_size = (256 << 10) / sizeof(T);
+  static constexpr int64_t page_size = MIRROR_PAGE_BYTES / sizeof(T);
   struct Page {
     std::unique_ptr<T[]> elements;
     bool is_changed = false;
@@ -433,7 +445,8 @@ __host__ __device__ int64_t runs_in_row(int64_t extent) {
 }
 
 template <int length, bool may_trap = false>
-__device__ Share<1, length, false, may_trap> run_of_row(int64_t run, int64_t extent, int64_t start) {
+__device__ Share<1, length, false, may_trap> run_of_row(int64_t run, int64_t extent,
+                                                        int64_t start) {
   if (extent % length == 0) return {run * length, length, length};
   const int64_t first = run * length - (start & (length - 1));
   const int count = at_most(extent - first, length);
@@ -538,13 +551,13 @@ __device__ __forceinline__ void store_share(Share share, Values<T, Share> values
 }
 
 // Writes each field of the values, from the `k`th on, to its own array.
-template <int k = 0, class Share, class Element, class T, class... Rest>
+template <int k = 0, class Share, class Element, class Array, class... Rest>
 __device__ __forceinline__ void store_values(Share share, const Values<Element, Share>& values,
-                                             T* array, Rest*... rest) {
+                                             Array array, Rest... rest) {
   if constexpr (k + sizeof...(rest) == 0) {
     store_share(share, values, array);
-  } else if (array) {
-    Values<T, Share> field;
+  } else {
+    Values<decltype(field_of<k>(Element{})), Share> field;
 #pragma unroll
     for (int slot = 0; slot < Share::slots; ++slot) {
       field.run[slot] = run_of_field<k>(values.run[slot]);
