@@ -54,6 +54,15 @@ def test_nvcc_builds_an_executable_without_warnings(name, nvcc, tmp_path):
     subprocess.run([*nvcc, GOLDEN / f"{name}.cu", "-o", tmp_path / name], check=True)
 
 
+def test_nvcc_has_no_warning_for_columns_that_may_trap(nvcc, tmp_path):
+    path = tmp_path / "columns.mapal"
+    path.write_text("""pub fn f<M, N>(a: [[i32; N]; M]) -> [i32; N] {
+        transpose(a) -> map { column -> column -> map { x -> 100 / x } -> sum }
+    }""")
+    (unit := path.with_suffix(".cu")).write_text(compiled(path))
+    subprocess.run([*nvcc, "-ptx", unit, "-o", path.with_suffix(".ptx")], check=True)
+
+
 def test_nvcc_links_the_libraries_into_one_program(nvcc, tmp_path):
     """They are pasted into two files, since nvcc spends most of its time on CUDA's headers."""
     texts = [path.with_suffix(".cu").read_bytes() for path in SOURCES if path.stem not in WITH_MAIN]
