@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from dataclasses import dataclass
+from itertools import dropwhile
 
 from mapal.ir import tuning
 from mapal.ir.analysis.effects import Effect, EffectPlan
@@ -190,7 +191,8 @@ class _Planner:
         repeats = len(sites) - 1
         if repeats and (steps * repeats > tuning.RECOMPUTE_STEPS or self._has_effect(producer)):
             return False
-        outside = [n for n in self._links.around(producer) if isinstance(n, Map | Combining)]
+        enclosing = self._links.around(producer)
+        outside = [*dropwhile(lambda node: not isinstance(node, Map | Combining), enclosing)]
         if outside and not is_worth_storing(producer, outside):
             return True  # one thread does all of it either way
         around = [node for read in reads for node in read.around]

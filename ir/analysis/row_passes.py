@@ -11,8 +11,8 @@ from mapal.ir.analysis.effects import EffectPlan
 from mapal.ir.analysis.nests import REPEATABLE
 from mapal.ir.analysis.rows import is_spread
 from mapal.ir.analysis.slices import values_read
-from mapal.ir.analysis.work import WorkPlan, estimate
-from mapal.ir.nodes import Call, Index, Map, Node, Prim, Reduce, Region, Switch, Value
+from mapal.ir.analysis.work import WorkPlan, estimate, is_view
+from mapal.ir.nodes import Call, Index, Map, Node, Prim, Reduce, Region, Scan, Switch, Value
 from mapal.ir.poly import Poly
 from mapal.ir.program import Program
 
@@ -23,6 +23,7 @@ class Pass:
     height: Poly
     width: Poly
     rows: frozenset[Value]  # its names for the number of the row
+    columns: frozenset[Value]  # and for that of an element in it
     # In a map over the flattened matrix, the quotients and remainders of the index by the width.
     digits: Mapping[Node, str]
 
@@ -53,7 +54,7 @@ class RowPasses:
             return None
         operators = [inner for inner in node.body.nodes if is_spread(inner, self._program)]
         others = [inner for inner in node.body.nodes if inner not in operators]
-        if not (self._is_plain(others) and node.results):
+        if not (self._is_plain(others) and node.results) or _copies_rows(node.body, operators):
             return None
         if not operators:
             return self._flat_pass(node)
@@ -62,7 +63,9 @@ class RowPasses:
         if other_widths or not self._is_plain(elements) or any(not n.regions for n in operators):
             return None
         is_long = estimate(width) >= tuning.TEAM_LEAST_EXTENT
-        return Pass(node, node.extent, width, frozenset(node.body.params), {}) if is_long else None
+        rows, columns = node.body.params, (inner.regions[0].params[0] for inner in operators)
+        found = Pass(node, node.extent, width, frozenset(rows), frozenset(columns), {})
+        return found if is_long else None
 
     def _is_plain(self, nodes: Sequence[Node]) -> bool:
         """No loop, which would deserve a schedule of its own."""
@@ -71,6 +74,9 @@ class RowPasses:
         return is_straight and not work.makes_arrays and work.steps <= tuning.LAUNCH_STEPS
 
     def _flat_pass(self, node: Node) -> Pass | None:
+        reads = {inner.result for inner in node.body.nodes if isinstance(inner, Index)}
+        if reads.issuperset(node.body.results):
+            return None  # it only lays out what there is
         divisions = {
             inner: self._bounds.size_of(inner.inputs[1])
             for inner in node.body.walk()
@@ -83,11 +89,14 @@ class RowPasses:
             return None
         digits: dict[Node, str] = {n: n.op for n, divisor in divisions.items() if divisor == width}
         rows = frozenset(inner.result for inner, op in digits.items() if op == "div")
-        return Pass(node, height, width, rows, digits)
+        columns = frozenset(inner.result for inner, op in digits.items() if op == "rem")
+        return Pass(node, height, width, rows, columns, digits)
 
     def _continues(self, chain: Sequence[Pass], later: Pass) -> bool:
         last, made = chain[-1], {value for each in chain for value in each.node.results}
         if last.digits or (last.height, last.width) != (later.height, later.width):
+            return False
+        if not (_has_room([*chain, later]) and _reads_in_step(later, made)):
             return False
         inside = list(later.node.body.walk())
         own = [n for n in inside if isinstance(n, Index) and n.indices[0] in later.rows]
@@ -96,7 +105,33 @@ class RowPasses:
         earlier = made | values_read(each.node for each in chain)
         count = later.height * later.width
         shared = (v for v in earlier & values_read([later.node]) if v.type.count == count)
-        return made.isdisjoint(stray) and any(shared) and len(chain) < tuning.ROW_MOST_PASSES
+        return made.isdisjoint(stray) and any(shared)
+
+
+def _copies_rows(row: Region, operators: Sequence[Node]) -> bool:
+    """Whether it gives an array twice, or one that it did not make. No team does that."""
+    arrays = [value for value in row.results if value.is_array]
+    return sum(value in arrays for node in operators for value in node.results) < len(arrays)
+
+
+def _has_room(chain: Sequence[Pass]) -> bool:
+    """Whether one team can take them all."""
+    joins = (n for each in chain for n in each.node.body.nodes if isinstance(n, Reduce | Scan))
+    joined = sum(value.type.scalar.bytes for node in joins for value in node.results)
+    return len(chain) <= tuning.ROW_MOST_PASSES and joined <= tuning.TEAM_JOINED_BYTES
+
+
+def _reads_in_step(later: Pass, made: set[Value]) -> bool:
+    """Whether each element reads the matrices among `made` only in its own column."""
+    held = {value for value in made if len(value.type.shape) > 1}
+    for node in later.node.body.walk():
+        if held.isdisjoint(node.inputs):
+            continue
+        if is_view(node):
+            held.add(node.result)
+        elif not (isinstance(node, Index) and node.indices[-1] in later.columns):
+            return False
+    return True
 
 
 def _pays(chain: Sequence[Pass]) -> bool:

@@ -89,6 +89,35 @@ def test_passes_share_a_kernel_only_if_each_row_needs_no_other():
     assert counts == {"staged": 1, "flat": 1, "crossed": 2, "channels": 2}
 
 
+@pytest.mark.parametrize(
+    ("result", "rest"),
+    [
+        ("[f64; M]", "e -> map { r -> sum(r) / r[0] }"),
+        ("[f64; M * 99]", "[0..M * 99] -> map { t -> e[t / 99][t % 99] }"),
+        ("[f64; M]", "e -> map { r -> SUMS }"),
+    ],
+    ids=["another column", "a flat copy", "many sums"],
+)
+def test_passes_stay_apart_if_no_team_could_take_them_together(result, rest):
+    sums = " ".join(f"r -> map {{ x -> x * x - s{k} }} -> sum -> s{k + 1};" for k in range(5))
+    source = f"""pub fn f<M>(a: [[f64; 99]; M]) -> ([[f64; 99]; M], {result}) {{
+        a -> map {{ r -> maximum(r) -> top; r -> map {{ x -> exp(x - top) }} }} -> e;
+        {rest.replace("SUMS", f"s0 <- 0.0; {sums} s5")} -> later;
+        (e, later)
+    }}"""
+    assert "Team<" in kernels(source)
+
+
+def test_long_folds_behind_a_guard_are_not_stored():
+    source = """pub fn f(qs: [[f32; 64]; 9000], ps: [[f32; 64]; 500]) -> [f32; 9000] {
+        qs -> map { q -> q[0] > 0.0 -> {
+            -true-> ps -> map { p -> (0.0, zip(p, q)) -> fold { s, (a, b) -> s + a * b } } -> sum;
+            -false-> 0.0;
+        } }
+    }"""
+    assert "frame" not in kernels(source)
+
+
 @pytest.mark.parametrize("optimised", [True])
 @pytest.mark.parametrize("name", GATHERS)
 def test_a_product_of_gathered_operands(build, name):
