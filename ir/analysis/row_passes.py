@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from mapal.ir import tuning
 from mapal.ir.analysis.bounds import BoundsPlan
 from mapal.ir.analysis.effects import EffectPlan
+from mapal.ir.analysis.links import makers_of
 from mapal.ir.analysis.nests import REPEATABLE
 from mapal.ir.analysis.rows import is_spread
 from mapal.ir.analysis.slices import values_read
@@ -65,7 +66,20 @@ class RowPasses:
         is_long = estimate(width) >= tuning.TEAM_LEAST_EXTENT
         rows, columns = node.body.params, (inner.regions[0].params[0] for inner in operators)
         found = Pass(node, node.extent, width, frozenset(rows), frozenset(columns), {})
-        return found if is_long else None
+        return found if is_long and not self._reads_across(node, operators) else None
+
+    def _reads_across(self, node: Node, operators: Sequence[Node]) -> bool:
+        """Whether neighbouring cells read neighbours, as those of columns or of windows do."""
+        cell = self._bounds.symbols[node.body.params[0]]
+        for element in (operator.regions[0] for operator in operators):
+            step, inside = self._bounds.symbols[element.params[0]], makers_of(element.walk())
+            for read in (n for n in element.walk() if isinstance(n, Index) and not is_view(n)):
+                indices = self._bounds.indices[read]
+                moves = read.array in inside or any(step in index.symbols for index in indices)
+                line = indices[-1].linear_in(cell)
+                if moves and line and line[0] == Poly.of(1):
+                    return True
+        return False
 
     def _is_plain(self, nodes: Sequence[Node]) -> bool:
         """No loop, which would deserve a schedule of its own."""

@@ -167,3 +167,13 @@ def test_long_folds_under_a_reduction_are_a_product(build):
 def test_shifts_and_masks_of_an_index(build):
     assert "Tile<" in kernels(DIGITS)
     build(DIGITS).check("f", random("f4", 512))
+
+
+@pytest.mark.parametrize("read", ["a[j][i]", "flat[j * N + i]"])
+def test_passes_over_the_rows_and_the_columns_of_a_square_stay_apart(read):
+    source = f"""pub fn f<N>(a: [[f32; N]; N], flat: [f32; N * N]) -> ([f32; N], [f32; N]) {{
+        [0..N] -> map {{ i -> [0..N] -> map {{ j -> a[i][j] + flat[i * N + j] }} -> sum }} -> rows;
+        [0..N] -> map {{ i -> [0..N] -> map {{ j -> {read} }} -> sum }} -> down;
+        (rows, down)
+    }}"""
+    assert (kernels(source).count("__global__"), kernels(source).count("Teams::columns")) == (2, 1)
