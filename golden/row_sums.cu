@@ -669,7 +669,7 @@ struct Team {
     if (is_alone) shape.members = shape.parts = 1;  // they are, but now the compiler knows
     const int lanes = is_across ? 1 : traits & Teams::warps ? 32 : shape.lanes;
     const bool may_drift = traits & (Teams::may_trap | Teams::streams) && lanes < 32;
-    group = {lanes, may_drift ? ((1u << lanes) - 1) << (threadIdx.x % 32 & -lanes) : ~0u};
+    group = {lanes, may_drift ? ((1u << lanes) - 1) << (int(threadIdx.x % 32) & -lanes) : ~0u};
     const unsigned rank = threadIdx.x >> count_ones(lanes - 1);
     const int shift = count_ones(shape.per_block - 1);
     seat = rank & (shape.per_block - 1), member = shape.members > 1 ? rank >> shift : 0;
