@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from mapal.emit.code import bare
 from mapal.emit.kernels.sources import Source, swept, taking_operands
+from mapal.emit.schedules.powers import power_of_two_within
 from mapal.emit.schedules.sweeps import bytes_per_step, find_sweeps
 from mapal.ir import tuning
 from mapal.ir.analysis.placement import Place
@@ -36,7 +37,7 @@ def fold_with_lookahead(kernel: Kernel, fold: Fold) -> bool:
     if not 0 < (each_step := bytes_per_step(sweeps.values())) <= tuning.LOOKAHEAD_BYTES:
         return False
     length = tuning.WIDEST_ACCESS // max(sweep.array.type.scalar.bytes for sweep in sweeps.values())
-    chunk = 1 << min(kernel.lookahead_bytes // each_step, tuning.UNROLLED_STEPS).bit_length() - 1
+    chunk = power_of_two_within(min(kernel.lookahead_bytes // each_step, tuning.UNROLLED_STEPS))
 
     sources = {sweep: swept(kernel, sweep) for sweep in dict.fromkeys(sweeps.values())}
     opening = f"in_order<{chunk // length}, {length}>("

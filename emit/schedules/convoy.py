@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from mapal.emit.schedules.nest import Addresses, Nest
+from mapal.emit.schedules.powers import power_of_two_within
 from mapal.emit.schedules.sweeps import Sweep, bytes_per_step, find_sweeps
 from mapal.ir import tuning
 from mapal.ir.analysis.folds import FoldPlan, plan_fold
@@ -106,4 +107,4 @@ def _computing(plan: FoldPlan, sweeps: Mapping[Index, Sweep], plans: Plans) -> C
         tuning.CONVOY_COMPUTED_STEPS if ahead <= tuning.LIGHT_STEPS else 1,
     )
     pays = ahead >= tuning.CONVOY_COMPUTED_SHARE * (chain + len(plan.handed))
-    return Computing(plan, 1 << most.bit_length() - 1) if pays and most else None
+    return Computing(plan, power_of_two_within(most)) if pays and most else None

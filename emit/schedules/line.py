@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import takewhile
 
 from mapal.emit.schedules.nest import Access, Addresses, Axis
+from mapal.emit.schedules.powers import power_of_two_within
 from mapal.ir import tuning
 from mapal.ir.analysis.folds import plan_fold
 from mapal.ir.analysis.operators import padded_bytes
@@ -63,30 +64,30 @@ def schedule_line(node: Combining | Fold, step: Step, function: Function, plans:
         case _:
             loaded = _runs(axis, (), addresses, plans) if node is step.nodes[0] else runs
             return _tree(axis, runs, loaded.length if loaded.loads else 1, size, step)
-    runs = replace(runs, length=min(runs.length, _power_of_two_within(room // size)))
+    runs = replace(runs, length=min(runs.length, power_of_two_within(room // size)))
     rows = room // max(runs.length * size, tuning.WIDEST_ACCESS)
     if isinstance(node, Scan):  # each row is written out, with two sweeps of the operator
         steps = plans.work.of(*work, *node.combine.nodes, *node.combine.nodes).steps
         rows = min(rows, tuning.SCAN_UNROLLED_STEPS // max(runs.length * steps, 1))
-    return Line(axis, runs, _power_of_two_within(rows), threads)
+    return Line(axis, runs, power_of_two_within(rows), threads)
 
 
 def _tree(axis: Axis, runs: Runs, widest_load: int, size: int, step: Step) -> Line:
     """A run shrinks to one value as soon as it is loaded, so it may be longer than a store's."""
-    rows = _power_of_two_within(min(tuning.TREE_ROWS, tuning.TREE_HELD_BYTES // size))
+    rows = power_of_two_within(min(tuning.TREE_ROWS, tuning.TREE_HELD_BYTES // size))
     longer = min(runs.length * tuning.TREE_ROWS // rows, tuning.WIDEST_ACCESS)
-    length = max(longer, min(widest_load, _power_of_two_within(tuning.TREE_HELD_BYTES // size)))
+    length = max(longer, min(widest_load, power_of_two_within(tuning.TREE_HELD_BYTES // size)))
     elements = (node.regions[0] for node in step.nodes if isinstance(node, Map | Reduce))
     reads = sum(isinstance(node, Index) for region in elements for node in region.walk())
     in_flight = max(tuning.TREE_ROWS // max(reads, 1), 2)
-    rows = _power_of_two_within(min(rows, in_flight, tuning.TREE_THREAD_ELEMENTS // length))
+    rows = power_of_two_within(min(rows, in_flight, tuning.TREE_THREAD_ELEMENTS // length))
     return Line(axis, replace(runs, length=length), rows, tuning.TREE_THREADS)
 
 
 def schedule_root(node: Node, line: Line) -> Line:
     """For the one block that joins the subtrees of a reduction's tiles."""
     size = padded_bytes(node.results)
-    runs = Runs(_power_of_two_within(tuning.WIDEST_ACCESS // size))
+    runs = Runs(power_of_two_within(tuning.WIDEST_ACCESS // size))
     return replace(line, runs=runs, threads=tuning.TREE_ROOT_THREADS)
 
 
@@ -108,7 +109,3 @@ def _runs(inner: Axis, results: Sequence[Value], addresses: Addresses, plans: Pl
     moved = [*results, *(load.array for load in loads)]
     widest = max((value.type.scalar.bytes for value in moved), default=tuning.WIDEST_ACCESS)
     return Runs(tuning.WIDEST_ACCESS // widest, tuple(loads))
-
-
-def _power_of_two_within(count: int) -> int:
-    return 1 << max(count, 1).bit_length() - 1

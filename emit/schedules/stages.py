@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from mapal.emit.schedules.chains import Chain, find_chain
 from mapal.emit.schedules.nest import Axis
+from mapal.emit.schedules.powers import power_of_two_within
 from mapal.ir import tuning
 from mapal.ir.analysis.plans import Plans
 from mapal.ir.analysis.work import estimate
@@ -32,7 +33,7 @@ def pass_steps(body: Region, plans: Plans) -> int:
     """How many steps of a fold are written out together. It is a power of two."""
     room = tuning.PATCH_PASS_STEPS * tuning.PATCH_STEP_STEPS
     fitting = room // max(plans.work.of(*body.nodes).steps, tuning.PATCH_STEP_STEPS)
-    return 1 << max(fitting.bit_length() - 1, 0)
+    return power_of_two_within(fitting)
 
 
 def find_stages(fold: Fold, is_line: bool, plans: Plans) -> Iterator[tuple[Stage, ...]]:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 from mapal.emit.schedules.nest import Addresses, Nest
+from mapal.emit.schedules.powers import power_of_two_within
 from mapal.emit.schedules.sweeps import Sweep, bytes_per_step, find_sweeps
 from mapal.ir import tuning
 from mapal.ir.analysis.effects import Effect
@@ -152,4 +153,4 @@ def _share(
     length = tuning.WIDEST_ACCESS // max((v.type.scalar.bytes for v in moved), default=4)
     widest = max(sum(v.type.scalar.bytes for v in region.results) for region in elements)
     room = tuning.TEAM_THREAD_BYTES // (max(kept, widest, 1) * length)
-    return min(1 << max(room, 1).bit_length() - 1, tuning.TEAM_MOST_SLOTS), length
+    return min(power_of_two_within(room), tuning.TEAM_MOST_SLOTS), length
