@@ -5,11 +5,11 @@ from __future__ import annotations
 from mapal.emit import expressions
 from mapal.emit.body import Body
 from mapal.emit.code import bare, call
-from mapal.emit.kernels.arms import compared, each_arm
+from mapal.emit.kernels.arms import compared
 from mapal.emit.kernels.elements import advance_lambda, element_type, packed
 from mapal.emit.kernels.kernel import Kernel
 from mapal.emit.kernels.lookahead import fold_over
-from mapal.emit.kernels.pointwise import launch_pointwise
+from mapal.emit.kernels.pointwise import launch_or_fall_back
 from mapal.emit.kernels.sources import Source, swept, taking_operands
 from mapal.emit.schedules.convoy import LANES, Computing, Convoy, Copying
 from mapal.emit.schedules.sweeps import Sweep
@@ -25,11 +25,7 @@ def launch_convoy(host: Body, step: Step, convoy: Convoy) -> None:
         suits.append(compared(host, lanes, "<=", convoy.most_lanes))
     if steps.constant is None:
         suits.append(compared(host, steps, ">=", tuning.CONVOY_LEAST_STEPS))
-    for is_otherwise in each_arm(host, suits, ()):
-        if is_otherwise:
-            launch_pointwise(host, step, convoy.nest)
-        else:
-            _launch(host, step, convoy)
+    launch_or_fall_back(host, step, convoy.nest, suits, lambda: _launch(host, step, convoy))
 
 
 def _launch(host: Body, step: Step, convoy: Convoy) -> None:

@@ -8,10 +8,10 @@ from contextlib import contextmanager
 from mapal.emit import expressions
 from mapal.emit.body import Body
 from mapal.emit.code import Assign, Declare, bare, call
-from mapal.emit.kernels.arms import Condition, each_arm
+from mapal.emit.kernels.arms import Condition
 from mapal.emit.kernels.elements import combine_lambda, element_type, fields, packed
 from mapal.emit.kernels.kernel import Kernel
-from mapal.emit.kernels.pointwise import launch_pointwise
+from mapal.emit.kernels.pointwise import launch_or_fall_back
 from mapal.emit.kernels.scatter import atomic_slots
 from mapal.emit.schedules.crews import is_shared, operator_extent
 from mapal.emit.schedules.nest import Nest
@@ -28,11 +28,8 @@ def launch_crews(host: Body, step: Step, nest: Nest) -> None:
     words = f"operator inside has {tuning.CREW_LEAST_EXTENT} elements or more"
     is_long = Condition(f"{longest} >= CREW_LEAST_EXTENT", f"an {words}", f"no {words}")
     is_known = all(operator_extent(node).constant is not None for node in kernel.operators)
-    for is_otherwise in each_arm(host, [] if is_known else [is_long], ()):
-        if is_otherwise:
-            launch_pointwise(host, step, nest)
-        else:
-            _launch(kernel, longest)
+    suits = [] if is_known else [is_long]
+    launch_or_fall_back(host, step, nest, suits, lambda: _launch(kernel, longest))
 
 
 def _launch(kernel: _CrewKernel, longest: str) -> None:

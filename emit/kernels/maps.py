@@ -11,11 +11,11 @@ from itertools import takewhile
 
 from mapal.emit.body import Body
 from mapal.emit.code import call
-from mapal.emit.kernels.arms import Condition, each_arm
+from mapal.emit.kernels.arms import Condition
 from mapal.emit.kernels.convoy import launch_convoy
 from mapal.emit.kernels.crews import launch_crews
 from mapal.emit.kernels.patches import launch_patches
-from mapal.emit.kernels.pointwise import launch_pointwise
+from mapal.emit.kernels.pointwise import launch_or_fall_back, launch_pointwise
 from mapal.emit.kernels.strips import launch_strips
 from mapal.emit.kernels.teams import launch_teams
 from mapal.emit.kernels.tiles import launch_tiled
@@ -58,11 +58,8 @@ def launch_map(host: Body, step: Step) -> None:
 
 
 def _launch_tiled_if_it_fits(host: Body, step: Step, tiled: Tiled) -> None:
-    for is_otherwise in each_arm(host, [_fits(host, extents) for extents in tiled.products], ()):
-        if is_otherwise:
-            launch_pointwise(host, step, tiled.nest)
-        else:
-            launch_tiled(host, step, tiled)
+    fits = [_fits(host, extents) for extents in tiled.products]
+    launch_or_fall_back(host, step, tiled.nest, fits, lambda: launch_tiled(host, step, tiled))
 
 
 def _fits(host: Body, extents: Sequence[Poly]) -> Condition:

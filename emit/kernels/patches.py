@@ -11,7 +11,7 @@ from mapal.emit.code import Assign, Declare, bare, call
 from mapal.emit.kernels.arms import compared, each_arm
 from mapal.emit.kernels.elements import packed
 from mapal.emit.kernels.kernel import Kernel
-from mapal.emit.kernels.pointwise import launch_pointwise
+from mapal.emit.kernels.pointwise import launch_or_fall_back
 from mapal.emit.schedules.neighbours import Coordinate, Neighbour
 from mapal.emit.schedules.patches import Patched, Window
 from mapal.emit.schedules.stages import Stage, pass_steps
@@ -26,17 +26,17 @@ def launch_patches(host: Body, step: Step, schedule: Patched) -> None:
     enough = []
     if schedule.stages and results.constant is None:
         enough.append(compared(host, results, ">=", tuning.PATCH_LEAST_STAGED))
-    for is_otherwise in each_arm(host, enough, ()):
-        if is_otherwise:
-            launch_pointwise(host, step, schedule.nest)
-            continue
-        most = tuning.PATCH_NARROW_EXTENT
-        arms = [
-            [] if narrow is None else [compared(host, schedule.extents[narrow], "<=", most)]
-            for narrow, _ in schedule.boxes
-        ]
-        for arm in each_arm(host, *arms):
-            _launch(host, step, schedule, schedule.boxes[arm][1])
+    launch_or_fall_back(host, step, schedule.nest, enough, lambda: _each_box(host, step, schedule))
+
+
+def _each_box(host: Body, step: Step, schedule: Patched) -> None:
+    most = tuning.PATCH_NARROW_EXTENT
+    arms = [
+        [] if narrow is None else [compared(host, schedule.extents[narrow], "<=", most)]
+        for narrow, _ in schedule.boxes
+    ]
+    for arm in each_arm(host, *arms):
+        _launch(host, step, schedule, schedule.boxes[arm][1])
 
 
 def _launch(host: Body, step: Step, schedule: Patched, box: Sequence[int]) -> None:

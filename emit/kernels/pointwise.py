@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 
 from mapal.emit import expressions
 from mapal.emit.body import Body
 from mapal.emit.code import Let, Statement, bare, call
+from mapal.emit.kernels.arms import Condition, each_arm
 from mapal.emit.kernels.kernel import Kernel
 from mapal.emit.schedules.nest import Nest
 from mapal.ir import tuning
@@ -24,6 +26,17 @@ def launch_pointwise(host: Body, step: Step, nest: Nest) -> None:
     resident = tuning.HEAVY_RESIDENT_BLOCKS if is_heavy else 0
     blocks = call("ceil_div", threads, str(block))
     kernel.launch(blocks, block, resident, note="A thread for each element.")
+
+
+def launch_or_fall_back(
+    host: Body, step: Step, nest: Nest, conditions: Sequence[Condition], launch: Callable[[], None]
+) -> None:
+    """What `launch` writes runs if all the conditions hold, and otherwise a thread per element."""
+    for is_otherwise in each_arm(host, conditions, ()):
+        if is_otherwise:
+            launch_pointwise(host, step, nest)
+        else:
+            launch()
 
 
 class _PointwiseWriter:
