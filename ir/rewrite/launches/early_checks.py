@@ -48,10 +48,12 @@ def _is_product(outer: Node) -> bool:
 
 
 def _plan(outer: Node, effects: EffectPlan) -> _Checks | None:
+    if effects.of(outer) != Effect.TRAP:
+        return None
     found = list(_trapping(outer, effects))
     loops = {node.regions[0].params[0]: node for node in found if _is_counted(node, effects)}
     checks = [node for node in found if isinstance(node, _CHECK)]
-    if effects.of(outer) != Effect.TRAP or len(loops) + len(checks) < len(found):
+    if len(loops) + len(checks) < len(found):
         return None
     makers = makers_of(outer.body.walk())
     params = {p for node in (outer, *outer.body.walk()) for r in node.regions for p in r.params}
