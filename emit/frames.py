@@ -32,7 +32,7 @@ class Frame:
             )
             for buffer in slot
         )
-        bytes_ = self.set_aside(_largest(needs), *slot)
+        self._slots.append(Slot(bytes_ := _largest(needs), tuple(slot)))
         if len(slot) == 1:
             type_ = slot[0].type.scalar.cxx
             out.add(Declare(f"{type_}*", pointers[slot[0]], f"arena.take<{type_}>({bytes_})"))
@@ -43,8 +43,9 @@ class Frame:
             type_ = f"{buffer.type.scalar.cxx}*"
             out.add(Let(type_, name, f"static_cast<{type_}>({shared})"))
 
-    def set_aside(self, bytes_: str, *buffers: Buffer) -> str:
-        self._slots.append(Slot(bytes_, buffers))
+    def set_aside(self, bytes_: str) -> str:
+        """For a slot that is taken in the prologue, before all that have been so far."""
+        self._slots.insert(0, Slot(bytes_, ()))
         return bytes_
 
     def lend(self, bytes_: str) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from mapal.emit import expressions
 from mapal.emit.account import Crossing, DeviceCopy
 from mapal.emit.body import Body
-from mapal.emit.code import Declare, Let, bare, call
+from mapal.emit.code import Declare, Do, Let, bare, call
 from mapal.emit.host_loops import HostLoops, distance
 from mapal.emit.kernels import launch_step
 from mapal.emit.kernels.bursts import burst_call, launch_burst
@@ -131,9 +131,6 @@ class HostBody(Body):
                 name = self.names.fresh(routine.storage.name(buffer), "buffer")
                 self.pointers[buffer] = name
                 self.out.add(Let(f"{buffer.type.scalar.cxx}*", name, homes[buffer]))
-        if is_entry and self._instance in self.plans.traps.with_record:
-            record = f"arena.take<TrapRecord>({self.frame.set_aside('bytes_of<TrapRecord>()')})"
-            self.out.do(call("clear_traps", "ctx", record))
         for slot in plan.slots:
             self.take(slot)
         self.region(body)
@@ -142,6 +139,20 @@ class HostBody(Body):
         results.sort(key=lambda pair: routine.storage.buffers.get(pair[0]) in plan.supplied)
         for value, output in results:
             self._deliver(value, output)
+        if is_entry:
+            self._place_trap_record()
+
+    def _place_trap_record(self) -> None:
+        """It is first in the arena, where no other entry point may put anything."""
+        traps = self.plans.traps
+        if self._instance not in traps.with_record and not (traps.with_record and self.frame.bytes):
+            return
+        record = f"arena.take<TrapRecord>({self.frame.set_aside('bytes_of<TrapRecord>()')})"
+        if self._instance in traps.with_record:
+            record = call(
+                "clear_traps", "ctx", record, str(self._instance in traps.recording).lower()
+            )
+        self.prologue.insert(0, Do(record))
 
     def _deliver(self, value: Value, output: str) -> None:
         pointer = self.text(value) if value.is_array else self.pointers.get(value)

@@ -168,6 +168,7 @@ struct Context {
   int* alarm = nullptr;  // in the host's memory, so that a call without a trap copies nothing back
   unsigned long long trapping_launches = 0;
   bool is_settled = true;  // no launch has followed the last look at the record
+  bool is_record_clear = false;
 
   Context() = default;
   Context(const Context&) = delete;
@@ -199,6 +200,7 @@ inline Arena reserve_arena(Context& ctx, Bytes bytes) {
   if (bytes.count > ctx.capacity || (ctx.memory && ctx.device != current_device())) {
     void* const outgrown = ctx.memory;
     ctx.memory = nullptr, ctx.capacity = 0;
+    ctx.is_record_clear = false;
     if (outgrown) check_cuda(cudaFree(outgrown), "cudaFree");
     void* memory = nullptr;
     const cudaError_t error = cudaMalloc(&memory, bytes.count);
@@ -285,8 +287,12 @@ T read_back(Context& ctx, const T* from) {
   return value;
 }
 
-inline void clear_traps(Context& ctx, TrapRecord* record) {
-  check_cuda(cudaMemsetAsync(record, 0xff, sizeof *record, ctx.stream), "cudaMemsetAsync");
+// The record has the same place in every call, and is mostly clear already. Only a call that
+// `waits` may rely on that, as any other may be captured and run again later.
+inline void clear_traps(Context& ctx, TrapRecord* record, bool waits) {
+  if (!(waits && ctx.is_record_clear)) {
+    check_cuda(cudaMemsetAsync(record, 0xff, sizeof *record, ctx.stream), "cudaMemsetAsync");
+  }
   if (!ctx.alarm) {
     void* alarm = nullptr;
     check_cuda(cudaHostAlloc(&alarm, sizeof(int), cudaHostAllocPortable | cudaHostAllocMapped),
@@ -297,6 +303,7 @@ inline void clear_traps(Context& ctx, TrapRecord* record) {
 }
 
 inline Traps next_traps(Context& ctx) {
+  ctx.is_record_clear = false;
   return {ctx.trap_record, ctx.alarm, ++ctx.trapping_launches, 0};
 }
 
@@ -305,7 +312,8 @@ inline void settle_traps(Context& ctx) {
   if (ctx.is_settled) return;
   ctx.is_settled = true;
   wait_for_device(ctx);
-  if (!*ctx.alarm) return;
+  ctx.is_record_clear = !*ctx.alarm;
+  if (ctx.is_record_clear) return;
   const TrapRecord record = read_back(ctx, ctx.trap_record);
   if (record.launch == ~0ull) return;  // the alarm was that of a call which failed before it waited
   unsigned char bytes[sizeof(Trap)];
@@ -568,7 +576,7 @@ inline Bytes gather_entry_scratch([[maybe_unused]] int64_t N, [[maybe_unused]] i
 inline void gather_entry(Context& ctx, int64_t N, int64_t M, const float* xs, const int32_t* picks,
     float* result) {
   Arena arena = reserve_arena(ctx, gather_entry_scratch(N, M));
-  clear_traps(ctx, arena.take<TrapRecord>(bytes_of<TrapRecord>()));
+  clear_traps(ctx, arena.take<TrapRecord>(bytes_of<TrapRecord>()), true);
   // gather.mapal:3  picks -> map { i -> xs[i] } -> ret;
   launch_kernel(ctx, "gather_map", kernels::gather_map, ceil_div(ceil_div(M, 4), 256), 256, result,
       picks, xs, N, M, next_traps(ctx));

@@ -19,6 +19,7 @@ struct Context {
   int* alarm = nullptr;  // in the host's memory, so that a call without a trap copies nothing back
   unsigned long long trapping_launches = 0;
   bool is_settled = true;  // no launch has followed the last look at the record
+  bool is_record_clear = false;
 #endif  // USES_TrapRecord
 #ifdef USES_report_total_time
   cudaEvent_t start = nullptr, stop = nullptr;
@@ -76,6 +77,9 @@ inline Arena reserve_arena(Context& ctx, Bytes bytes) {
   if (bytes.count > ctx.capacity || (ctx.memory && ctx.device != current_device())) {
     void* const outgrown = ctx.memory;
     ctx.memory = nullptr, ctx.capacity = 0;
+#ifdef USES_TrapRecord
+    ctx.is_record_clear = false;
+#endif  // USES_TrapRecord
     if (outgrown) check_cuda(cudaFree(outgrown), "cudaFree");
     void* memory = nullptr;
     const cudaError_t error = cudaMalloc(&memory, bytes.count);

@@ -1,8 +1,12 @@
 // The host's side of the trap record: it clears it, hands it to kernels, and looks at it.
 
 // piece: clear_traps
-inline void clear_traps(Context& ctx, TrapRecord* record) {
-  check_cuda(cudaMemsetAsync(record, 0xff, sizeof *record, ctx.stream), "cudaMemsetAsync");
+// The record has the same place in every call, and is mostly clear already. Only a call that
+// `waits` may rely on that, as any other may be captured and run again later.
+inline void clear_traps(Context& ctx, TrapRecord* record, bool waits) {
+  if (!(waits && ctx.is_record_clear)) {
+    check_cuda(cudaMemsetAsync(record, 0xff, sizeof *record, ctx.stream), "cudaMemsetAsync");
+  }
   if (!ctx.alarm) {
     void* alarm = nullptr;
     check_cuda(cudaHostAlloc(&alarm, sizeof(int), cudaHostAllocPortable | cudaHostAllocMapped),
@@ -14,6 +18,7 @@ inline void clear_traps(Context& ctx, TrapRecord* record) {
 
 // piece: next_traps
 inline Traps next_traps(Context& ctx) {
+  ctx.is_record_clear = false;
   return {ctx.trap_record, ctx.alarm, ++ctx.trapping_launches, 0};
 }
 
@@ -24,7 +29,8 @@ inline void settle_traps(Context& ctx) {
   if (ctx.is_settled) return;
   ctx.is_settled = true;
   wait_for_device(ctx);
-  if (!*ctx.alarm) return;
+  ctx.is_record_clear = !*ctx.alarm;
+  if (ctx.is_record_clear) return;
   const TrapRecord record = read_back(ctx, ctx.trap_record);
   if (record.launch == ~0ull) return;  // the alarm was that of a call which failed before it waited
   unsigned char bytes[sizeof(Trap)];

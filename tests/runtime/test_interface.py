@@ -43,6 +43,12 @@ pub fn risky<N>(xs: [i32; N]) -> [i32; N] { xs -> map { x -> 100 / x } -> double
 pub fn safe<N>(xs: [i32; N]) -> [i32; N] { through(xs) }
 """
 
+SHARED_ARENA = """\
+fn totals<N>(xs: [i32; N]) -> [i32; N] { xs -> scan { a, b -> a + b } -> reverse -> reverse }
+pub fn risky<N>(xs: [i32; N]) -> [i32; N] { xs -> map { x -> 100 / x } -> sort -> totals }
+pub fn safe<N>(xs: [i32; N]) -> [i32; N] { xs -> sort -> totals }
+"""
+
 CALLER = r"""
 #include <stdio.h>
 typedef struct CUstream_st* cudaStream_t;
@@ -161,6 +167,17 @@ def test_an_entry_that_cannot_trap_may_share_a_callee_with_one_that_can(tmp_path
         assert context.call("safe", c_int64(2), x, result) == (0, "")
         assert np.array_equal(result, 2 * x)
         assert context.call("risky", c_int64(2), x, result)[0] == 101
+    context.library.lib_context_destroy(context.handle)
+
+
+def test_no_entry_spoils_the_trap_record_for_the_next(tmp_path: Path) -> None:
+    """The record is not cleared again after a call without a trap."""
+    context = Context(built(tmp_path, SHARED_ARENA))
+    result = np.zeros(40, np.int32)
+    for n, x in [(9, 4), (9, 5), (9, 0), (9, 4), (40, 2), (9, 0), (9, 0), (9, 5)]:
+        assert context.call("safe", c_int64(n), np.zeros(n, np.int32), result) == (0, "")
+        status, _ = context.call("risky", c_int64(n), np.full(n, x, np.int32), result)
+        assert (status, result[0]) == ((0, 100 // x) if x else (101, 0))
     context.library.lib_context_destroy(context.handle)
 
 
