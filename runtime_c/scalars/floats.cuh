@@ -67,18 +67,6 @@ __host__ __device__ inline T divide(T a, T b) {
 #endif
 }
 
-// piece: inverse
-template <class T>
-__host__ __device__ inline T inverse(T a) {
-#ifdef __CUDA_ARCH__
-  if constexpr (sizeof(T) == 4) asm("rcp.rn.f32 %0, %0;" : "+f"(a));
-  if constexpr (sizeof(T) == 8) asm("rcp.rn.f64 %0, %0;" : "+d"(a));
-  return a;
-#else
-  return unfused(1 / a);
-#endif
-}
-
 // piece: fused_mul_add
 #include <cmath>
 template <class T>
@@ -187,6 +175,29 @@ __host__ __device__ inline T float_abs(T a) {
   return a;
 #else
   return unfused(std::fabs(a));
+#endif
+}
+
+// piece: inverse
+// `rcp.rn.f32` spends more instructions on testing the range of `a`. From any guess this close,
+// whatever GPU made it, one step with its correction rounded up gives the nearest float.
+template <class T>
+__host__ __device__ inline T inverse(T a) {
+#ifdef __CUDA_ARCH__
+  if constexpr (sizeof(T) == 4) {
+    float guess, correction;
+    asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(guess) : "f"(a));
+    const float error = fused_mul_add(negate(a), guess, 1.0f);
+    asm("fma.rp.f32 %0, %1, %1, %1;" : "=f"(correction) : "f"(error));
+    float nearest = fused_mul_add(guess, correction, guess);
+    const bool is_close = less_equal(float_abs(error), 0x1p-23f);
+    if (__builtin_expect(!is_close, 0)) asm("rcp.rn.f32 %0, %1;" : "=f"(nearest) : "f"(a));
+    a = nearest;
+  }
+  if constexpr (sizeof(T) == 8) asm("rcp.rn.f64 %0, %0;" : "+d"(a));
+  return a;
+#else
+  return unfused(1 / a);
 #endif
 }
 
