@@ -291,15 +291,6 @@ __device__ __forceinline__ void store_aligned(T* first, const Run<T, length>& ru
   *reinterpret_cast<Run<T, length>*>(first) = run;
 }
 
-template <int length, class T>
-__device__ __forceinline__ void store_run(T* first, const Run<T, length>& run, int count) {
-  if (is_whole_run<length>(first, count)) return store_aligned(first, run);
-#pragma unroll
-  for (int k = 0; k < length; ++k) {
-    if (k < count) first[k] = run.at[k];
-  }
-}
-
 // An element that has several values.
 template <class First, class... Rest>
 struct Fields {
@@ -445,222 +436,23 @@ struct TreeTile {
 
 // One block reduces the tiles' results in place, and puts `first_value` on their left.
 // Thread 0 gets the result.
-template <class Tile, class T, class Combine>
+template <class Shape, class T, class Combine>
 __device__ T finish_tree(T first_value, T* subtrees, int64_t count, Combine combine) {
   const auto load = [&](int64_t first, int length, auto& run) {
-    run = load_run<Tile::row_size / 32>(subtrees + first, length);
+    run = load_run<Shape::row_size / 32>(subtrees + first, length);
   };
   if (count == 0) return first_value;
-  for (; count > Tile::OneRow::size; count = ceil_div(count, Tile::size)) {
-    for (int64_t tile = 0; tile * Tile::size < count; ++tile) {
-      const T root = Tile::reduce(tile, count, load, combine);
+  for (; count > Shape::OneRow::size; count = ceil_div(count, Shape::size)) {
+    for (int64_t tile = 0; tile * Shape::size < count; ++tile) {
+      const T root = Shape::reduce(tile, count, load, combine);
       if (threadIdx.x == 0) subtrees[tile] = root;
       __syncthreads();
     }
   }
   // With a row each, all warps wait for memory together.
-  const T root = Tile::OneRow::reduce(0, count, load, combine);
+  const T root = Shape::OneRow::reduce(0, count, load, combine);
   return threadIdx.x == 0 ? combine(first_value, root) : root;
 }
-
-// Starts a copy of 4, 8 or 16 bytes to shared memory, if `wanted`. An older GPU makes it at once.
-template <class T>
-__device__ __forceinline__ void copy_ahead(T* to, const T* from, bool wanted) {
-#if __CUDA_ARCH__ >= 800
-  const auto place = uint32_t(__cvta_generic_to_shared(to));
-  if constexpr (sizeof(T) == 16) {  // only this size can pass the first cache by
-    asm volatile("{ .reg .pred p; setp.ne.b32 p, %2, 0;"
-                 "@p cp.async.cg.shared.global [%0], [%1], 16; }"
-                 :: "r"(place), "l"(from), "r"(int(wanted)) : "memory");
-  } else {
-    asm volatile("{ .reg .pred p; setp.ne.b32 p, %3, 0;"
-                 "@p cp.async.ca.shared.global [%0], [%1], %2; }"
-                 :: "r"(place), "l"(from), "n"(sizeof(T)), "r"(int(wanted)) : "memory");
-  }
-#else
-  if (wanted) *to = *from;
-#endif
-}
-
-__device__ __forceinline__ void end_copy_group() {
-#if __CUDA_ARCH__ >= 800
-  asm volatile("cp.async.commit_group;" ::: "memory");
-#endif
-}
-
-// Waits for all but the thread's last `pending` groups.
-template <int pending>
-__device__ __forceinline__ void await_copy_groups() {
-#if __CUDA_ARCH__ >= 800
-  asm volatile("cp.async.wait_group %0;" :: "n"(pending) : "memory");
-#endif
-}
-
-// One result of a thread: its place among the thread's registers and in the whole, and its step.
-struct Cell {
-  int r, c;
-  int32_t i, j, k;
-};
-
-// `height` by `width` results, of which a thread has `rows` by `columns`, in runs of `neighbours`.
-// Shared memory holds `slots` passes of `steps` steps. Axis 0 counts rows, and axis 1 columns.
-template <int height, int width, int rows, int columns, int neighbours, int steps, int slots,
-          bool suits_tensor_cores = false>
-struct Tile {
-  static constexpr int depth = steps, stages = slots, threads = height / rows * (width / columns);
-  template <int axis>
-  static constexpr int side = axis ? width : height;
-  template <int axis>
-  static constexpr int cells = axis ? columns : rows;
-  template <int axis>
-  static constexpr int run = cells<axis> < neighbours ? cells<axis> : neighbours;
-
-  template <class T>
-  struct Cells {
-    T at[rows][columns];
-    __device__ T& operator[](Cell cell) { return at[cell.r][cell.c]; }
-  };
-
-  int32_t extent[2], origin[2];
-  int place[2];  // of the thread among the block's
-  int64_t batch;
-  bool is_inside;  // it reaches past no edge
-
-  __device__ Tile(int64_t all_rows, int64_t all_columns)
-      : extent{int32_t(all_rows), int32_t(all_columns)} {
-    const unsigned across = ceil_div(all_columns, width), down = ceil_div(all_rows, height);
-    origin[0] = blockIdx.x / across % down * height, origin[1] = blockIdx.x % across * width;
-    batch = blockIdx.x / across / down;
-    is_inside = extent[0] - origin[0] >= height && extent[1] - origin[1] >= width;
-    constexpr int warps_across = width / columns / (suits_tensor_cores ? 4 : 8);
-    const int lane = threadIdx.x % 32, warp = threadIdx.x / 32;
-    if constexpr (suits_tensor_cores) {
-      place[0] = warp / warps_across * 8 + lane / 4, place[1] = warp % warps_across * 4 + lane % 4;
-    } else {  // lanes in a zigzag, 4 by 8, read shared memory in the fewest transactions
-      place[0] = warp / warps_across * 4 + lane / 16 * 2 + lane % 2;
-      place[1] = warp % warps_across * 8 + lane / 2 % 8;
-    }
-  }
-
-  // How far the thread's `n`th row or column is from the tile's origin.
-  template <int axis>
-  __device__ int offset(int n) const {
-    return (n / run<axis> * (side<axis> / cells<axis>) + place[axis]) * run<axis> + n % run<axis>;
-  }
-
-  // Past the edge a thread repeats the last row or column, so that every read is in range.
-  __device__ int32_t clamped(int axis, int offset) const {
-    return origin[axis] + at_most(offset, extent[axis] - 1 - origin[axis]);
-  }
-
-  template <class Visit>
-  __device__ __forceinline__ void each_cell(Visit visit, int32_t k = 0) const {
-#pragma unroll
-    for (int r = 0; r < rows; ++r) {
-#pragma unroll
-      for (int n = 0; n < columns; ++n) {
-        const int c = r % 2 ? columns - 1 - n : n;  // turning round reuses an operand
-        visit(Cell{r, c, clamped(0, offset<0>(r)), clamped(1, offset<1>(c)), k});
-      }
-    }
-  }
-
-  template <class Test>
-  __device__ __forceinline__ bool any_cell(Test test) const {
-    bool passes = false;
-    each_cell([&](Cell cell) { passes |= test(cell); });
-    return __syncthreads_or(passes);
-  }
-
-  // Sends for the operands of `pass`, from whose start `left` steps are left.
-  template <class... Panels>
-  __device__ __forceinline__ void request([[maybe_unused]] uint32_t pass, int32_t left,
-                                          Panels&... panels) const {
-    // With few cells, tests that the compiler can spread among the steps cost less than a branch.
-    const bool is_full = rows * columns >= 64 && is_inside && left >= depth;
-    if (is_full) (panels.template request<true>(pass, left), ...);
-    else (panels.template request<false>(pass, left), ...);
-    end_copy_group();
-  }
-
-  template <class... Panels>
-  __device__ __forceinline__ void open(int32_t count, Panels&... panels) const {
-#pragma unroll 1
-    for (int pass = 0; pass < stages - 1; ++pass) {
-      if (pass * depth < count) request(pass, count - pass * depth, panels...);
-      else end_copy_group();  // no later request copies anything either
-    }
-  }
-
-  // Waits for the operands of `pass`, and sends for more to fill the slot of the pass before it.
-  template <class... Panels>
-  __device__ __forceinline__ void enter(uint32_t pass, int32_t left, Panels&... panels) const {
-    (panels.complete(pass, left), ...);
-    await_copy_groups<stages - 2>();
-    __syncthreads();
-    (panels.enter(pass), ...);
-    request(pass + stages - 1, left - (stages - 1) * depth, panels...);
-  }
-
-  // Calls `step(cell, operands...)` for each cell, by rising `cell.k`.
-  template <class Step, class... Panels>
-  __device__ __forceinline__ void fold(int32_t count, Step step, Panels... panels) const {
-    const auto read = [&](int d, int set) { (panels.read(d, set), ...); };
-    const auto take = [&](int32_t k, int set) {
-      each_cell([&](Cell cell) { step(cell, panels.operand(set, cell)...); }, k);
-    };
-    in_passes<1>(count, read, take, step, panels...);
-  }
-
-  // In a whole pass, `take(k, set)` does `stride` steps while `read(d, set)` fills the other set of
-  // registers for the next ones. The steps that remain go singly.
-  template <int stride, class Read, class Take, class Step, class... Panels>
-  __device__ __forceinline__ void in_passes(int32_t count, Read read, Take take, Step step,
-                                            Panels&... panels) const {
-    if (count == 0) return;
-    open(count, panels...);
-    enter(0, count, panels...);
-    read(0, 0);
-    int32_t left = count;  // the only counter, as the largest tile has no register to spare
-    while (left >= depth) {
-      const int32_t first = count - left;
-#pragma unroll
-      for (int d = 0; d < depth; d += stride) {
-        if (d == depth - stride) {
-          left -= depth;
-          enter(uint32_t(count - left) / depth, left, panels...);
-        }
-        read((d + stride) % depth, (d / stride + 1) % 2);
-        take(first + d, d / stride % 2);
-      }
-    }
-#pragma unroll 1
-    for (int d = 0; d < count % depth; ++d) {
-      (panels.read(d, 0), ...);
-      each_cell([&](Cell cell) { step(cell, panels.operand(0, cell)...); }, count - left + d);
-    }
-  }
-
-  __device__ int64_t position(int64_t matrix, int64_t i, int64_t j) const {
-    return (matrix * extent[0] + i) * extent[1] + j;
-  }
-
-  template <class T>
-  __device__ __forceinline__ void store(T* matrices, const Cells<T>& results) const {
-#pragma unroll
-    for (int r = 0; r < rows; ++r) {
-#pragma unroll
-      for (int c = 0; c < columns; c += run<1>) {
-        const int64_t i = int64_t(origin[0]) + offset<0>(r), j = int64_t(origin[1]) + offset<1>(c);
-        if (i >= extent[0] || j >= extent[1]) continue;
-        Run<T, run<1>> some;
-#pragma unroll
-        for (int n = 0; n < run<1>; ++n) some.at[n] = results.at[r][c + n];
-        store_run(matrices + position(batch, i, j), some, at_most(extent[1] - j, run<1>));
-      }
-    }
-  }
-};
 
 // `slots` runs of `length` elements, which start at `first` and then `gap` elements apart. Unless
 // it `is_whole`, only `count` elements from `first` on exist, and the others must not trap.

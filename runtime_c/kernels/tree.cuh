@@ -117,20 +117,20 @@ struct TreeTile {
 // piece: finish_tree
 // One block reduces the tiles' results in place, and puts `first_value` on their left.
 // Thread 0 gets the result.
-template <class Tile, class T, class Combine>
+template <class Shape, class T, class Combine>
 __device__ T finish_tree(T first_value, T* subtrees, int64_t count, Combine combine) {
   const auto load = [&](int64_t first, int length, auto& run) {
-    run = load_run<Tile::row_size / 32>(subtrees + first, length);
+    run = load_run<Shape::row_size / 32>(subtrees + first, length);
   };
   if (count == 0) return first_value;
-  for (; count > Tile::OneRow::size; count = ceil_div(count, Tile::size)) {
-    for (int64_t tile = 0; tile * Tile::size < count; ++tile) {
-      const T root = Tile::reduce(tile, count, load, combine);
+  for (; count > Shape::OneRow::size; count = ceil_div(count, Shape::size)) {
+    for (int64_t tile = 0; tile * Shape::size < count; ++tile) {
+      const T root = Shape::reduce(tile, count, load, combine);
       if (threadIdx.x == 0) subtrees[tile] = root;
       __syncthreads();
     }
   }
   // With a row each, all warps wait for memory together.
-  const T root = Tile::OneRow::reduce(0, count, load, combine);
+  const T root = Shape::OneRow::reduce(0, count, load, combine);
   return threadIdx.x == 0 ? combine(first_value, root) : root;
 }
