@@ -61,6 +61,7 @@ FILES = (
     "kernels/patches.cuh",
     "kernels/windows.cuh",
     "kernels/convoy.cuh",
+    "kernels/rotas.cuh",
     "kernels/bursts.cuh",
     "tensor/doubles.cuh",
     "tensor/mma.cuh",

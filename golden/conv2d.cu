@@ -262,6 +262,16 @@ struct alignas(sizeof(T) * length % 16 == 0 ? 16 : alignof(T) * length) Run {
   T at[length];
 };
 
+// The compiler would rather work each address out from the start, in 64 bits, than keep this one.
+template <class T>
+__device__ __forceinline__ T* opaque(T* pointer) {
+#ifdef __CUDA_ARCH__
+  asm("" : "+l"(pointer));
+  __builtin_assume(__isGlobal(pointer));
+#endif
+  return pointer;
+}
+
 // An element that has several values.
 template <class First, class... Rest>
 struct Fields {
@@ -317,16 +327,6 @@ __device__ __forceinline__ void await_copy_groups() {
 #if __CUDA_ARCH__ >= 800
   asm volatile("cp.async.wait_group %0;" :: "n"(pending) : "memory");
 #endif
-}
-
-// The compiler would rather work each address out from the start, in 64 bits, than keep this one.
-template <class T>
-__device__ __forceinline__ T* opaque(T* pointer) {
-#ifdef __CUDA_ARCH__
-  asm("" : "+l"(pointer));
-  __builtin_assume(__isGlobal(pointer));
-#endif
-  return pointer;
 }
 
 // One result: where it is among the thread's cells, in the patch, and in the whole.

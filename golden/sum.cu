@@ -236,7 +236,7 @@ __device__ __forceinline__ T shuffled(T value, Shuffle shuffle) {
 // The `value` of another lane, counted round the warp. Every lane in `mask` must call it.
 template <class T>
 __device__ __forceinline__ T from_lane(T value, int lane, unsigned mask = ~0u) {
-  return shuffled(value, [=](uint32_t word) { return __shfl_sync(mask, word, lane & 31); });
+  return shuffled(value, [=](uint32_t word) { return __shfl_sync(mask, word, lane); });
 }
 
 // The tree of values that stand `span` elements apart, when `count` elements exist.

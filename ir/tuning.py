@@ -105,29 +105,36 @@ LOOKAHEAD_BYTES: Final = 64
 HEAVY_LOOKAHEAD_BYTES: Final = 256
 # A thread's run of elements stays within the instruction cache.
 STRIP_STEPS: Final = 2048
-# Neighbours under a word each, of which a thread loads whole runs: beyond this they cost registers.
-STRIP_MOST_INTERLEAVED: Final = 4
+# Neighbours of which a thread loads whole runs, to take them apart: more would cost registers.
+MOST_INTERLEAVED: Final = 4
 # Heavy elements are bound by instructions, so a thread's set-up is shared among this many runs.
 HEAVY_STRIP_RUNS: Final = 2
 
-# --- Convoys: a few long folds ---
+# --- Convoys and rotas: a few long folds ---
 
 # Fewer folds than this cannot keep memory busy by their own loads, so they travel in convoys.
 CONVOY_MOST_CELLS: Final = 1 << 16
-# A shorter fold ends before its first passes have filled the ring.
-CONVOY_LEAST_STEPS: Final = 256
+# A shorter fold ends before such schedules have got going.
+LONG_FOLD_STEPS: Final = 256
 # With these, copying a pass takes no longer than folding one, and each scheduler has a warp.
 CONVOY_SUPPLYING_WARPS: Final = 4
 # A convoy's ring: what a multiprocessor needs in flight, and small enough that it can hold five.
 CONVOY_SHARED_BYTES: Final = 45056
-CONVOY_COPYING_BLOCKS: Final = 5
-# With more convoys than this on a multiprocessor, a thread for each fold computes as fast.
-CONVOY_COMPUTING_BLOCKS: Final = 3
-# Computing ahead pays if it is this many times the work that stays in order and the handing over.
-CONVOY_COMPUTED_SHARE: Final = 3
-# Such a warp takes enough steps at once to hide their latency, if they fit in so many bytes.
-CONVOY_COMPUTED_STEPS: Final = 8
-CONVOY_COMPUTED_BYTES: Final = 256
+CONVOY_RESIDENT_BLOCKS: Final = 5
+# With more folds than this, a thread for each keeps three schedulers in four busy, and is as fast.
+ROTA_MOST_CELLS: Final = 12672
+# A warp for each scheduler of a multiprocessor, so that they are loaded evenly.
+ROTA_THREADS: Final = 128
+ROTA_RESIDENT_BLOCKS: Final = 3
+# How much longer a warp takes if no other fills its waits.
+ROTA_IDLE_PERCENT: Final = 30
+# A rota pays if what its lanes share out is this many times the work that they take in turn.
+ROTA_AHEAD_SHARE: Final = 3
+# What a turn costs beyond its steps and the shuffles of the state.
+ROTA_TURN_STEPS: Final = 6
+# So a turn has this many steps, if what they read and prepare fits in so many bytes of registers.
+ROTA_STEPS: Final = 16
+ROTA_HELD_BYTES: Final = 512
 
 # --- Teams: operators within a map ---
 

@@ -20,7 +20,7 @@ from mapal.emit.code import (
     string_literal,
 )
 from mapal.emit.kernels.lookahead import fold_with_lookahead
-from mapal.emit.schedules.nest import Addresses, Axis
+from mapal.emit.schedules.nest import Addresses, Axis, Nest
 from mapal.emit.serial import DeviceBody
 from mapal.ir import tuning
 from mapal.ir.analysis.placement import Place, Step
@@ -141,6 +141,14 @@ class Kernel(DeviceBody):
         indices = expressions.coordinates(number, [self.size(axis.extent) for axis in axes])
         for axis, index in zip(axes, indices, strict=True):
             self.let(axis.index, f"int32_t({index})", wish)
+
+    def finish_cell(self, nest: Nest, nodes: Sequence[Node], number: str) -> None:
+        """Computes the last `nodes` of the cell of that `number`, and stores its results."""
+        offsets = [
+            f"{number} * {self.size(value.type.count)}" if value.is_array else number
+            for value in nest.body.results
+        ]
+        self.element(nest.body, nodes, nest.arrays, offsets)
 
     def give_results(self, values: Sequence[str]) -> None:
         """Thread 0 has the scalars that the step's one node gives."""

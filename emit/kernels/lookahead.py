@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from mapal.emit.code import bare
 from mapal.emit.kernels.sources import Source, swept, taking_operands
 from mapal.emit.schedules.powers import power_of_two_within
-from mapal.emit.schedules.sweeps import bytes_per_step, find_sweeps
+from mapal.emit.schedules.sweeps import bytes_per_step, find_interleaved, find_sweeps
 from mapal.ir import tuning
 from mapal.ir.analysis.placement import Place
 from mapal.ir.analysis.work import estimate
@@ -34,6 +34,7 @@ def fold_with_lookahead(kernel: Kernel, fold: Fold) -> bool:
         return False
     sweeps = find_sweeps(fold, kernel.addresses, plans)
     sweeps = {read: sweep for read, sweep in sweeps.items() if read not in kernel.staged}
+    sweeps |= find_interleaved(sweeps)
     if not 0 < (each_step := bytes_per_step(sweeps.values())) <= tuning.LOOKAHEAD_BYTES:
         return False
     length = tuning.WIDEST_ACCESS // max(sweep.array.type.scalar.bytes for sweep in sweeps.values())

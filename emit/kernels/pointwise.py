@@ -8,12 +8,13 @@ from contextlib import ExitStack
 from mapal.emit import expressions
 from mapal.emit.body import Body
 from mapal.emit.code import Let, Statement, bare, call
-from mapal.emit.kernels.arms import Condition, each_arm
+from mapal.emit.kernels.arms import Condition, compared, each_arm
 from mapal.emit.kernels.kernel import Kernel
 from mapal.emit.schedules.nest import Nest
 from mapal.ir import tuning
 from mapal.ir.analysis.placement import Step
 from mapal.ir.nodes import Region
+from mapal.ir.poly import Poly
 
 
 def launch_pointwise(host: Body, step: Step, nest: Nest) -> None:
@@ -37,6 +38,22 @@ def launch_or_fall_back(
             launch_pointwise(host, step, nest)
         else:
             launch()
+
+
+def launch_if_few_and_long(
+    host: Body,
+    step: Step,
+    nest: Nest,
+    folds: Poly,
+    most: int,
+    steps: Poly,
+    launch: Callable[[], None],
+) -> None:
+    """Folds that turn out to be many or short get a thread each after all."""
+    suits = [] if folds.constant is not None else [compared(host, folds, "<=", most)]
+    if steps.constant is None:
+        suits.append(compared(host, steps, ">=", tuning.LONG_FOLD_STEPS))
+    launch_or_fall_back(host, step, nest, suits, launch)
 
 
 class _PointwiseWriter:
@@ -103,8 +120,4 @@ class _PointwiseWriter:
                 kernel.let(axis.index, f"int32_t({index})", "ijk"[depth % 3])
                 if axis is not nest.axes[-1]:
                     kernel.sequence(axis.nodes)
-            offsets = [
-                f"{cell} * {kernel.size(value.type.count)}" if value.is_array else cell
-                for value in nest.body.results
-            ]
-            kernel.element(nest.body, nest.axes[-1].nodes, nest.arrays, offsets)
+            kernel.finish_cell(nest, nest.axes[-1].nodes, cell)

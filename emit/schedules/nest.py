@@ -11,12 +11,14 @@ from mapal.ir.analysis.links import makers_of
 from mapal.ir.analysis.nests import closing_map
 from mapal.ir.analysis.plans import Plans
 from mapal.ir.analysis.slices import values_read
-from mapal.ir.analysis.work import is_view
+from mapal.ir.analysis.work import estimate, is_view
 from mapal.ir.nodes import (
     Call,
+    Fold,
     Index,
     Loop,
     Node,
+    Pack,
     Prim,
     Region,
     Size,
@@ -40,7 +42,7 @@ class Nest:
     """Maps within maps that one launch covers. Threads repeat the work of the outer axes."""
 
     axes: tuple[Axis, ...]
-    levels: tuple[Node, ...]  # the map of each axis
+    levels: tuple[Node, ...]  # the map of each axis. The last may be a reduction.
     arrays: tuple[Value, ...]  # for each result of the innermost, the array that collects it
 
     @staticmethod
@@ -60,7 +62,31 @@ class Nest:
 
     @property
     def body(self) -> Region:
-        return self.innermost.body
+        return self.innermost.regions[0]
+
+    @property
+    def cells(self) -> Poly:
+        return Poly.product(axis.extent for axis in self.axes)
+
+    @property
+    def outer_nodes(self) -> tuple[Node, ...]:
+        """What runs before the last index is known."""
+        return tuple(node for axis in self.axes[:-1] for node in axis.nodes)
+
+    def long_fold(self, plans: Plans) -> Fold | None:
+        """The one that is the most work for a cell, if it has many steps.
+
+        The cell must make no array, except by packing its results at the end.
+        """
+        nodes = list(self.body.nodes)
+        while nodes and isinstance(nodes[-1], Pack) and nodes[-1].result in self.body.results:
+            nodes.pop()
+        if plans.work.of(*nodes).makes_arrays:
+            return None
+        folds = [node for node in nodes if isinstance(node, Fold)]
+        fold = max(folds, key=lambda node: plans.work.of(node).steps, default=None)
+        is_long = fold and estimate(fold.extent) >= tuning.LONG_FOLD_STEPS
+        return fold if is_long and self.arrays else None
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,6 +126,13 @@ def has_open_loop(nest: Nest, plans: Plans) -> bool:
                 seen.add(node.callee)
                 pending.append(plans.program.functions[node.callee].body.nodes)
     return False
+
+
+def cannot_fail(node: Node) -> bool:
+    """On any inputs, even those that a guard or the order of steps would have kept from it."""
+    if isinstance(node, Prim):
+        return not node.is_integer_division
+    return isinstance(node, Size) or is_view(node)
 
 
 class Addresses:
@@ -182,7 +215,7 @@ class Addresses:
         accesses = []
         for node in nodes:
             if isinstance(node, Index) and not is_view(node):
-                array, offset = self._locate(node)
+                array, offset = self.locate(node)
                 if array in self.captured:
                     accesses.append(Access(node, array, self._rejoined(offset)))
         return accesses
@@ -199,9 +232,10 @@ class Addresses:
                         offset = offset if self.symbol(quotient) in joined.symbols else joined
         return offset
 
-    def _locate(self, node: Index) -> tuple[Value, Poly]:
+    def locate(self, node: Index) -> tuple[Value, Poly]:
+        """The whole array that it reads, and where its scalar or its row starts."""
         view = self._definitions.get(node.array)
-        array, offset = self._locate(view) if isinstance(view, Index) else (node.array, Poly())
+        array, offset = self.locate(view) if isinstance(view, Index) else (node.array, Poly())
         for depth, index in enumerate(self._bounds.indices[node], 1):
             offset += index * node.array.type.indexed(depth).count
         return array, offset

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from mapal.emit.schedules.nest import Addresses, Nest
-from mapal.emit.schedules.sweeps import Sweep, find_sweeps
+from mapal.emit.schedules.sweeps import Sweep, find_interleaved, find_sweeps
 from mapal.ir import tuning
 from mapal.ir.analysis.plans import Plans
 from mapal.ir.analysis.work import estimate
@@ -25,7 +25,8 @@ def find_strips(nest: Nest, addresses: Addresses, plans: Plans) -> Strips | None
     inner = nest.axes[-1]
     found = find_sweeps(nest.innermost, addresses, plans)
     sweeps = {read: sweep for read, sweep in found.items() if sweep.is_contiguous}
-    sweeps |= (interleaved := _interleaved(found))
+    narrow = {read: sweep for read, sweep in found.items() if sweep.array.type.scalar.bytes < 4}
+    sweeps |= (interleaved := find_interleaved(narrow))
     moved = [*nest.arrays, *(sweep.array for sweep in sweeps.values())]
     if not nest.arrays or any(value.is_array for value in nest.body.results):
         return None
@@ -39,17 +40,3 @@ def find_strips(nest: Nest, addresses: Addresses, plans: Plans) -> Strips | None
             return None
     is_heavy |= bool(interleaved)
     return Strips(nest, length, sweeps, is_heavy) if estimate(inner.extent) >= length else None
-
-
-def _interleaved(sweeps: Mapping[Index, Sweep]) -> dict[Index, Sweep]:
-    """Those that together read all of each few narrow neighbours, such as a pixel's colours."""
-    found, known = {}, set(sweeps.values())
-    for read, sweep in sweeps.items():
-        width = sweep.stride.constant or 0
-        if 1 < width <= tuning.STRIP_MOST_INTERLEAVED and sweep.array.type.scalar.bytes < 4:
-            for place in range(width):
-                if all(
-                    replace(sweep, start=sweep.start + n - place) in known for n in range(width)
-                ):
-                    found[read] = replace(sweep, place=place)
-    return found

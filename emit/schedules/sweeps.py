@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from itertools import takewhile
 
 from mapal.emit.schedules.nest import Addresses
+from mapal.ir import tuning
 from mapal.ir.analysis.plans import Plans
 from mapal.ir.nodes import Index, Node, Value
 from mapal.ir.poly import Poly
@@ -43,6 +44,20 @@ def find_sweeps(loop: Node, addresses: Addresses, plans: Plans) -> dict[Index, S
             if needs is not None:
                 sweeps[access.node] = Sweep(access.array, start, stride, loop.extent, needs)
     return sweeps
+
+
+def find_interleaved(sweeps: Mapping[Index, Sweep]) -> dict[Index, Sweep]:
+    """Those that together read all of each few neighbours, such as a pixel's colours."""
+    found, known = {}, set(sweeps.values())
+    for read, sweep in sweeps.items():
+        width = sweep.stride.constant or 0
+        if 1 < width <= tuning.MOST_INTERLEAVED:
+            for place in range(width):
+                if all(
+                    replace(sweep, start=sweep.start + n - place) in known for n in range(width)
+                ):
+                    found[read] = replace(sweep, place=place)
+    return found
 
 
 def bytes_per_step(sweeps: Iterable[Sweep]) -> int:

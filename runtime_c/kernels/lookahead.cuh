@@ -1,16 +1,5 @@
 // One thread's steps in order, with the loads of its sources made well before their use.
 
-// piece: opaque
-// The compiler would rather work each address out from the start, in 64 bits, than keep this one.
-template <class T>
-__device__ __forceinline__ T* opaque(T* pointer) {
-#ifdef __CUDA_ARCH__
-  asm("" : "+l"(pointer));
-  __builtin_assume(__isGlobal(pointer));
-#endif
-  return pointer;
-}
-
 // piece: Lookahead
 // A source, and the two chunks of it that a thread holds: the one in use and the next.
 template <class Chunk, class Source>

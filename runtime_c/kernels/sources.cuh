@@ -109,6 +109,28 @@ __device__ Contiguous<T> contiguous(const T* start) {
   return {start};
 }
 
+// piece: load_unsplit
+#include <cstring>
+// From an array that the kernel only reads. nvcc would load just the elements that each user needs.
+template <class T, int length>
+__device__ __forceinline__ Run<T, length> load_unsplit(const Run<T, length>* from) {
+  Run<T, length> run;
+#ifdef __CUDA_ARCH__
+  if constexpr (sizeof run % 16 == 0) {
+    uint4 words[sizeof run / 16];
+    auto* next = reinterpret_cast<const uint4*>(from);
+#pragma unroll
+    for (uint4& four : words) {
+      asm("ld.global.nc.v4.u32 {%0, %1, %2, %3}, [%4];"
+          : "=r"(four.x), "=r"(four.y), "=r"(four.z), "=r"(four.w) : "l"(next++));
+    }
+    memcpy(&run, words, sizeof run);
+  } else
+#endif
+    run = *from;
+  return run;
+}
+
 // piece: interleaved
 // The source of `start[k * width + field]`, where all fields exist. Those of one array share loads.
 template <int width, int field, class T>
@@ -119,16 +141,17 @@ struct Interleaved {
   __device__ bool fits(Share share) const { return share.fits(start + share.first * (width - 1)); }
 
   template <class Share>
-  __device__ __forceinline__ Values<T, Share> operator()(Share share) const {
-    static_assert(Share::slots == 1 && Share::is_whole, "it is only for runs that fit");
+  __device__ __forceinline__ Values<T, Share> operator()(Share share, bool is_wide = true) const {
+    static_assert(Share::is_whole, "its runs must be whole, and follow each other");
+    if (!is_wide) return strided(start + field, width)(share);
     using Piece = Run<T, Share::length>;
     const Piece* const first = reinterpret_cast<const Piece*>(start + share.first * width);
-    Piece pieces[width];
+    Piece pieces[Share::slots * width];
 #pragma unroll
-    for (int n = 0; n < width; ++n) pieces[n] = first[n];
+    for (int n = 0; n < Share::slots * width; ++n) pieces[n] = load_unsplit(first + n);
     Values<T, Share> values;
 #pragma unroll
-    for (int n = 0, at = field; n < Share::length; ++n, at += width) {
+    for (int n = 0, at = field; n < Share::size; ++n, at += width) {
       values[n] = pieces[at / Share::length].at[at % Share::length];
     }
     return values;

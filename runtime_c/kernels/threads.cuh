@@ -63,6 +63,17 @@ __device__ __forceinline__ void store_run(T* first, const Run<T, length>& run, i
   }
 }
 
+// piece: opaque
+// The compiler would rather work each address out from the start, in 64 bits, than keep this one.
+template <class T>
+__device__ __forceinline__ T* opaque(T* pointer) {
+#ifdef __CUDA_ARCH__
+  asm("" : "+l"(pointer));
+  __builtin_assume(__isGlobal(pointer));
+#endif
+  return pointer;
+}
+
 // piece: keep_looping
 // C++ may assume that a loop without side effects ends, and a Mapal loop need not.
 __host__ __device__ inline void keep_looping() { asm volatile(""); }
@@ -117,7 +128,7 @@ __device__ __forceinline__ T shuffled(T value, Shuffle shuffle) {
 // The `value` of another lane, counted round the warp. Every lane in `mask` must call it.
 template <class T>
 __device__ __forceinline__ T from_lane(T value, int lane, unsigned mask = ~0u) {
-  return shuffled(value, [=](uint32_t word) { return __shfl_sync(mask, word, lane & 31); });
+  return shuffled(value, [=](uint32_t word) { return __shfl_sync(mask, word, lane); });
 }
 
 // piece: count_below

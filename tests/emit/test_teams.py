@@ -262,4 +262,4 @@ def test_teams_and_lookahead_are_chosen():
     text = kernels(ROWS)
     assert (text.count("Team<"), text.count("Teams::columns"), text.count("in_order<")) == (6, 2, 3)
     assert text.count("in_convoy<") == 2
-    assert [kernels(FOLDS).count(f"in_{kind}convoy<") for kind in ("", "computing_")] == [1, 2]
+    assert [kernels(FOLDS).count(f"in_{kind}<") for kind in ("convoy", "rota")] == [1, 2]
