@@ -55,6 +55,7 @@ FILES = (
     "kernels/stores.cuh",
     "kernels/lookahead.cuh",
     "kernels/lanes.cuh",
+    "kernels/tile_rows.cuh",
     "kernels/teams.cuh",
     "kernels/team_scan.cuh",
     "kernels/crews.cuh",

@@ -421,6 +421,12 @@ __device__ __forceinline__ auto run_of_field(const Run<Element, length>& element
   return run;
 }
 
+template <class... Rest>
+__host__ __device__ constexpr int64_t longest(int64_t most, Rest... rest) {
+  ((most = rest > most ? rest : most), ...);
+  return most;
+}
+
 // Thread 0 calls `advance(k, element)` in order. The `feeders` after its warp call `load`.
 template <class T, int feeders, int rows, int length, class Load, class Advance>
 __device__ void relay_fold(int64_t extent, Load load, Advance advance) {
@@ -496,14 +502,16 @@ struct alignas(16) Staged {
 //
 // Columns change places in pairs. A result and its column's operand then lie in different banks of
 // registers, though both move in aligned runs.
-template <bool along_k, class T, class Shape, int axis>
+template <bool along_k, class T, class Shape, int axis, int most_lanes = 32>
 struct Panel {
   using Ring = Staged<T, Shape, axis>;
   static constexpr int side = Shape::template side<axis>, cells = Shape::template cells<axis>;
   static constexpr int run = Shape::template run<axis>;
   static constexpr int length = along_k ? Shape::depth : side;
   static constexpr int lines = along_k ? side : Shape::depth;
-  static constexpr int lanes = along_k ? 8 : side < 32 ? side : 32;  // for a line, without conflict
+  // For a line. Eight along `k` meet no conflict, and more are needed only if there are few lines.
+  static constexpr int lanes =
+      along_k ? longest(8, Shape::threads / side) : side < most_lanes ? side : most_lanes;
   static_assert(length % lanes == 0 && lines % (Shape::threads / lanes) == 0);
 
   const Shape& tile;
@@ -520,8 +528,9 @@ struct Panel {
     return pass % Shape::stages ? Ring::slot : (1 - Shape::stages) * Ring::slot;
   }
 
-  __device__ static int x() { return along_k ? threadIdx.x / lanes : threadIdx.x % lanes; }
-  __device__ static int d() { return along_k ? threadIdx.x % lanes : threadIdx.x / lanes; }
+  __device__ static int own_line() { return lanes == Shape::threads ? 0 : threadIdx.x / lanes; }
+  __device__ static int x() { return along_k ? own_line() : threadIdx.x % lanes; }
+  __device__ static int d() { return along_k ? threadIdx.x % lanes : own_line(); }
 
   // Calls `put(to, dx, dd)` for each of the thread's places `(x() + dx, d() + dd)` in `pass`.
   template <class Put>
@@ -627,6 +636,8 @@ template <int height, int width, int rows, int columns, int neighbours, int step
           bool suits_tensor_cores = false>
 struct Tile {
   static constexpr int depth = steps, stages = slots, threads = height / rows * (width / columns);
+  static constexpr int lanes_in_row = suits_tensor_cores ? 4 : 8;
+  static constexpr int lanes_apart = suits_tensor_cores ? 1 : 2;  // of neighbours in a row
   template <int axis>
   static constexpr int side = axis ? width : height;
   template <int axis>
@@ -638,6 +649,14 @@ struct Tile {
   struct Cells {
     T at[rows][columns];
     __device__ T& operator[](Cell cell) { return at[cell.r][cell.c]; }
+
+    template <int length>
+    __device__ __forceinline__ Run<T, length> neighbours_from(int r, int c) const {
+      Run<T, length> some;
+#pragma unroll
+      for (int n = 0; n < length; ++n) some.at[n] = at[r][c + n];
+      return some;
+    }
   };
 
   int32_t extent[2], origin[2];
@@ -645,13 +664,14 @@ struct Tile {
   int64_t batch;
   bool is_inside;  // it reaches past no edge
 
-  __device__ Tile(int64_t all_rows, int64_t all_columns)
+  // The block has `span` columns, and starts with the first tile of them.
+  __device__ Tile(int64_t all_rows, int64_t all_columns, int32_t span = width)
       : extent{int32_t(all_rows), int32_t(all_columns)} {
-    const unsigned across = ceil_div(all_columns, width), down = ceil_div(all_rows, height);
-    origin[0] = blockIdx.x / across % down * height, origin[1] = blockIdx.x % across * width;
+    const unsigned across = ceil_div(all_columns, span), down = ceil_div(all_rows, height);
+    origin[0] = blockIdx.x / across % down * height, origin[1] = blockIdx.x % across * span;
     batch = blockIdx.x / across / down;
     is_inside = extent[0] - origin[0] >= height && extent[1] - origin[1] >= width;
-    constexpr int warps_across = width / columns / (suits_tensor_cores ? 4 : 8);
+    constexpr int warps_across = width / columns / lanes_in_row;
     const int lane = threadIdx.x % 32, warp = threadIdx.x / 32;
     if constexpr (suits_tensor_cores) {
       place[0] = warp / warps_across * 8 + lane / 4, place[1] = warp % warps_across * 4 + lane % 4;
@@ -772,9 +792,7 @@ struct Tile {
       for (int c = 0; c < columns; c += run<1>) {
         const int64_t i = int64_t(origin[0]) + offset<0>(r), j = int64_t(origin[1]) + offset<1>(c);
         if (i >= extent[0] || j >= extent[1]) continue;
-        Run<T, run<1>> some;
-#pragma unroll
-        for (int n = 0; n < run<1>; ++n) some.at[n] = results.at[r][c + n];
+        const auto some = results.template neighbours_from<run<1>>(r, c);
         store_run(matrices + position(batch, i, j), some, at_most(extent[1] - j, run<1>));
       }
     }

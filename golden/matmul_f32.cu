@@ -182,6 +182,12 @@ __device__ __forceinline__ void store_run(T* first, const Run<T, length>& run, i
   }
 }
 
+template <class... Rest>
+__host__ __device__ constexpr int64_t longest(int64_t most, Rest... rest) {
+  ((most = rest > most ? rest : most), ...);
+  return most;
+}
+
 // Starts a copy of 4, 8 or 16 bytes to shared memory, if `wanted`. An older GPU makes it at once.
 template <class T>
 __device__ __forceinline__ void copy_ahead(T* to, const T* from, bool wanted) {
@@ -227,14 +233,16 @@ struct alignas(16) Staged {
 //
 // Columns change places in pairs. A result and its column's operand then lie in different banks of
 // registers, though both move in aligned runs.
-template <bool along_k, class T, class Shape, int axis>
+template <bool along_k, class T, class Shape, int axis, int most_lanes = 32>
 struct Panel {
   using Ring = Staged<T, Shape, axis>;
   static constexpr int side = Shape::template side<axis>, cells = Shape::template cells<axis>;
   static constexpr int run = Shape::template run<axis>;
   static constexpr int length = along_k ? Shape::depth : side;
   static constexpr int lines = along_k ? side : Shape::depth;
-  static constexpr int lanes = along_k ? 8 : side < 32 ? side : 32;  // for a line, without conflict
+  // For a line. Eight along `k` meet no conflict, and more are needed only if there are few lines.
+  static constexpr int lanes =
+      along_k ? longest(8, Shape::threads / side) : side < most_lanes ? side : most_lanes;
   static_assert(length % lanes == 0 && lines % (Shape::threads / lanes) == 0);
 
   const Shape& tile;
@@ -251,8 +259,9 @@ struct Panel {
     return pass % Shape::stages ? Ring::slot : (1 - Shape::stages) * Ring::slot;
   }
 
-  __device__ static int x() { return along_k ? threadIdx.x / lanes : threadIdx.x % lanes; }
-  __device__ static int d() { return along_k ? threadIdx.x % lanes : threadIdx.x / lanes; }
+  __device__ static int own_line() { return lanes == Shape::threads ? 0 : threadIdx.x / lanes; }
+  __device__ static int x() { return along_k ? own_line() : threadIdx.x % lanes; }
+  __device__ static int d() { return along_k ? threadIdx.x % lanes : own_line(); }
 
   // Calls `put(to, dx, dd)` for each of the thread's places `(x() + dx, d() + dd)` in `pass`.
   template <class Put>
@@ -376,6 +385,8 @@ template <int height, int width, int rows, int columns, int neighbours, int step
           bool suits_tensor_cores = false>
 struct Tile {
   static constexpr int depth = steps, stages = slots, threads = height / rows * (width / columns);
+  static constexpr int lanes_in_row = suits_tensor_cores ? 4 : 8;
+  static constexpr int lanes_apart = suits_tensor_cores ? 1 : 2;  // of neighbours in a row
   template <int axis>
   static constexpr int side = axis ? width : height;
   template <int axis>
@@ -387,6 +398,14 @@ struct Tile {
   struct Cells {
     T at[rows][columns];
     __device__ T& operator[](Cell cell) { return at[cell.r][cell.c]; }
+
+    template <int length>
+    __device__ __forceinline__ Run<T, length> neighbours_from(int r, int c) const {
+      Run<T, length> some;
+#pragma unroll
+      for (int n = 0; n < length; ++n) some.at[n] = at[r][c + n];
+      return some;
+    }
   };
 
   int32_t extent[2], origin[2];
@@ -394,13 +413,14 @@ struct Tile {
   int64_t batch;
   bool is_inside;  // it reaches past no edge
 
-  __device__ Tile(int64_t all_rows, int64_t all_columns)
+  // The block has `span` columns, and starts with the first tile of them.
+  __device__ Tile(int64_t all_rows, int64_t all_columns, int32_t span = width)
       : extent{int32_t(all_rows), int32_t(all_columns)} {
-    const unsigned across = ceil_div(all_columns, width), down = ceil_div(all_rows, height);
-    origin[0] = blockIdx.x / across % down * height, origin[1] = blockIdx.x % across * width;
+    const unsigned across = ceil_div(all_columns, span), down = ceil_div(all_rows, height);
+    origin[0] = blockIdx.x / across % down * height, origin[1] = blockIdx.x % across * span;
     batch = blockIdx.x / across / down;
     is_inside = extent[0] - origin[0] >= height && extent[1] - origin[1] >= width;
-    constexpr int warps_across = width / columns / (suits_tensor_cores ? 4 : 8);
+    constexpr int warps_across = width / columns / lanes_in_row;
     const int lane = threadIdx.x % 32, warp = threadIdx.x / 32;
     if constexpr (suits_tensor_cores) {
       place[0] = warp / warps_across * 8 + lane / 4, place[1] = warp % warps_across * 4 + lane % 4;
@@ -521,9 +541,7 @@ struct Tile {
       for (int c = 0; c < columns; c += run<1>) {
         const int64_t i = int64_t(origin[0]) + offset<0>(r), j = int64_t(origin[1]) + offset<1>(c);
         if (i >= extent[0] || j >= extent[1]) continue;
-        Run<T, run<1>> some;
-#pragma unroll
-        for (int n = 0; n < run<1>; ++n) some.at[n] = results.at[r][c + n];
+        const auto some = results.template neighbours_from<run<1>>(r, c);
         store_run(matrices + position(batch, i, j), some, at_most(extent[1] - j, run<1>));
       }
     }
@@ -579,10 +597,76 @@ __global__ void __launch_bounds__(128, 4) matmul_tiles_64x64(float* __restrict__
 }
 
 // matmul_f32.mapal:3  a -> map { row ->
+// A block for each 32 x 128 tile of results.
+__global__ void __launch_bounds__(128, 4) matmul_tiles_32x128(float* __restrict__ out,
+    const float* __restrict__ a, const float* __restrict__ b, int64_t M, int64_t K, int64_t N) {
+  using Shape = Tile<32, 128, 8, 4, 4, 16, 4>;
+  const Shape tile(M, N);
+  __shared__ Staged<float, Shape, 0> a_staged;
+  const auto a_panel = strided_panel<true>(tile, a_staged, a, K, 1);
+  __shared__ Staged<float, Shape, 1> b_staged;
+  const auto b_panel = strided_panel<false>(tile, b_staged, b, 1, N);
+  Shape::Cells<float> cells;
+  tile.each_cell([&](Cell cell) {
+    cells[cell] = 0.0f;
+  });
+  tile.fold(K, [&](Cell cell, float a_panel_k, float b_panel_k) {
+    const float acc = cells[cell];
+    // matmul_f32.mapal:5  (0.0, [0..K]) -> fold { acc, k -> acc + row[k] * b[k][j] }
+    cells[cell] = fused_mul_add(a_panel_k, b_panel_k, acc);
+  }, a_panel, b_panel);
+  tile.store(out, cells);
+}
+
+// matmul_f32.mapal:3  a -> map { row ->
+// A block for each 128 x 32 tile of results.
+__global__ void __launch_bounds__(128, 4) matmul_tiles_128x32(float* __restrict__ out,
+    const float* __restrict__ a, const float* __restrict__ b, int64_t M, int64_t K, int64_t N) {
+  using Shape = Tile<128, 32, 8, 4, 4, 16, 4>;
+  const Shape tile(M, N);
+  __shared__ Staged<float, Shape, 0> a_staged;
+  const auto a_panel = strided_panel<true>(tile, a_staged, a, K, 1);
+  __shared__ Staged<float, Shape, 1> b_staged;
+  const auto b_panel = strided_panel<false>(tile, b_staged, b, 1, N);
+  Shape::Cells<float> cells;
+  tile.each_cell([&](Cell cell) {
+    cells[cell] = 0.0f;
+  });
+  tile.fold(K, [&](Cell cell, float a_panel_k, float b_panel_k) {
+    const float acc = cells[cell];
+    // matmul_f32.mapal:5  (0.0, [0..K]) -> fold { acc, k -> acc + row[k] * b[k][j] }
+    cells[cell] = fused_mul_add(a_panel_k, b_panel_k, acc);
+  }, a_panel, b_panel);
+  tile.store(out, cells);
+}
+
+// matmul_f32.mapal:3  a -> map { row ->
 // A block for each 32 x 32 tile of results.
 __global__ void __launch_bounds__(128, 4) matmul_tiles_32x32(float* __restrict__ out,
     const float* __restrict__ a, const float* __restrict__ b, int64_t M, int64_t K, int64_t N) {
   using Shape = Tile<32, 32, 4, 2, 4, 16, 8>;
+  const Shape tile(M, N);
+  __shared__ Staged<float, Shape, 0> a_staged;
+  const auto a_panel = strided_panel<true>(tile, a_staged, a, K, 1);
+  __shared__ Staged<float, Shape, 1> b_staged;
+  const auto b_panel = strided_panel<false>(tile, b_staged, b, 1, N);
+  Shape::Cells<float> cells;
+  tile.each_cell([&](Cell cell) {
+    cells[cell] = 0.0f;
+  });
+  tile.fold(K, [&](Cell cell, float a_panel_k, float b_panel_k) {
+    const float acc = cells[cell];
+    // matmul_f32.mapal:5  (0.0, [0..K]) -> fold { acc, k -> acc + row[k] * b[k][j] }
+    cells[cell] = fused_mul_add(a_panel_k, b_panel_k, acc);
+  }, a_panel, b_panel);
+  tile.store(out, cells);
+}
+
+// matmul_f32.mapal:3  a -> map { row ->
+// A block for each 8 x 64 tile of results.
+__global__ void __launch_bounds__(128, 4) matmul_tiles_8x64(float* __restrict__ out,
+    const float* __restrict__ a, const float* __restrict__ b, int64_t M, int64_t K, int64_t N) {
+  using Shape = Tile<8, 64, 2, 2, 4, 16, 8>;
   const Shape tile(M, N);
   __shared__ Staged<float, Shape, 0> a_staged;
   const auto a_panel = strided_panel<true>(tile, a_staged, a, K, 1);
@@ -630,8 +714,8 @@ __global__ void __launch_bounds__(64, 8) matmul_tiles_16x16(float* __restrict__ 
 inline void matmul_entry(Context& ctx, int64_t M, int64_t K, int64_t N, const float* a,
     const float* b, float* result) {
   // matmul_f32.mapal:3  a -> map { row ->
-  const int shape = fastest_tile(1, M, N, {{128, 128, 176, 6}, {64, 64, 52, 10}, {32, 32, 22, 3},
-      {16, 16, 9, 3}});
+  const int shape = fastest_tile(1, M, N, {{128, 128, 176, 6}, {64, 64, 52, 10}, {32, 128, 58, 10},
+      {128, 32, 60, 10}, {32, 32, 22, 3}, {8, 64, 18, 3}, {16, 16, 9, 3}});
   if (shape == 0) {
     launch_kernel(ctx, "matmul_tiles_128x128", kernels::matmul_tiles_128x128,
         ((M + 127) / 128) * ((N + 127) / 128), 256, result, a, b, M, K, N);
@@ -639,8 +723,17 @@ inline void matmul_entry(Context& ctx, int64_t M, int64_t K, int64_t N, const fl
     launch_kernel(ctx, "matmul_tiles_64x64", kernels::matmul_tiles_64x64,
         ((M + 63) / 64) * ((N + 63) / 64), 128, result, a, b, M, K, N);
   } else if (shape == 2) {
+    launch_kernel(ctx, "matmul_tiles_32x128", kernels::matmul_tiles_32x128,
+        ((M + 31) / 32) * ((N + 127) / 128), 128, result, a, b, M, K, N);
+  } else if (shape == 3) {
+    launch_kernel(ctx, "matmul_tiles_128x32", kernels::matmul_tiles_128x32,
+        ((M + 127) / 128) * ((N + 31) / 32), 128, result, a, b, M, K, N);
+  } else if (shape == 4) {
     launch_kernel(ctx, "matmul_tiles_32x32", kernels::matmul_tiles_32x32,
         ((M + 31) / 32) * ((N + 31) / 32), 128, result, a, b, M, K, N);
+  } else if (shape == 5) {
+    launch_kernel(ctx, "matmul_tiles_8x64", kernels::matmul_tiles_8x64,
+        ((M + 7) / 8) * ((N + 63) / 64), 128, result, a, b, M, K, N);
   } else {
     launch_kernel(ctx, "matmul_tiles_16x16", kernels::matmul_tiles_16x16,
         ((M + 15) / 16) * ((N + 15) / 16), 64, result, a, b, M, K, N);

@@ -56,8 +56,6 @@ STAGE_LEAST_STEPS: Final = 64
 STAGE_MOST_ELEMENTS: Final = 1 << 30
 # A longer body is not split, since each stage repeats what it needs of it.
 STAGE_MOST_NODES: Final = 500
-# Folds that run as one: their shared reads then cost little, and their own still fit in registers.
-JAMMED_FOLDS: Final = 8
 # Passes over rows that become one. More would not fit a team's registers and shared memory.
 ROW_MOST_PASSES: Final = 8
 # How many nodes back an operator looks for another over the same extent, to share its kernel.
@@ -270,19 +268,35 @@ class Tile(NamedTuple):
     idle: int  # and for a step of them all
 
 
-# Large tiles read least, and small ones fill the GPU. The third is for states too large for the
-# second. Each costs a kernel where sizes are known only at run time.
+# Large tiles read least, small ones fill the GPU, and oblong ones suit few rows or columns. Of two
+# with the same sides, the second is for larger states.
 TILES: Final = (
     Tile(128, 128, 8, 8, ahead=32, cycles=176, idle=6),
+    Tile(64, 256, 8, 8, ahead=32, cycles=194, idle=6),
+    Tile(256, 64, 8, 8, ahead=32, cycles=194, idle=6),
     Tile(64, 64, 8, 4, ahead=64, cycles=52, idle=10),
     Tile(64, 64, 4, 4, ahead=64, cycles=62, idle=6),
+    Tile(32, 128, 8, 4, ahead=64, cycles=58, idle=10),
+    Tile(128, 32, 8, 4, ahead=64, cycles=60, idle=10),
     Tile(32, 32, 4, 2, ahead=128, cycles=22, idle=3),
+    Tile(16, 64, 4, 2, ahead=128, cycles=23, idle=3),
+    Tile(64, 16, 4, 2, ahead=128, cycles=28, idle=3),
+    Tile(8, 64, 2, 2, ahead=128, cycles=18, idle=3),
     Tile(16, 16, 2, 2, ahead=128, cycles=9, idle=3),
 )
+# With run-time sizes each shape costs a kernel. One that wins only for lopsided sizes must take
+# under this share of the others' cycles there.
+TILE_LOPSIDED_SHARE: Final = 0.75
 # Of an H100 or H200. Constant sizes choose their tile before the GPU is known.
 MULTIPROCESSORS: Final = 132
 # Below this, in either direction or in steps, most of the smallest tile would be idle.
 TILE_LEAST_EXTENT: Final = 8
+# This few still save reading the other operand again, if it has so many elements and steps.
+TILE_THIN_EXTENT: Final = 3
+TILE_THIN_OPERAND: Final = 1 << 20
+TILE_THIN_STEPS: Final = 64
+# Merged axes cost more addressing, so they are taken only for this share of the cycles.
+TILE_BETTER_PLANE: Final = 0.9
 # Steps between barriers: 16 is 5% faster than 8, and 32 would overfill shared memory.
 TILE_DEPTH: Final = 16
 # A tree goes to its stack in memory once a pass, so 32 steps are 13% faster than 16.
@@ -302,6 +316,12 @@ TILE_MOST_PANELS: Final = 16
 TILE_PARTIAL_CELLS: Final = 1 << 20
 # but each takes at least this many steps, to outweigh the launch that joins them.
 TILE_LEAST_SPAN: Final = 512
+# The same for a reduction along the rows of a product: some thousands of blocks, and a few MiB.
+TILE_PARTIAL_ROWS: Final = 1 << 18
+# With fewer steps in all the cells of such a row, a thread goes through them sooner by itself.
+TILE_LEAST_ROW_STEPS: Final = 1024
+# The same if their number is known only at run time, so that the thread's loops are not unrolled.
+TILE_LEAST_LOOPED_STEPS: Final = 192
 
 # --- Crews: a block for each row ---
 

@@ -11,7 +11,7 @@ from itertools import takewhile
 
 from mapal.emit.body import Body
 from mapal.emit.code import call
-from mapal.emit.kernels.arms import Condition
+from mapal.emit.kernels.arms import Condition, compared, each_arm
 from mapal.emit.kernels.convoy import launch_convoy
 from mapal.emit.kernels.crews import launch_crews
 from mapal.emit.kernels.patches import launch_patches
@@ -19,6 +19,7 @@ from mapal.emit.kernels.pointwise import launch_or_fall_back, launch_pointwise
 from mapal.emit.kernels.rotas import launch_rota
 from mapal.emit.kernels.strips import launch_strips
 from mapal.emit.kernels.teams import launch_teams
+from mapal.emit.kernels.tile_rows import launch_tiled_rows
 from mapal.emit.kernels.tiles import launch_tiled
 from mapal.emit.schedules.convoy import find_convoy
 from mapal.emit.schedules.crews import suits_a_crew
@@ -27,7 +28,9 @@ from mapal.emit.schedules.patches import find_patches
 from mapal.emit.schedules.rotas import find_rota
 from mapal.emit.schedules.strips import find_strips
 from mapal.emit.schedules.teams import find_teams, teams_with_sequel
+from mapal.emit.schedules.tile_rows import find_tiled_rows
 from mapal.emit.schedules.tiles import Tiled, find_tiling
+from mapal.ir import tuning
 from mapal.ir.analysis.placement import Step
 from mapal.ir.poly import Poly
 
@@ -35,17 +38,30 @@ from mapal.ir.poly import Poly
 def launch_map(host: Body, step: Step) -> None:
     (node, *sequels), plans = step.nodes, host.plans
     nest, addresses = find_nest(node, plans), Addresses(node, host.routine.function, plans)
+    is_pure = not (plans.work.of(*nest.body.nodes).makes_arrays or plans.effects.of(node))
+    if sequels:
+        launch_teams(host, step, teams_with_sequel(node, sequels[0], addresses, plans))
+    elif is_pure and (tiled := find_tiling(nest, addresses, plans)):
+        _launch_tiled_if_it_fits(host, step, tiled)
+    elif is_pure and (rows := find_tiled_rows(nest, addresses, plans)):
+        for is_otherwise in each_arm(host, _fills_tiles(host, rows.elements), ()):
+            if is_otherwise:
+                _launch_untiled(host, step, nest, addresses)
+            else:
+                launch_tiled_rows(host, step, rows)
+    else:
+        _launch_untiled(host, step, nest, addresses)
+
+
+def _launch_untiled(host: Body, step: Step, nest: Nest, addresses: Addresses) -> None:
+    node, plans = step.nodes[0], host.plans
     # An outer axis's effect must happen once, even where an inner axis is empty.
     plain = [*takewhile(lambda axis: not plans.effects.of(*axis.nodes), nest.axes[:-1])]
     regular = Nest.of(nest.levels[: len(plain) + 1], node.results)
     is_regular = regular.innermost is nest.innermost
     is_scalar = is_regular and not plans.work.of(*nest.body.nodes).makes_arrays
-    is_pure = is_scalar and not plans.effects.of(node)
-    if sequels:
-        launch_teams(host, step, teams_with_sequel(node, sequels[0], addresses, plans))
-    elif is_pure and (tiled := find_tiling(nest, addresses, plans)):
-        _launch_tiled_if_it_fits(host, step, tiled)
-    elif is_pure and (patched := find_patches(nest, addresses, plans)):
+    is_pure = not plans.effects.of(node)
+    if is_pure and is_scalar and (patched := find_patches(nest, addresses, plans)):
         launch_patches(host, step, patched)
     elif teams := find_teams(regular, addresses, plans):
         launch_teams(host, step, teams)
@@ -59,6 +75,14 @@ def launch_map(host: Body, step: Step) -> None:
         launch_rota(host, step, rota)
     else:
         launch_pointwise(host, step, nest)
+
+
+def _fills_tiles(host: Body, tiled: Tiled) -> list[Condition]:
+    rows, columns = tiled.plane.extents
+    row_steps = columns * tiled.accumulations[0].node.extent
+    least = [(rows, 2), (columns, 2), (row_steps, tuning.TILE_LEAST_LOOPED_STEPS)]
+    fills = [compared(host, size, ">=", n) for size, n in least if size.constant is None]
+    return [*(_fits(host, extents) for extents in tiled.products), *fills]
 
 
 def _launch_tiled_if_it_fits(host: Body, step: Step, tiled: Tiled) -> None:

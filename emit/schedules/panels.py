@@ -8,11 +8,11 @@ from itertools import product
 from typing import TypeAlias
 
 from mapal.emit.schedules.chains import Chain
-from mapal.emit.schedules.nest import Access, Addresses, Axis, Nest
+from mapal.emit.schedules.nest import Access, Addresses, Axis, Nest, cannot_fail
 from mapal.emit.schedules.planes import COLUMN, ROW, Plane, last_digit
 from mapal.ir import tuning
 from mapal.ir.analysis.last_use import plan_last_use
-from mapal.ir.analysis.work import is_view
+from mapal.ir.analysis.work import estimate
 from mapal.ir.nodes import Index, Node, Prim, Region, Size, Value
 from mapal.ir.poly import Poly, Symbol
 
@@ -50,6 +50,11 @@ class Panel:
     along_steps: bool  # what it reads has its steps side by side in memory
     strided: Strided | None  # if it is no more than such a read
     separable: Separable | None = None  # or else such a one
+
+    @property
+    def is_copied(self) -> bool:
+        """Whether it goes straight from memory to shared memory, as only whole words can."""
+        return bool(self.strided or self.separable) and self.value.type.scalar.bytes >= 4
 
 
 class Dependences:
@@ -116,7 +121,7 @@ class Dependences:
         """Whether all cells may run it, though a guard lets only some."""
         safe = {panel.value for panel in panels if self._always_exists(panel, loop)}
         nodes = (node for region in loop.regions for node in region.nodes)
-        return all(_cannot_fail(n) or (isinstance(n, Index) and n.result in safe) for n in nodes)
+        return all(cannot_fail(n) or (isinstance(n, Index) and n.result in safe) for n in nodes)
 
     def _is_worth_sharing(self, values: Sequence[Value], body: Region) -> bool:
         if self._moves[values[0]] not in _SHARED or any(value.is_array for value in values):
@@ -136,7 +141,9 @@ class Dependences:
         step = self._addresses.symbol(body.params[0])
         accesses = self._addresses.of(self.needed([value], body.nodes))
         lines = filter(None, (access.offset.linear_in(step) for access in accesses))
-        along_steps = any(stride.constant in (1, -1) for stride, _ in lines)
+        *outer, last = self.levels(body)
+        is_short = bool(outer) and estimate(last.extent) < tuning.TILE_LEAST_EXTENT
+        along_steps = not is_short and any(stride.constant in (1, -1) for stride, _ in lines)
         read = next((self._separated(a, body) for a in accesses if a.node.result is value), None)
         return Panel(value, _SHARED[self._moves[value]], along_steps, None, read)
 
@@ -194,10 +201,3 @@ class Dependences:
         last += read.k_stride * (loop.extent - 1)
         spare = (read.array.type.count - 1 - last.substitute(lasts)).constant
         return spare is not None and spare >= 0
-
-
-def _cannot_fail(node: Node) -> bool:
-    """A guard may be what keeps a divisor from zero, or an index in range."""
-    if isinstance(node, Prim):
-        return not node.is_integer_division
-    return isinstance(node, Size) or is_view(node)

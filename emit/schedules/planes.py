@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations, pairwise, product
 from typing import TypeAlias
 
@@ -16,6 +16,7 @@ ROW, COLUMN = Symbol("row", -1), Symbol("column", -2)
 _MATRIX = Symbol("matrix", -3)
 _MOST_DIVISORS = 6  # all pairs of them are tried
 _MOST_MERGED = 5  # axes in all, as for a batch of volumes with channels
+_Axes: TypeAlias = tuple[Axis, ...]
 _Digits: TypeAlias = tuple[tuple[Symbol, Poly], ...]  # each with its base, the lowest last
 
 
@@ -24,15 +25,17 @@ class Plane:
     batch: tuple[Axis, ...]
     extents: tuple[Poly, Poly]  # the last two axes, or the last one split in two
     renaming: Mapping[Symbol, Poly]  # the nest's indices in terms of `ROW` and `COLUMN`
-    merged: tuple[tuple[Axis, ...], ...] = ((), ())  # or the axes that make up each of the two
+    merged: tuple[_Axes, ...] = ((), ())  # or the axes that make up each of the two
+    matrix_width: Poly | None = None  # if the columns run on through a batch of matrices
+
+    def has_columns(self, axis: Axis) -> bool:
+        return self.merged[1] == (axis,)
 
 
 def find_planes(nest: Nest, addresses: Addresses) -> Iterator[Plane]:
     *outer, inner = nest.axes
-    row, column, last = Poly.of(ROW), Poly.of(COLUMN), addresses.symbol(inner.index)
     if outer:
-        renaming = {addresses.symbol(outer[-1].index): row, last: column}
-        yield Plane(tuple(outer[:-1]), (outer[-1].extent, inner.extent), renaming)
+        yield _merged(tuple(outer[:-1]), (outer[-1],), (inner,), addresses)
     for width in _divisors(inner, addresses, depth=1):
         if (height := inner.extent.divided_by(width)) is not None:
             digits = _digits(inner, ((ROW, height), (COLUMN, width)), addresses)
@@ -56,13 +59,32 @@ def find_stacks(nest: Nest, addresses: Addresses) -> Iterator[Plane]:
 
 def find_merged(nest: Nest, addresses: Addresses) -> Iterator[Plane]:
     """Rows or columns that run over several neighbouring axes, those with the most first."""
-    axes = nest.axes
+    for batch, rows, columns in _cuts(nest.axes):
+        if len(rows) + len(columns) > 2:
+            yield _merged(batch, rows, columns, addresses)
+
+
+def find_abreast(nest: Nest, addresses: Addresses) -> Iterator[Plane]:
+    """A batch of matrices side by side, which suits those whose rows have the same operands."""
+    for batch, rows, columns in _cuts(nest.axes):
+        if batch:
+            yield replace(
+                _merged((), rows, batch + columns, addresses), matrix_width=_size(columns)
+            )
+
+
+def _cuts(axes: _Axes) -> Iterator[tuple[_Axes, _Axes, _Axes]]:
     for first, cut in combinations(range(max(len(axes) - _MOST_MERGED, 0), len(axes)), 2):
-        if first < len(axes) - 2:
-            rows, columns = axes[first:cut], axes[cut:]
-            height, width = (Poly.product(a.extent for a in side) for side in (rows, columns))
-            renaming = last_digit(ROW, rows, addresses) | last_digit(COLUMN, columns, addresses)
-            yield Plane(axes[:first], (height, width), renaming, (rows, columns))
+        yield axes[:first], axes[first:cut], axes[cut:]
+
+
+def _merged(batch: _Axes, rows: _Axes, columns: _Axes, addresses: Addresses) -> Plane:
+    renaming = last_digit(ROW, rows, addresses) | last_digit(COLUMN, columns, addresses)
+    return Plane(batch, (_size(rows), _size(columns)), renaming, (rows, columns))
+
+
+def _size(axes: _Axes) -> Poly:
+    return Poly.product(axis.extent for axis in axes)
 
 
 def last_digit(whole: Symbol, axes: Sequence[Axis], addresses: Addresses) -> dict[Symbol, Poly]:

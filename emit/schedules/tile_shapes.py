@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import product
+from typing import TypeAlias
 
 from mapal.emit.schedules.planes import Plane
 from mapal.ir import tuning
@@ -13,6 +15,7 @@ from mapal.ir.poly import Poly
 _LEAST_DEPTH, _LEAST_STAGES = 8, 2  # with less, a `Panel` has no place for some threads
 _SHARED_BYTES, _REGISTERS, _THREAD_REGISTERS = 48 * 1024, 65536, 255  # on every GPU
 _LANES = 128  # of a multiprocessor
+_Sample: TypeAlias = tuple[int, int, int, int]  # matrices, rows, columns and steps
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,8 +24,10 @@ class Demand:
 
     state: tuple[int, ...]  # the bytes of each value
     operands: tuple[tuple[int, int], ...]  # the axis and the bytes of each
+    computed: frozenset[int]  # the axes with an operand that passes through registers
     steps: int  # of work, for each of its own
     is_tree: bool
+    multiplies_doubles: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,12 +54,17 @@ class Shape:
         return -(-tiles // tuning.MULTIPROCESSORS) * self.cycles + self.idle
 
 
-def fitting_shapes(demands: Sequence[Demand], other_steps: int) -> tuple[Shape, ...]:
-    """One of each size, largest first. The smallest has so few cells that any other work fits."""
+def fitting_shapes(
+    demands: Sequence[Demand], other_steps: int, posted: int = 0
+) -> tuple[Shape, ...]:
+    """One of each size, largest first. The smallest has so few cells that any other work fits.
+
+    If rows are reduced, warps post their subtrees in shared memory, each of `posted` bytes.
+    """
     shapes: dict[tuple[int, int], Shape] = {}
     for tile in tuning.TILES:
         is_short = tile.rows * tile.columns * other_steps <= tuning.TILE_UNROLLED_OTHER_STEPS
-        if (is_short or tile is tuning.TILES[-1]) and (shape := _fitted(tile, demands)):
+        if (is_short or tile is tuning.TILES[-1]) and (shape := _fitted(tile, demands, posted)):
             shapes.setdefault((tile.height, tile.width), shape)
     return tuple(shapes.values())
 
@@ -62,18 +72,38 @@ def fitting_shapes(demands: Sequence[Demand], other_steps: int) -> tuple[Shape, 
 def useful_shapes(shapes: Sequence[Shape], plane: Plane, split: Poly | None) -> tuple[Shape, ...]:
     """Those that are the fastest at some size. `split` counts steps that blocks may share out."""
 
+    def time(shape: Shape, at: _Sample) -> int:
+        batch, rows, columns, steps = at
+        return shape.time(batch * count_parts(batch * rows * columns, steps), rows, columns)
+
+    even, lopsided = _samples(plane, split or Poly.of(1))
+    wins: dict[Shape, set[tuple[int, ...]]] = {}
+    for at in (*even, *lopsided):
+        best = min(shapes, key=partial(time, at=at))
+        share = time(best, at) / min(time(shape, at) for shape in wins or [best])
+        if at in even or share < tuning.TILE_LOPSIDED_SHARE:
+            wins.setdefault(best, set()).add(at[:3])
+    return tuple(replace(shape, best_at=_typical(wins[shape])) for shape in shapes if shape in wins)
+
+
+def _samples(plane: Plane, steps: Poly) -> tuple[set[_Sample], list[_Sample]]:
+    """Those where all unknown sizes are equal, and those where the rows or the columns are few."""
+
     def at(size: Poly, unknown: int) -> int:
         return max(size.evaluate(dict.fromkeys(size.symbols, unknown)), 1)
 
-    matrices = Poly.product(axis.extent for axis in plane.batch)
-    wins: dict[int, set[tuple[int, ...]]] = {}
-    samples = [1 << bits for bits in range(tuning.UNKNOWN_EXTENT.bit_length())]
-    for batch, side in product({at(matrices, sample) for sample in samples}, samples):
-        rows, columns, steps = (at(size, side) for size in (*plane.extents, split or Poly.of(1)))
-        parts = batch * count_parts(batch * rows * columns, steps)
-        _, best = min((s.time(parts, rows, columns), n) for n, s in enumerate(shapes))
-        wins.setdefault(best, set()).add((batch, rows, columns))
-    return tuple(replace(shapes[n], best_at=_typical(wins[n])) for n in sorted(wins))
+    def sample(matrices: int, *others: int) -> _Sample:
+        rows, columns, count = map(at, (*plane.extents, steps), others)
+        return matrices, rows, columns, count
+
+    batch, many = Poly.product(axis.extent for axis in plane.batch), tuning.UNKNOWN_EXTENT
+    sides = [1 << bits for bits in range(many.bit_length())]
+    batches = {at(batch, side) for side in sides}
+    even = {sample(matrices, side, side, side) for matrices, side in product(batches, sides)}
+    if set(plane.extents[0].symbols) & set(plane.extents[1].symbols):
+        return even, []
+    pairs = (pair for few in reversed(sides) for pair in ((few, many), (many, few)))
+    return even, [sample(min(batches), *pair, 1) for pair in pairs]
 
 
 def _typical(cases: set[tuple[int, ...]]) -> tuple[int, ...]:
@@ -89,14 +119,23 @@ def count_parts(cells: int, steps: int) -> int:
     return -(-steps // span)
 
 
-def _fitted(tile: tuning.Tile, demands: Sequence[Demand]) -> Shape | None:
+def _fitted(tile: tuning.Tile, demands: Sequence[Demand], posted: int) -> Shape | None:
     cells, sides = tile.rows * tile.columns, (tile.height, tile.width)
+    threads = tile.height * tile.width // cells
+    if any(2 * sides[axis] > threads for demand in demands for axis in demand.computed):
+        return None  # a thread's share of a pass would not fit its registers
     has_tree = any(demand.is_tree for demand in demands)
     step_bytes = sum((sides[axis] + 4) * size for d in demands for axis, size in d.operands)
+    widest = max([4, *(size for demand in demands for _, size in demand.operands)])
+    run = tuning.WIDEST_ACCESS // widest
+    in_tensor_cores = any(demand.multiplies_doubles for demand in demands)
+    piece = min(run, tile.columns) * (4 if in_tensor_cores else 8)  # of a row, in one warp
+    room = _SHARED_BYTES - posted * tile.height * tile.width // piece
     unrolled = cells * max(demand.steps for demand in demands)
     for depth, stages in _pipelines(tile, has_tree):
         most = tuning.TILE_UNROLLED_STEPS * (2 if depth == _LEAST_DEPTH else 1)
-        if depth * stages * step_bytes <= _SHARED_BYTES and depth * unrolled <= most:
+        fits = depth * stages * step_bytes <= room and depth * unrolled <= most
+        if fits and depth * min(sides) >= threads:
             break
     else:
         return None
@@ -105,12 +144,9 @@ def _fitted(tile: tuning.Tile, demands: Sequence[Demand]) -> Shape | None:
     needs_room = has_tree and tile is not tuning.TILES[-1]  # for warps that hide its stack
     if registers > _THREAD_REGISTERS or (needs_room and not is_roomy):
         return None
-    threads = tile.height * tile.width // cells
     resident = _REGISTERS // (threads * (tuning.TILE_REGISTERS if is_roomy else _THREAD_REGISTERS))
     more_work = sum(demand.steps for demand in demands) - 1
     cycles = tile.cycles + more_work * tile.height * tile.width // _LANES
-    widest = max([4, *(size for demand in demands for _, size in demand.operands)])
-    run = tuning.WIDEST_ACCESS // widest
     return Shape(*sides, tile.rows, tile.columns, run, depth, stages, resident, cycles, tile.idle)
 
 

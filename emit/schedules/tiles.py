@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from mapal.emit.schedules.chains import Chain, find_chain
 from mapal.emit.schedules.nest import Addresses, Nest, has_open_loop
 from mapal.emit.schedules.panels import Dependences, Panel
-from mapal.emit.schedules.planes import Plane, find_merged, find_planes, find_stacks
+from mapal.emit.schedules.planes import Plane, find_abreast, find_merged, find_planes, find_stacks
 from mapal.emit.schedules.tile_shapes import (
     Demand,
     Shape,
@@ -17,7 +17,8 @@ from mapal.emit.schedules.tile_shapes import (
     useful_shapes,
 )
 from mapal.ir import tuning
-from mapal.ir.analysis.operators import is_orderless
+from mapal.ir.analysis.nests import fills_tiles
+from mapal.ir.analysis.operators import is_orderless, padded_bytes
 from mapal.ir.analysis.plans import Plans
 from mapal.ir.analysis.work import estimate
 from mapal.ir.nodes import Fold, Node, Prim, Reduce, Switch, Value
@@ -70,6 +71,13 @@ class Tiled:
     joining: Shape | None  # if blocks may share out a reduction, that of the kernel that joins them
 
     @property
+    def cycles(self) -> int:
+        """For a step of all results, with the shape that suits them best."""
+        matrices = estimate(Poly.product(axis.extent for axis in self.plane.batch))
+        sides = tuple(map(estimate, self.plane.extents))
+        return min(shape.time(matrices, *sides) for shape in self.shapes)
+
+    @property
     def products(self) -> list[list[Poly]]:
         """The extents that it counts through as one, where that may be too many for an `i32`."""
         bodies = (accumulation.node.regions[0] for accumulation in self.accumulations)
@@ -83,19 +91,33 @@ def _surely_fits(count: Poly) -> bool:
 
 
 def find_tiling(nest: Nest, addresses: Addresses, plans: Plans) -> Tiled | None:
-    """The nest as it is written, or else with its axes merged and its folds flattened."""
+    """The first, unless the sizes are known and a later one fills its tiles much better."""
+    tilings = _tilings(nest, addresses, plans)
+    best = next(tilings, None)
+    if best and nest.arrays[0].type.count.constant:
+        for other in tilings:
+            best = other if other.cycles < tuning.TILE_BETTER_PLANE * best.cycles else best
+    return best
+
+
+def _tilings(nest: Nest, addresses: Addresses, plans: Plans) -> Iterator[Tiled]:
+    """The nest as it is written, and then with its axes merged and its folds flattened."""
     loops = dict(_loops(nest))
     if not nest.arrays or not loops or has_open_loop(nest, plans):
-        return None
+        return
     chains = (find_chain(loop, plans) for loop in loops if isinstance(loop, Fold))
     nested = {each.folds[0]: each for each in chains if len(each.folds) > 1}
     plain = [*find_planes(nest, addresses), *find_stacks(nest, addresses)]
-    merged = [*find_merged(nest, addresses), *(plain if nested else ())]
+    merged = [*find_abreast(nest, addresses), *find_merged(nest, addresses)]
+    merged += plain if nested else ()
     for plane, flat in [*((p, {}) for p in plain), *((p, nested) for p in merged)]:
-        if min(map(estimate, plane.extents)) < tuning.TILE_LEAST_EXTENT:
+        if _is_reduced(nest) and not plane.has_columns(nest.axes[-1]):
             continue
-        long = {loop: guard for loop, guard in loops.items() if _is_long(loop, flat)}
+        steps = {loop: _count_steps(loop, flat) for loop in loops}
+        long = {loop: loops[loop] for loop in loops if steps[loop] >= tuning.TILE_LEAST_EXTENT}
         if not 0 < len(long) <= tuning.TILE_MOST_ACCUMULATIONS:
+            continue
+        if not fills_tiles(*map(estimate, plane.extents), steps=max(steps.values())):
             continue
         dependences, found = Dependences(nest, plane, addresses), dict[Node, Accumulation]()
         for loop, guard in long.items():
@@ -104,13 +126,17 @@ def find_tiling(nest: Nest, addresses: Addresses, plans: Plans) -> Tiled | None:
             if panels and (guard is None or dependences.is_total(node, panels)):
                 found[loop] = Accumulation(node, panels, guard)
         if tiled := _tiled(nest, plane, dependences, found, plans):
-            return tiled
-    return None
+            yield tiled
 
 
-def _is_long(loop: Node, flat: Mapping[Node, Chain]) -> bool:
+def _is_reduced(nest: Nest) -> bool:
+    """Whether each row of results is reduced, where it would otherwise be stored."""
+    return isinstance(nest.innermost, Reduce)
+
+
+def _count_steps(loop: Node, flat: Mapping[Node, Chain]) -> int:
     folds = flat[loop].folds if loop in flat else (loop,)
-    return estimate(Poly.product(fold.extent for fold in folds)) >= tuning.TILE_LEAST_EXTENT
+    return estimate(Poly.product(fold.extent for fold in folds))
 
 
 def _loops(nest: Nest) -> Iterator[tuple[Node, Guard | None]]:
@@ -139,12 +165,13 @@ def _tiled(
     rest = plans.work.of(*dependences.nodes).steps - plans.work.of(*together).steps
     given = {value for node in together for value in node.results}
     demands = [_demand(each, dependences, given, plans) for each in found]
-    fitting = fitting_shapes(demands, rest)
+    posted = padded_bytes(nest.body.results) * _is_reduced(nest)
+    fitting = fitting_shapes(demands, rest, posted)
     if not fitting or rest > max(plans.work.of(*together).steps, tuning.LIGHT_STEPS):
         return None
-    split, joining = _shared_out(found, plane), None
+    split, joining = None if posted else _shared_out(found, plane), None
     if split is not None:
-        subtrees = replace(demands[0], operands=(), is_tree=True)
+        subtrees = replace(demands[0], operands=(), computed=frozenset(), is_tree=True)
         joining = next(reversed(fitting_shapes([subtrees], rest)), None)
     shapes = useful_shapes(fitting, plane, split if joining else None)
     return Tiled(nest, plane, dependences, found, shapes, joining)
@@ -171,6 +198,8 @@ def _demand(
     return Demand(
         state=tuple(value.type.scalar.bytes for value in node.results),
         operands=tuple((panel.axis, panel.value.type.scalar.bytes) for panel in panels),
+        computed=frozenset(panel.axis for panel in panels if not panel.is_copied),
         steps=max(plans.work.of(*repeated).steps, 1),
         is_tree=accumulation.is_tree,
+        multiplies_doubles=accumulation.multiplies_doubles,
     )

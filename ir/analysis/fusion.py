@@ -13,7 +13,7 @@ from itertools import dropwhile
 from mapal.ir import tuning
 from mapal.ir.analysis.effects import Effect, EffectPlan
 from mapal.ir.analysis.links import plan_links
-from mapal.ir.analysis.nests import closing_map, is_worth_storing
+from mapal.ir.analysis.nests import closing_map, is_like_a_product, is_worth_storing
 from mapal.ir.analysis.work import WorkPlan, estimate, is_view
 from mapal.ir.nodes import (
     Combining,
@@ -196,6 +196,9 @@ class _Planner:
         if outside and not is_worth_storing(producer, outside):
             return True  # one thread does all of it either way
         around = [node for read in reads for node in read.around]
+        is_reduced = reads[0].in_order and all(isinstance(node, Reduce) for node in around)
+        if outside and is_reduced and is_like_a_product(outside[-1], producer):
+            return True  # tiles reduce their rows as they go
         if any(isinstance(node, Fold) for node in around):
             return steps <= tuning.RECOMPUTE_STEPS  # fusing makes parallel work serial
         if steps <= tuning.LIGHT_STEPS:

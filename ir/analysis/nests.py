@@ -6,8 +6,9 @@ from collections.abc import Iterator, Sequence
 from types import UnionType
 
 from mapal.ir import tuning
-from mapal.ir.analysis.work import estimate
-from mapal.ir.nodes import Fold, Index, Map, Node, Prim, Reduce, Region, Size, Table
+from mapal.ir.analysis.slices import values_read
+from mapal.ir.analysis.work import estimate, is_view
+from mapal.ir.nodes import Fold, Index, Map, Node, Prim, Reduce, Region, Size, Table, Value, walk
 from mapal.ir.poly import Poly
 
 # Single operations without effects, which each stage or level of a nest can afford to do again.
@@ -57,6 +58,40 @@ def is_worth_storing(node: Node, around: Sequence[Node]) -> bool:
         for loop in node.body.nodes
         if isinstance(loop, Fold | Reduce) and estimate(loop.extent) >= tuning.STAGE_LEAST_STEPS
     )
+
+
+def fills_tiles(*sides: int, steps: int) -> bool:
+    """Whether a product of these sizes is worth tiling."""
+    if min(sides) >= tuning.TILE_LEAST_EXTENT:
+        is_tiny = max(sides) < 2 * tuning.TILE_LEAST_EXTENT and steps <= tuning.UNROLLED_STEPS
+        return steps >= tuning.TILE_LEAST_EXTENT and not is_tiny
+    is_large = steps >= tuning.TILE_THIN_STEPS and max(sides) * steps >= tuning.TILE_THIN_OPERAND
+    return is_large and tuning.TILE_THIN_EXTENT <= min(sides) < tuning.TILE_LEAST_EXTENT <= max(
+        sides
+    )
+
+
+def is_like_a_product(rows: Node, columns: Node) -> bool:
+    """Whether an element of `columns` loops over what its row shares and what its column does.
+
+    `columns` is a map or a reduction in the map `rows`.
+    """
+    loops = [node for node in columns.regions[0].nodes if node.sizes and node.regions]
+    steps = max((estimate(loop.sizes[0]) for loop in loops), default=0)
+    height, width = estimate(rows.extent), estimate(columns.extent)
+    if not fills_tiles(height, width, steps=steps) or width * steps < tuning.TILE_LEAST_ROW_STEPS:
+        return False
+    reads = {n.result for n in walk(loops) if isinstance(n, Index) and not is_view(n)}
+    by_row, by_column = (reads & _moving_with(node.regions[0]) for node in (rows, columns))
+    return bool(by_row - by_column and by_column - by_row) and not columns.is_over_stream
+
+
+def _moving_with(element: Region) -> set[Value]:
+    moving = set(element.params)
+    for node in element.walk():
+        if not moving.isdisjoint(values_read([node])):
+            moving.update(node.results)
+    return moving
 
 
 def covers(outer: Node, count: Poly) -> bool:

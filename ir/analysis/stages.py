@@ -7,13 +7,14 @@ from typing import TypeAlias
 
 from mapal.ir import tuning
 from mapal.ir.analysis.effects import EffectPlan
-from mapal.ir.analysis.nests import REPEATABLE, covers, is_worth_storing
+from mapal.ir.analysis.nests import REPEATABLE, covers, is_like_a_product, is_worth_storing
 from mapal.ir.analysis.products import is_large_product, product_levels
 from mapal.ir.analysis.rows import is_spread, own_reads, suits_a_team
 from mapal.ir.analysis.work import WorkPlan, estimated_bytes
 from mapal.ir.nodes import (
     Map,
     Node,
+    Reduce,
     Region,
     Value,
     walk,
@@ -48,12 +49,16 @@ class _Planner:
         self._program, self._effects, self._work = program, effects, work
         self.stages: dict[Node, Sequence[Sequence[Node]]] = {}
         self._worth_storing: set[Node] = set()
+        self._tiled: set[Node] = set()  # reductions along the rows of a product
 
     def plan(self, node: Node, *around: Node) -> bool:
         if not isinstance(node, Map) or node.is_over_stream:
             return False
-        if not self._work.of(*node.body.nodes).makes_arrays:
+        reductions = (inner for inner in node.body.nodes if isinstance(inner, Reduce))
+        tiled = [inner for inner in reductions if is_like_a_product(node, inner)]
+        if not (tiled or self._work.of(*node.body.nodes).makes_arrays):
             return False
+        self._tiled.update(tiled)
         around = (*around, node)
         self._worth_storing.update(
             inner for inner in node.body.nodes if is_worth_storing(inner, around)
@@ -71,6 +76,8 @@ class _Planner:
             return len(product_levels(node)) == 1
         if len(stages) < 2:
             return False
+        if self._tiled.intersection(alone):
+            return True
         if any(map(self._wants_a_launch, alone)):
             return not self._work.of(*node.body.nodes[:-1]).is_light  # or a nest repeats them
         body, makers = node.body, [n for n in node.body.nodes if self._work.of(n).makes_arrays]
@@ -90,7 +97,7 @@ class _Planner:
         makers: dict[Value, Node] = {}  # of the arrays of the last stage
         is_held = False
         for node in body.nodes:
-            is_apart = self._wants_a_launch(node) or is_large_product(node)
+            is_apart = self._wants_a_launch(node) or is_large_product(node) or node in self._tiled
             if not is_held and stages[-1] and (is_apart or self._strays(node, body, makers)):
                 stages.append([])
                 makers.clear()

@@ -21,7 +21,6 @@ from mapal.ir.rewrite.interchange import interchange_lifted_operators
 from mapal.ir.rewrite.launches.boxes import box_device_scalars
 from mapal.ir.rewrite.launches.distribute import distribute_maps
 from mapal.ir.rewrite.launches.early_checks import check_before_nests
-from mapal.ir.rewrite.launches.jam import jam_folds
 from mapal.ir.rewrite.launches.products import fuse_epilogues, fuse_factors, spell_out_products
 from mapal.ir.rewrite.launches.rows import merge_row_passes
 from mapal.ir.rewrite.launches.sequence import sequence_large_elements
@@ -63,7 +62,6 @@ LAST: tuple[Rewrite, ...] = (
     distribute_maps,
     fuse_epilogues,
     sequence_large_elements,
-    jam_folds,
     version_by_size,
     merge_siblings,
     box_device_scalars,

@@ -13,14 +13,16 @@ struct alignas(16) Staged {
 //
 // Columns change places in pairs. A result and its column's operand then lie in different banks of
 // registers, though both move in aligned runs.
-template <bool along_k, class T, class Shape, int axis>
+template <bool along_k, class T, class Shape, int axis, int most_lanes = 32>
 struct Panel {
   using Ring = Staged<T, Shape, axis>;
   static constexpr int side = Shape::template side<axis>, cells = Shape::template cells<axis>;
   static constexpr int run = Shape::template run<axis>;
   static constexpr int length = along_k ? Shape::depth : side;
   static constexpr int lines = along_k ? side : Shape::depth;
-  static constexpr int lanes = along_k ? 8 : side < 32 ? side : 32;  // for a line, without conflict
+  // For a line. Eight along `k` meet no conflict, and more are needed only if there are few lines.
+  static constexpr int lanes =
+      along_k ? longest(8, Shape::threads / side) : side < most_lanes ? side : most_lanes;
   static_assert(length % lanes == 0 && lines % (Shape::threads / lanes) == 0);
 
   const Shape& tile;
@@ -37,8 +39,9 @@ struct Panel {
     return pass % Shape::stages ? Ring::slot : (1 - Shape::stages) * Ring::slot;
   }
 
-  __device__ static int x() { return along_k ? threadIdx.x / lanes : threadIdx.x % lanes; }
-  __device__ static int d() { return along_k ? threadIdx.x % lanes : threadIdx.x / lanes; }
+  __device__ static int own_line() { return lanes == Shape::threads ? 0 : threadIdx.x / lanes; }
+  __device__ static int x() { return along_k ? own_line() : threadIdx.x % lanes; }
+  __device__ static int d() { return along_k ? threadIdx.x % lanes : own_line(); }
 
   // Calls `put(to, dx, dd)` for each of the thread's places `(x() + dx, d() + dd)` in `pass`.
   template <class Put>
@@ -137,20 +140,36 @@ __device__ auto strided_panel(const Shape& tile, Staged<T, Shape, axis>& staged,
 // piece: SeparablePanel separable_panel
 // The operand `base[by_x(x) + by_step(k)]`, as in a convolution over channels. It is copied passes
 // ahead too. Past the edge or the last step it repeats.
+//
+// A thread works out the offsets along its lines. Of those between lines, each lane of the warp
+// works out one for all, which saves instructions and registers.
 template <bool along_k, class T, class Shape, int axis, class ByStep>
-struct SeparablePanel : Panel<along_k, T, Shape, axis> {
-  using Base = Panel<along_k, T, Shape, axis>;
-  static constexpr int gap = along_k ? Shape::threads / Base::lanes : Base::lanes;
+struct SeparablePanel : Panel<along_k, T, Shape, axis, Shape::template side<axis>> {
+  static constexpr int together = 32 / SeparablePanel::lanes;  // lines that a warp fills at once
+  static constexpr int gap = Shape::threads / SeparablePanel::lanes;
 
   ByStep by_step;
-  const T* starts[Base::side / gap];  // of the thread's rows or columns, which are `gap` apart
+  const T* start;
+
+  __device__ static int own_x() {
+    const int lane = threadIdx.x % 32, warp = threadIdx.x / 32;
+    if constexpr (along_k) return lane / together * gap + warp * together + lane % together;
+    else return SeparablePanel::x();
+  }
 
   template <bool is_full>
   __device__ __forceinline__ void request(uint32_t pass, int32_t left) {
     if (!is_full && left <= 0) return;
+    const auto offset = [&](int d) -> int64_t {
+      return by_step(int32_t(pass * Shape::depth + (is_full ? d : at_most(d, left - 1))));
+    };
     this->fill(pass, [&](T* to, int dx, int dd) {
-      const int d = is_full ? this->d() + dd : at_most(this->d() + dd, left - 1);
-      copy_ahead(to, starts[dx / gap] + by_step(int32_t(pass * Shape::depth + d)), true);
+      if constexpr (along_k) {
+        const T* const line = from_lane(start, dx / gap * together + this->x() % together);
+        copy_ahead(to, line + offset(this->d() + dd), true);
+      } else {
+        copy_ahead(to, start + from_lane(offset(threadIdx.x % Shape::depth), this->d() + dd), true);
+      }
     });
   }
 
@@ -160,10 +179,7 @@ struct SeparablePanel : Panel<along_k, T, Shape, axis> {
 template <bool along_k, class T, class Shape, int axis, class ByX, class ByStep>
 __device__ auto separable_panel(const Shape& tile, Staged<T, Shape, axis>& staged, const T* base,
                                 ByX by_x, ByStep by_step) {
-  SeparablePanel<along_k, T, Shape, axis, ByStep> panel{{tile, staged}, by_step, {}};
-#pragma unroll
-  for (int x = 0; x < panel.side; x += panel.gap) {
-    panel.starts[x / panel.gap] = base + by_x(tile.clamped(axis, panel.x() + x));
-  }
-  return panel;
+  using Separable = SeparablePanel<along_k, T, Shape, axis, ByStep>;
+  const T* const start = base + by_x(tile.clamped(axis, Separable::own_x()));
+  return Separable{{tile, staged}, by_step, opaque(start)};
 }

@@ -29,8 +29,8 @@ struct Parts {
   int32_t span, count;
   int64_t subtrees;  // of all cells, which wait in memory to be joined
 
-  Parts(int64_t cells, int64_t steps) : span(TILE_LEAST_SPAN) {
-    const int64_t most = at_least_one(TILE_PARTIAL_CELLS / at_least_one(cells));
+  Parts(int64_t cells, int64_t steps, int least_span, int most_subtrees) : span(least_span) {
+    const int64_t most = at_least_one(most_subtrees / at_least_one(cells));
     while (span * most < steps) span = span < 1 << 30 ? 2 * span : INT32_MAX;
     count = int32_t(at_least_one(ceil_div(steps, span)));
     subtrees = count > 1 ? cells * count : 0;
@@ -52,6 +52,8 @@ template <int height, int width, int rows, int columns, int neighbours, int step
           bool suits_tensor_cores = false>
 struct Tile {
   static constexpr int depth = steps, stages = slots, threads = height / rows * (width / columns);
+  static constexpr int lanes_in_row = suits_tensor_cores ? 4 : 8;
+  static constexpr int lanes_apart = suits_tensor_cores ? 1 : 2;  // of neighbours in a row
   template <int axis>
   static constexpr int side = axis ? width : height;
   template <int axis>
@@ -63,6 +65,14 @@ struct Tile {
   struct Cells {
     T at[rows][columns];
     __device__ T& operator[](Cell cell) { return at[cell.r][cell.c]; }
+
+    template <int length>
+    __device__ __forceinline__ Run<T, length> neighbours_from(int r, int c) const {
+      Run<T, length> some;
+#pragma unroll
+      for (int n = 0; n < length; ++n) some.at[n] = at[r][c + n];
+      return some;
+    }
   };
 
   int32_t extent[2], origin[2];
@@ -70,13 +80,14 @@ struct Tile {
   int64_t batch;
   bool is_inside;  // it reaches past no edge
 
-  __device__ Tile(int64_t all_rows, int64_t all_columns)
+  // The block has `span` columns, and starts with the first tile of them.
+  __device__ Tile(int64_t all_rows, int64_t all_columns, int32_t span = width)
       : extent{int32_t(all_rows), int32_t(all_columns)} {
-    const unsigned across = ceil_div(all_columns, width), down = ceil_div(all_rows, height);
-    origin[0] = blockIdx.x / across % down * height, origin[1] = blockIdx.x % across * width;
+    const unsigned across = ceil_div(all_columns, span), down = ceil_div(all_rows, height);
+    origin[0] = blockIdx.x / across % down * height, origin[1] = blockIdx.x % across * span;
     batch = blockIdx.x / across / down;
     is_inside = extent[0] - origin[0] >= height && extent[1] - origin[1] >= width;
-    constexpr int warps_across = width / columns / (suits_tensor_cores ? 4 : 8);
+    constexpr int warps_across = width / columns / lanes_in_row;
     const int lane = threadIdx.x % 32, warp = threadIdx.x / 32;
     if constexpr (suits_tensor_cores) {
       place[0] = warp / warps_across * 8 + lane / 4, place[1] = warp % warps_across * 4 + lane % 4;
@@ -197,14 +208,38 @@ struct Tile {
       for (int c = 0; c < columns; c += run<1>) {
         const int64_t i = int64_t(origin[0]) + offset<0>(r), j = int64_t(origin[1]) + offset<1>(c);
         if (i >= extent[0] || j >= extent[1]) continue;
-        Run<T, run<1>> some;
-#pragma unroll
-        for (int n = 0; n < run<1>; ++n) some.at[n] = results.at[r][c + n];
+        const auto some = results.template neighbours_from<run<1>>(r, c);
         store_run(matrices + position(batch, i, j), some, at_most(extent[1] - j, run<1>));
       }
     }
   }
 };
+
+// piece: store_abreast
+#include <type_traits>
+// `tile.store`, where the columns run on through matrices of `width` columns each.
+template <class Shape, class T, class Cells>
+__device__ __forceinline__ void store_abreast(const Shape& tile, T* matrices, uint32_t width,
+                                              const Cells& results) {
+  constexpr int run = Shape::template run<1>;
+  const auto store = [&](auto length) {
+    constexpr int count = decltype(length)::value;
+#pragma unroll
+    for (int c = 0; c < Shape::template cells<1>; c += count) {
+      const uint32_t j = uint32_t(tile.origin[1]) + tile.template offset<1>(c);
+      if (j >= uint32_t(tile.extent[1])) continue;
+      T* const top = matrices + int64_t(j / width) * tile.extent[0] * width + j % width;
+#pragma unroll
+      for (int r = 0; r < Shape::template cells<0>; ++r) {
+        const int64_t i = int64_t(tile.origin[0]) + tile.template offset<0>(r);
+        if (i >= tile.extent[0]) continue;
+        store_run(top + i * width, results.template neighbours_from<count>(r, c), count);
+      }
+    }
+  };
+  if (width % run == 0) store(std::integral_constant<int, run>{});
+  else store(std::integral_constant<int, 1>{});  // a run may reach into the next matrix
+}
 
 // piece: reduce_in_tile
 // The trees of `span` steps from `d` on, of a pass that has `count`. They are made in registers.

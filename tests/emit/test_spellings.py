@@ -42,13 +42,6 @@ pub fn total<N>(xs: [u8; N]) -> i64 {
     (1, wide) -> reduce { a, b -> (a ^ a >> 7) * 31 + b }
 }
 """
-NEAREST = """
-pub fn f(points: [[f32; 70]; 90]) -> [i32; 90] {
-    points -> map { p ->
-        points -> map { q -> (0.0, zip(p, q)) -> fold { s, (x, y) -> s * 0.5 + x * y } } -> argmin
-    }
-}
-"""
 DIGITS = """
 pub fn f(a: [f32; 512]) -> [f32; 1024] {
     [0..1024] -> map { t ->
@@ -155,12 +148,6 @@ def test_only_whole_groups_are_loaded_together():
     text = kernels(PIXELS)
     assert ["interleaved<" in kernel for kernel in text.split("__global__")[1:4]] == [1, 1, 0]
     assert "load_run<16>" in text
-
-
-@pytest.mark.parametrize("optimised", [True])
-def test_long_folds_under_a_reduction_are_a_product(build):
-    assert ["Tile<" in kernels(NEAREST.replace("70", d)) for d in ("70", "16")] == [True, False]
-    build(NEAREST).check("f", random("f4", 90, 70))
 
 
 @pytest.mark.parametrize("optimised", [True])

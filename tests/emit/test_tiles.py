@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from mapal import pipeline
+from mapal.ir import tuning
 from mapal.ir.types import Scalar
 from tests.emit.test_schedules import SUITE, random
 from tests.harness.running import raw_ir
@@ -133,6 +134,8 @@ pub fn via<K>(a: [[f32; K]; 17], b: [[f32; 9]; K]) -> [[i32; 9]; 17] {
 }
 """
 
+EVERY_SHAPE = "128x128 64x64 32x128 128x32 32x32 8x64 16x16"
+
 # At `-O0` no check is proved, so nothing is tiled.
 pytestmark = pytest.mark.parametrize("optimised", [True])
 on_devices = pytest.mark.parametrize(
@@ -145,6 +148,10 @@ def emitted(source, optimised, **sizes):
     return pipeline.to_cuda(program, optimised=optimised, main=False)
 
 
+def shapes(text):
+    return " ".join(map("x".join, re.findall(r"= Tile<(\d+), (\d+)", text)))
+
+
 @pytest.mark.parametrize("source", [FOLDS, OPERANDS, SPELLINGS, TREES, OPERATORS], ids=range(5))
 def test_every_kernel_is_tiled(source, optimised):
     text = emitted(source, optimised)
@@ -154,23 +161,27 @@ def test_every_kernel_is_tiled(source, optimised):
 @pytest.mark.parametrize(
     ("sizes", "sides"),
     [
-        ({}, [128, 64, 32, 16]),
-        ({"M": 4096, "N": 4096}, [128]),
-        ({"M": 1000, "N": 1000}, [64]),
-        ({"M": 32, "N": 4096}, [32]),
-        ({"N": 16}, [16]),
-        ({"N": 3}, []),
+        ({}, EVERY_SHAPE),
+        ({"M": 4096, "N": 4096}, "128x128"),
+        ({"M": 1000, "N": 1000}, "64x64"),
+        ({"M": 32, "N": 4096}, "32x32"),
+        ({"M": 64, "N": 10**6}, "64x256"),
+        ({"M": 3, "N": 10**6}, "8x64"),
+        ({"N": 16}, "64x16 16x16"),
+        ({"N": 2}, ""),
+        ({"N": 3, "K": 32}, ""),
+        ({"M": 8, "K": 8, "N": 8}, ""),
     ],
     ids=str,
 )
 def test_only_the_shapes_that_can_win_are_compiled(sizes, sides, optimised):
     text = emitted(SUITE / "matmul_f32.mapal", optimised, **sizes)
-    assert list(map(int, re.findall(r"= Tile<(\d+)", text))) == sides
+    assert shapes(text) == sides
 
 
 def test_a_batch_may_be_large_where_its_matrices_are_small(optimised):
     text = emitted(SUITE.parent / "related" / "matmul_batched.mapal", optimised)
-    assert re.findall(r"= Tile<(\d+)", text) == ["128", "64", "32", "16"]
+    assert shapes(text) == EVERY_SHAPE
 
 
 def test_no_read_leaves_a_guard_that_it_needs(optimised):
@@ -201,7 +212,7 @@ def test_a_prologue_runs_once_for_a_row_of_the_tile(optimised):
 # The emulated GPU has two multiprocessors, so small matrices take each shape in turn there.
 SIZES = [
     *((0, 3, 2), (2, 0, 3), (3, 2, 0), (1, 1, 1), (5, 7, 3), (16, 16, 16), (17, 150, 9)),
-    *((31, 145, 63), (127, 81, 63), (255, 49, 250)),
+    *((31, 145, 63), (127, 81, 63), (255, 49, 250), (7, 37, 290), (30, 17, 250), (250, 17, 30)),
     *(
         pytest.param(*sizes, marks=pytest.mark.gpu)
         for sizes in [(200, 145, 380), (701, 81, 760), (1401, 35, 1530)]
@@ -223,6 +234,57 @@ def test_matmul(build, m, k, n):
     a, b = random("f4", m, k), random("f4", k, n)
     (product,) = build(PRODUCT).check("matmul", a, b).results
     np.testing.assert_allclose(product, a @ b, atol=1e-4)
+
+
+# Convolutions with the channels outermost and innermost, and a reduction along rows.
+LAYERS = """
+pub fn planar(u: [[[f32; 62]; 7]; 5], w: [[[f32; 3]; 7]; 70]) -> [[[f32; 60]; 70]; 5] {
+    u -> map { line -> w -> map { taps -> [0..60] -> map { j ->
+        (0.0, [0..7]) -> fold { s, c ->
+            (s, [0..3]) -> fold { t, x -> t + taps[c][x] * line[c][j + x] }
+        }
+    } } }
+}
+pub fn packed(u: [[[f32; 9]; 62]; 5], w: [[[f32; 70]; 9]; 3]) -> [[[f32; 70]; 30]; 5] {
+    u -> map { line -> [0..30] -> map { j -> [0..70] -> map { f ->
+        (0.0, [0..3]) -> fold { s, x ->
+            (s, [0..9]) -> fold { t, c -> t + w[x][c][f] * line[2 * j + x][c] }
+        }
+    } } }
+}
+pub fn least(a: [[i32; 21]; 270], b: [[i32; 21]; 301]) -> [i32; 270] {
+    a -> map { p ->
+        b -> map { q -> (0, zip(p, q)) -> fold { s, (x, y) -> s + x * y } } -> terms;
+        (5, terms) -> reduce { x, y -> x * 3 - y }
+    }
+}
+"""
+
+
+@on_devices
+@pytest.mark.parametrize("tile", tuning.TILES, ids=lambda tile: "-".join(map(str, tile[:4])))
+def test_each_shape(build, monkeypatch, tile):
+    monkeypatch.setattr(tuning, "TILES", (tile,))
+    source = f"{PRODUCT}{LAYERS} // {tile}"
+    assert shapes(emitted(source, True)).split() == [f"{tile.height}x{tile.width}"] * 4
+    built = build(source)
+    built.check("matmul", random("f4", 270, 37), random("f4", 37, 261))
+    built.check("planar", random("f4", 5, 7, 62), random("f4", 70, 7, 3))
+    built.check("packed", random("f4", 5, 62, 9), random("f4", 3, 9, 70))
+    built.check("least", random("i4", 270, 21), random("i4", 301, 21))
+
+
+@on_devices
+@pytest.mark.parametrize("n", [9, 12])
+def test_narrow_matrices_that_share_their_rows_are_tiled_side_by_side(build, n):
+    source = """pub fn f<B, N>(w: [[f32; 20]; 33], xs: [[[f32; N]; 20]; B]) -> [[[f32; N]; 33]; B] {
+        xs -> map { x -> w -> map { row -> [0..N] -> map { j ->
+            (0.0, [0..20]) -> fold { acc, k -> acc + row[k] * x[k][j] }
+        } } }
+    }"""
+    chosen = ["store_abreast(" in emitted(source, True, B=501, N=width) for width in (n, 128)]
+    assert chosen == [True, False]
+    build(source, B=501, N=n).check("f", random("f4", 33, 20), random("f4", 501, 20, n))
 
 
 @on_devices

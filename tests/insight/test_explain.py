@@ -142,10 +142,10 @@ def test_a_map_that_the_host_may_take_in_turn_says_at_which_sizes(explain):
 def test_kernels_that_the_host_chooses_between_say_so(explain):
     suite = ROOT / "benchmarks/suite"
     tiles = all_of("kernels", explain(suite / "matmul_f32.mapal"))
-    sizes = {kernel["name"][13:]: kernel["only_if"][0].split()[-5] for kernel in tiles}
+    sizes = {kernel["name"][13:]: kernel["only_if"][0].split()[-7:-4] for kernel in tiles}
     assert len(sizes) > 1
-    for shape, size in sizes.items():
-        pins = (f"-D{name}={size}" for name in "MKN")
+    for shape, (rows, _, columns) in sizes.items():
+        pins = f"-DM={rows}", "-DK=512", f"-DN={columns}"
         (pinned,) = all_of("kernels", explain(suite / "matmul_f32.mapal", *pins))
         assert (pinned["only_if"], shape in pinned["schedule"].replace(" ", "")) == ([], True)
     heat = explain(suite / "heat.mapal")
