@@ -53,6 +53,7 @@ FILES = (
     "kernels/tiles.cuh",
     "kernels/sources.cuh",
     "kernels/stores.cuh",
+    "kernels/bundles.cuh",
     "kernels/lookahead.cuh",
     "kernels/lanes.cuh",
     "kernels/tile_rows.cuh",

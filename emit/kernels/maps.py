@@ -12,6 +12,7 @@ from itertools import takewhile
 from mapal.emit.body import Body
 from mapal.emit.code import call
 from mapal.emit.kernels.arms import Condition, compared, each_arm
+from mapal.emit.kernels.bundles import launch_bundles
 from mapal.emit.kernels.convoy import launch_convoy
 from mapal.emit.kernels.crews import launch_crews
 from mapal.emit.kernels.patches import launch_patches
@@ -21,6 +22,7 @@ from mapal.emit.kernels.strips import launch_strips
 from mapal.emit.kernels.teams import launch_teams
 from mapal.emit.kernels.tile_rows import launch_tiled_rows
 from mapal.emit.kernels.tiles import launch_tiled
+from mapal.emit.schedules.bundles import find_bundles
 from mapal.emit.schedules.convoy import find_convoy
 from mapal.emit.schedules.crews import suits_a_crew
 from mapal.emit.schedules.nest import Addresses, Nest, find_nest
@@ -63,6 +65,8 @@ def _launch_untiled(host: Body, step: Step, nest: Nest, addresses: Addresses) ->
     is_pure = not plans.effects.of(node)
     if is_pure and is_scalar and (patched := find_patches(nest, addresses, plans)):
         launch_patches(host, step, patched)
+    elif is_pure and (bundles := find_bundles(nest, addresses, plans)):
+        launch_bundles(host, step, bundles)
     elif teams := find_teams(regular, addresses, plans):
         launch_teams(host, step, teams)
     elif is_scalar and (strips := find_strips(nest, addresses, plans)):
