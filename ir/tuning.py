@@ -56,6 +56,8 @@ STAGE_LEAST_STEPS: Final = 64
 STAGE_MOST_ELEMENTS: Final = 1 << 30
 # A longer body is not split, since each stage repeats what it needs of it.
 STAGE_MOST_NODES: Final = 500
+# An array up to this length, such as a point in space, is written out within a long fold.
+VECTOR_LENGTH: Final = 4
 # Passes over rows that become one. More would not fit a team's registers and shared memory.
 ROW_MOST_PASSES: Final = 8
 # How many nodes back an operator looks for another over the same extent, to share its kernel.
@@ -154,6 +156,8 @@ TEAM_ROW_THREADS: Final = 128
 TEAM_COLUMN_BLOCKS: Final = 4
 # A team that goes over a row twice is a whole block, so that few rows compete for the cache.
 TEAM_MOST_THREADS: Final = 1024
+# Elements of this much work are bound by it, so all lanes do best to read the same ones at once.
+TEAM_BROADCAST_STEPS: Final = 16
 # Each later block joins all of a cell's parts again, so they must be few.
 TEAM_MOST_PARTS: Final = 1024
 # Enough lanes to move a whole cache line at once, where more would only repeat each other's work.
@@ -164,6 +168,8 @@ TEAM_THREAD_BYTES: Final = 128
 TEAM_MOST_SLOTS: Final = 4
 # A row that is held and stored by a whole block ends 1 to 10% sooner with twice the threads.
 TEAM_BLOCK_SLOTS: Final = 2
+# That holds if the block then has this many warps.
+TEAM_BLOCK_WARPS: Final = range(8, 17)
 # A stream's length is only guessed, so small tiles waste the least.
 TEAM_STREAM_SHARE: Final = 4
 # A block joins each operator's results in shared memory, and this much of them fits in 48 KiB.

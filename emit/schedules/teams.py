@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
@@ -81,8 +81,10 @@ def _teams(nest: Nest, addresses: Addresses, plans: Plans) -> Teams | None:
     posted = sum(padded_bytes(node.results) for node in operators if not isinstance(node, Map))
     has_room = posted <= 2 * tuning.TEAM_JOINED_BYTES  # in shared memory, for every thread
     elements = [_element(node, plans) for node in operators]
-    # An element that loops over a row of a shared table is best read by all lanes at once.
-    searches = not (private or stored or made) and any(e.holds(Fold) for e in elements)
+    searches = not (private or stored or made) and any(
+        _suits_broadcasts(element, sweeps[node].values(), plans)
+        for node, element in zip(operators, elements, strict=True)
+    )
     is_across = has_room and (searches or _are_columns(private, cell, addresses))
     rereads = bool(reread or made) and not is_across
     traits = {
@@ -130,6 +132,12 @@ def _element(operator: Node, plans: Plans) -> Region:
     return operator.regions[0]
 
 
+def _suits_broadcasts(element: Region, sweeps: Collection[Sweep], plans: Plans) -> bool:
+    """Whether what all cells read, such as a table's rows, is best read by all lanes at once."""
+    is_heavy = plans.work.of(*element.nodes).steps >= tuning.TEAM_BROADCAST_STEPS
+    return element.holds(Fold) or any(is_heavy or not sweep.is_contiguous for sweep in sweeps)
+
+
 def _are_columns(private: Sequence[Sweep], cell: Symbol, addresses: Addresses) -> bool:
     """Whether more of these sweeps lie side by side than are contiguous."""
     abreast = [s for s in private if (s.start.linear_in(cell) or [Poly()])[0] == Poly.of(1)]
@@ -138,10 +146,10 @@ def _are_columns(private: Sequence[Sweep], cell: Symbol, addresses: Addresses) -
 
 
 def _fills_a_block(operators: Sequence[Node], share: int) -> bool:
-    """Whether the one extent is known to be whole warps of such shares, and 8 to 16 of them."""
+    """Whether the one extent is known to be a fitting number of whole warps of such shares."""
     extent, *others = {node.sizes[0] for node in operators}
     warps, rest = divmod(extent.constant or 0, 32 * share)
-    return not (others or rest) and 8 <= warps <= 16
+    return not (others or rest) and warps in tuning.TEAM_BLOCK_WARPS
 
 
 def _share(

@@ -26,6 +26,7 @@ from mapal.ir.rewrite.launches.rows import merge_row_passes
 from mapal.ir.rewrite.launches.sequence import sequence_large_elements
 from mapal.ir.rewrite.launches.siblings import merge_siblings
 from mapal.ir.rewrite.launches.time_loops import exchange_time_loops
+from mapal.ir.rewrite.launches.vectors import write_out_vectors
 from mapal.ir.rewrite.launches.versions import version_by_size
 from mapal.ir.rewrite.loops import recognise_folds, recognise_maps
 from mapal.ir.rewrite.simplify import simplify
@@ -62,6 +63,7 @@ LAST: tuple[Rewrite, ...] = (
     distribute_maps,
     fuse_epilogues,
     sequence_large_elements,
+    write_out_vectors,
     version_by_size,
     merge_siblings,
     box_device_scalars,
