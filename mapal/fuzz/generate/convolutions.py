@@ -39,12 +39,13 @@ class _Convolution:
             [*map(scope.counter, extents)] for extents in choose.weighted(_SHAPES)
         )
         self._filters = [scope.counter(_FILTERS)] * (bool(self._channels) and choose.chance(0.5))
+        self._batch = [scope.counter(_TWO)] * (bool(self._filters) and choose.chance(0.5))
         self._edge = choose.one(("inside", "inside", "clamp", "guard"))
         self._order = choose.one((1, 1, -1))  # channels come first or last, in memory and in turn
 
     def write(self) -> None:
         scope, scalar = self._scope, self._scalar
-        counters = self._with(self._filters, self._axes)
+        counters = [*self._batch, *self._with(self._filters, self._axes)]
         scopes = scope.nest(counters)
         steps = self._with(self._channels, self._taps)
         total = self._summed(scopes[-1], steps, constant(scope, scalar))
@@ -81,7 +82,8 @@ class _Convolution:
             at = f"{at} - {tap.extent} / 2"
             tests += [f"{at} >= 0", f"{at} < {size}"] * (self._edge == "guard")
             places.append((at if tests else f"clamp({at}, 0, {size} - 1)", size))
-        pixel = self._read(self._with([(c.name, c.extent) for c in self._channels], places))
+        batch, channels = ([(c.name, c.extent) for c in cs] for cs in (self._batch, self._channels))
+        pixel = self._read([*batch, *self._with(channels, places)])
         if tests:
             arms = f"-true-> {pixel}; -false-> {constant(scope, self._scalar)};"
             pixel = scope.declare(self._scalar, f"{' && '.join(tests)} -> {{ {arms} }}")

@@ -17,8 +17,8 @@ _WIDTHS = (COLUMNS, ROWS, *map(Poly.of, (4, 3, 2)))
 
 def reduction(scope: Scope, wanted: Scalar) -> tuple[str, Scalar, Scalar]:
     """A reduction of one array, with the types of its elements and of its result."""
-    if wanted is Scalar.BOOL:
-        return scope.choose.one(("any", "all")), wanted, wanted
+    if wanted is Scalar.BOOL or scope.choose.chance(0.1):
+        return scope.choose.one(("any", "all")), Scalar.BOOL, Scalar.BOOL
     if wanted.is_integer and scope.choose.chance(0.35):
         return scope.choose.one(("argmin", "argmax")), some_number(scope), Scalar.I32
     number = wanted if wanted in NUMBERS else some_number(scope)

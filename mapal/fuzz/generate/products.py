@@ -46,7 +46,18 @@ def product(scope: Scope) -> None:
     if choose.chance(0.4):
         type_ = some_number(inner)
         tail = expression(inner, type_)
+    if not merged and choose.chance(0.35):
+        tail = _reduced(scopes[-2], scopes.pop(), axes.pop(), type_, tail)
     close_nest(scopes, axes, type_, tail)
+
+
+def _reduced(scope: Scope, body: Scope, counter: Variable, type_: Type, tail: str) -> str:
+    """Reduces the map of `body`, whose array is no variable, so that nothing else reads it."""
+    first, terms = Values(scope).simple(type_), scope.draft.fresh("v")
+    *lines, last = body.over(counter, tail)
+    scope.lines += [*lines, f"{last} -> {terms};"]
+    head = f"({first}, {terms}) -> reduce"
+    return scope.declare(type_, *combined(scope, head, type_, counter.extent, 0.4))
 
 
 def _split(scope: Scope, flat: Variable, digits: list[Variable]) -> None:
@@ -85,12 +96,9 @@ def _tree(
     scope: Scope, batch: list[Variable], row: Variable, column: Variable, depth: Poly
 ) -> Variable:
     scalar, step = some_number(scope), scope.counter(depth)
-    first, body = Values(scope).simple(scalar), scope.block(depth, step)
+    body = scope.block(depth, step)
     x, y = (body.declare(scalar, _operand(body, scalar, batch, a, step)) for a in (row, column))
-    head, terms = f"[0..{depth}] -> map {{ {step.name} ->", scope.draft.fresh("v")
-    *lines, last = body.braced(head, f"{x} {scope.choose.one('*+-')} {y}")
-    scope.lines += [*lines, f"{last} -> {terms};"]
-    scope.declare(scalar, *combined(scope, f"({first}, {terms}) -> reduce", scalar, depth, 0.4))
+    _reduced(scope, body, step, scalar, f"{x} {scope.choose.one('*+-')} {y}")
     return scope.variables[-1]
 
 

@@ -15,6 +15,7 @@ from mapal.fuzz.generate.gathers import gather
 from mapal.fuzz.generate.grids import repeated_stencil
 from mapal.fuzz.generate.iterations import iteration, self_scaled_scatter, siblings
 from mapal.fuzz.generate.products import product
+from mapal.fuzz.generate.pulls import pulls
 from mapal.fuzz.generate.rows import rows
 from mapal.fuzz.generate.scope import COLUMNS, ROWS, Draft, Scope
 from mapal.fuzz.generate.spellings import DEFINITIONS
@@ -82,11 +83,12 @@ def _step(scope: Scope) -> Step:
         (14 if scope.draft.may_slip else 1.5, gather),
         (3, _tree),
         (10, _collective),
-        (1.5, product),
+        (2, product),
         (2.5, stencil),
         (2, convolution),
         (4, rows),
         (1.5, columns),
+        (0.6, pulls),
         (1, tensor_product),
         (4, _construct),
         (4, _imperative),

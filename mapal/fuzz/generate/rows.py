@@ -10,7 +10,12 @@ from mapal.fuzz.types import Array, Record, Type, Variable
 from mapal.ir.poly import Poly
 from mapal.ir.types import Scalar
 
-_SHAPES = ((3, (ROWS, COLUMNS)), (3, (Poly.of(2), LONG)), (1, (LONG, Poly.of(8))))
+_SHAPES = (
+    (3, (ROWS, COLUMNS)),
+    (3, (Poly.of(2), LONG)),
+    (1, (LONG, Poly.of(8))),
+    (1.5, (LONG, Poly.of(3))),
+)
 
 
 def rows(scope: Scope) -> None:
