@@ -101,6 +101,9 @@ RELATED = (
         sizes={"M": 4097, "K": 4097, "N": 4097},
         checked={"M": 385, "K": 513, "N": 641},
     ),
+    variant(
+        MATMUL, "thin", sizes={"M": 4, "K": 4096, "N": 16384}, checked={"K": 256}, growth={"N": 1}
+    ),
     product("matmul_f64", *MATMUL.peers, checked={"M": 128, "K": 128, "N": 256}),
     Case(
         "related/nearest",
@@ -113,6 +116,22 @@ RELATED = (
         growth=evenly("M", "N"),
         operations=lambda M, N, D: 2 * M * N * D,
         tolerance=0.05,  # a near tie may go either way
+    ),
+    Case(
+        "related/best_scores",
+        {"M": 65536, "K": 512, "N": 1000},
+        (
+            cublas(lambda torch, x, weights: torch.amax(x @ weights.T, 1)),
+            *compilers(lambda xp, x, weights: xp.amax(x @ weights.T, 1)),
+        ),
+        checked={"M": 128},
+        operations=lambda M, K, N: M * K * N,
+    ),
+    Case(
+        "related/unit_vectors",
+        {"N": 2**25},
+        everywhere(lambda xp, points: points / xp.sqrt((points * points).sum(1))[:, None]),
+        checked={"N": 2**20},
     ),
     replace(MATMUL_CORE, program="related/matmul_loops", checked={"n": 24}),
     MATVEC,
