@@ -1,4 +1,4 @@
-// A few long folds whose steps are mostly work that need not wait for the step before. Several lanes
+// A few long folds whose steps are mostly work that need not wait for the step before. Some lanes
 // share a fold: each prepares some of its steps, and then they take turns to advance its state.
 
 // piece: Rota
