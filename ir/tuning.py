@@ -122,7 +122,7 @@ BUNDLE_TABLE_BYTES: Final = 16384
 
 # Fewer folds than this cannot keep memory busy by their own loads, so they travel in convoys.
 CONVOY_MOST_CELLS: Final = 1 << 16
-# A shorter fold ends before such schedules have got going.
+# A shorter fold ends before such schedules have got going, or loading far ahead has paid.
 LONG_FOLD_STEPS: Final = 256
 # With these, copying a pass takes no longer than folding one, and each scheduler has a warp.
 CONVOY_SUPPLYING_WARPS: Final = 4
@@ -187,6 +187,14 @@ PATCH_MOST_SCALE: Final = 8
 PATCH_MOST_READS: Final = 512
 # Results for each thread of a patch: as many as its windows leave room for.
 PATCH_CELLS: Final = (16, 8, 4)
+# Where sizes are known, a later shape is taken if it keeps this many times the threads busy.
+PATCH_BETTER_BOX: Final = 1.25
+# With no more than this share of them busy along an axis, a thread for each result is faster,
+PATCH_LEAST_SHARE: Final = 0.25
+# and so it is for a transpose with no more than this share in all.
+PATCH_LEAST_TURNED_SHARE: Final = 0.55
+# How often a window's elements must be read. Those of a pooling are read once, and gain nothing.
+PATCH_LEAST_REUSE: Final = 1.25
 # A patch of a volume is no deeper, so that what the next layer of patches shares is still cached.
 PATCH_LAYERS: Final = 8
 # A thread's share of a window goes through its registers if it is no more than this.

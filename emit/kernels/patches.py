@@ -19,14 +19,17 @@ from mapal.ir import tuning
 from mapal.ir.analysis.placement import Step
 from mapal.ir.nodes import Fold, Node, Region, Value
 from mapal.ir.poly import Poly
+from mapal.ir.types import MAX_DIMENSION
 
 
 def launch_patches(host: Body, step: Step, schedule: Patched) -> None:
     results = Poly.product(axis.extent for axis in schedule.nest.axes)
-    enough = []
+    suits = []
     if schedule.stages and results.constant is None:
-        enough.append(compared(host, results, ">=", tuning.PATCH_LEAST_STAGED))
-    launch_or_fall_back(host, step, schedule.nest, enough, lambda: _each_box(host, step, schedule))
+        suits.append(compared(host, results, ">=", tuning.PATCH_LEAST_STAGED))
+    if schedule.joins_channels and schedule.extents[-1].constant is None:
+        suits.append(compared(host, schedule.extents[-1], "<=", MAX_DIMENSION))
+    launch_or_fall_back(host, step, schedule.nest, suits, lambda: _each_box(host, step, schedule))
 
 
 def _each_box(host: Body, step: Step, schedule: Patched) -> None:
@@ -164,6 +167,8 @@ class _PatchKernel(Kernel):
         if len(axes) < len(indices):
             *indices, row, column = indices
             indices.append(f"int32_t({row} * {self.size(schedule.extents[-1])} + {column})")
+        elif schedule.joins_channels:
+            indices[-1:] = (f"{indices[-1]} {sign} {axes[-1].extent}" for sign in "/%")
         for axis, index, wish in zip(axes, indices, "ijk", strict=False):
             self.let(axis.index, index, wish)
 

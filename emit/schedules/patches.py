@@ -10,13 +10,14 @@ from typing import TypeAlias
 
 from mapal.emit.schedules.neighbours import Coordinate, Edge, Neighbour, Neighbourhood, is_at_most
 from mapal.emit.schedules.nest import Access, Addresses, Axis, Nest, has_open_loop
-from mapal.emit.schedules.planes import COLUMN, ROW, find_planes
+from mapal.emit.schedules.planes import COLUMN, ROW, find_planes, last_digit
 from mapal.emit.schedules.stages import Stage, find_stages, leading_fold
 from mapal.ir import tuning
 from mapal.ir.analysis.plans import Plans
 from mapal.ir.analysis.work import estimate
 from mapal.ir.nodes import Fold, Index, Node, Value, walk
 from mapal.ir.poly import Poly, Symbol
+from mapal.ir.types import MAX_DIMENSION
 
 _ONE = Poly.of(1)
 # A box of results, for when the extent of that axis is narrow, or with `None` for all other sizes.
@@ -47,6 +48,13 @@ class Window:
         box = [1] * len(self.sides) if self.is_fixed else box
         return [(box[a] - 1) * self.sides[a].scale + 1 + self.sides[a].halo for a in self.order]
 
+    def pays(self, box: Sequence[int]) -> bool:
+        """Whether it is transposed, or its elements are read more often than they are copied."""
+        reads = sum(prod(side.halo + 1 for side in read.coordinates) for read in self.reads)
+        return self.is_turned or reads * prod(box) > tuning.PATCH_LEAST_REUSE * prod(
+            self.shape(box)
+        )
+
 
 @dataclass(frozen=True, slots=True)
 class Patched:
@@ -54,13 +62,17 @@ class Patched:
 
     nest: Nest
     batch: tuple[Axis, ...]
-    extents: tuple[Poly, ...]  # of up to three axes; the nest's last may be split in two
+    extents: tuple[Poly, ...]  # of up to three axes; the nest's last may be split or joined
     windows: tuple[Window, ...]
     boxes: tuple[Choice, ...]  # the first that applies
     along: int
     is_unrolled: bool
     fold: Fold | None  # a long one, which all of a thread's cells take together in passes
     stages: tuple[Stage, ...]  # of that fold, if the windows are filled again as it goes
+
+    @property
+    def joins_channels(self) -> bool:
+        return len(self.nest.axes) > len(self.batch) + len(self.extents)
 
     @property
     def may_wait(self) -> bool:
@@ -115,6 +127,7 @@ def _patched(nest: Nest, view: _View, addresses: Addresses, plans: Plans) -> Pat
     sliding = [addresses.symbol(stage.level.index) for stage in view.stages if stage.span > 1]
     if not useful or is_batch or not set[Symbol]().union(*drifts).issuperset(sliding):
         return None
+    best, best_share = None, 0.0
     for box, along in _boxes(halos, useful):
         is_along_rows = along == len(box) - 1
         fold, held = leading_fold(nodes), tuple(windows if is_along_rows else useful)
@@ -126,13 +139,24 @@ def _patched(nest: Nest, view: _View, addresses: Addresses, plans: Plans) -> Pat
             for narrow, shape in (*_narrow_boxes(halos, useful, along), (None, box))
             if _shared_bytes(held, shape, along, nest.arrays) <= tuning.PATCH_SHARED_BYTES
         ]
-        if (None, box) in choices and (boxes := _possible(choices, extents)):
+        if (None, box) not in choices or not any(window.pays(box) for window in useful):
+            continue
+        boxes = _possible(choices, extents)
+        share = _busy_share(boxes[-1][1], extents, useful)
+        if share > best_share * tuning.PATCH_BETTER_BOX:
             rest = plans.work.of(*(node for node in nodes if node is not fold))
             is_unrolled = rest.steps <= tuning.PATCH_UNROLLED_STEPS
-            return Patched(
-                nest, view.batch, extents, held, boxes, along, is_unrolled, fold, view.stages
-            )
-    return None
+            found = view.batch, extents, held, boxes, along, is_unrolled, fold, view.stages
+            best, best_share = Patched(nest, *found), share
+    return best
+
+
+def _busy_share(box: Sequence[int], extents: Sequence[Poly], windows: Sequence[Window]) -> float:
+    """Of the threads of all patches, or 0 if it is too small."""
+    sizes = [max(estimate(extent), 1) for extent in extents]
+    shares = [n / (-(-n // side) * side) for n, side in zip(sizes, box, strict=True)]
+    least = tuning.PATCH_LEAST_TURNED_SHARE if all(w.is_turned for w in windows) else 0
+    return prod(shares) if min(shares) > tuning.PATCH_LEAST_SHARE and prod(shares) > least else 0
 
 
 def _is_long(fold: Fold, plans: Plans) -> bool:
@@ -171,16 +195,16 @@ def _windows(
 
 
 def _possible(choices: Sequence[Choice], extents: Sequence[Poly]) -> tuple[Choice, ...]:
-    """Those that constant extents leave. None is left if a block would be mostly idle."""
-    possible = []
+    """Those that constant extents leave."""
+    possible: list[Choice] = []
     for narrow, box in choices:
         known = None if narrow is None else extents[narrow].constant
         if narrow is not None and known is None:
             possible.append((narrow, box))
         elif known is None or known <= tuning.PATCH_NARROW_EXTENT:
-            is_busy = all(4 * estimate(n) > size for n, size in zip(extents, box, strict=True))
-            return (*possible, (None, box)) if is_busy else ()
-    return ()
+            possible.append((None, box))
+            break
+    return tuple(possible)
 
 
 def _nested_values(nodes: Sequence[Node]) -> Iterator[Value]:
@@ -190,8 +214,14 @@ def _nested_values(nodes: Sequence[Node]) -> Iterator[Value]:
 
 
 def _views(nest: Nest, addresses: Addresses) -> Iterator[_View]:
-    """The nest's last three axes, two, or one."""
+    """The nest's last three axes, two, or one. A pixel's few channels may be part of its row."""
     *outer, inner = nest.axes
+    if outer and 0 < (inner.extent.constant or 0) <= tuning.PATCH_MOST_SCALE:
+        line = outer[-1], inner
+        if ((width := outer[-1].extent * inner.extent).constant or 0) <= MAX_DIMENSION:
+            rows = {addresses.symbol(axis.index): axis.extent for axis in outer[-2:-1]}
+            renaming = last_digit(COLUMN, line, addresses)
+            yield _View(tuple(outer[:-2]), {**rows, COLUMN: width}, renaming)
     planes = list(find_planes(nest, addresses))
     for plane in planes:
         axes = dict(zip((ROW, COLUMN), plane.extents, strict=True))
@@ -261,11 +291,9 @@ def _boxes(
         elif halos[1] > tuning.PATCH_LONG_HALO + halos[0]:
             yield (32, threads // 32 * cells), 1
         else:
-            is_square = any(window.is_turned for window in windows) or cells < max(
-                tuning.PATCH_CELLS
-            )
-            columns = 64 if is_square else tuning.PATCH_COLUMNS
-            yield (threads // columns * cells, columns), 0
+            is_wide = cells == tuning.PATCH_CELLS[0] and not any(w.is_turned for w in windows)
+            for columns in (tuning.PATCH_COLUMNS, 64, 32)[not is_wide :]:
+                yield (threads // columns * cells, columns), 0
 
 
 def _narrow_boxes(halos: Sequence[int], windows: Sequence[Window], along: int) -> Iterator[Choice]:

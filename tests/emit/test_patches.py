@@ -1,8 +1,12 @@
 """Stencils and transposes go through shared memory, and give the oracle's bits at every edge."""
 
+import re
+
 import pytest
 
+from mapal import pipeline
 from tests.emit.test_schedules import kernels, random
+from tests.harness.running import raw_ir
 
 PLANES = """
 pub fn clamped<H, W>(u: [[f32; W]; H]) -> [[(f32, f32); W]; H] {
@@ -86,6 +90,60 @@ def test_lines_and_volumes(build, d, h, w):
 @pytest.mark.parametrize(("source", "count"), [(PLANES, 9), (OTHERS, 4)], ids=["planes", "others"])
 def test_reads_share_windows(source, count):
     assert kernels(source).count("__shared__ Window<") == count
+
+
+CHANNELS = """
+pub fn blur<B, H, W>(u: [[[[u8; 3]; W + 2]; H + 1]; B], gain: [u8; 3]) -> [[[[u8; 3]; W]; H]; B] {
+    u -> map { v -> [0..H] -> map { i -> [0..W] -> map { j -> [0..3] -> map { c ->
+        (j as u8, [0..6]) -> fold { s, k -> s * gain[c] + v[i + k / 3][j + k % 3][c] }
+    } } } }
+}
+pub fn stereo<N>(xs: [[f32; 2]; N + 8]) -> [[f32; 2]; N] {
+    [0..N] -> map { t -> [0..2] -> map { c ->
+        [0..9] -> map { k -> xs[t + k][c] } -> sum -> - xs[t][1 - c]
+    } }
+}
+"""
+
+
+@pytest.mark.parametrize("optimised", [True])
+@pytest.mark.parametrize(("h", "w"), [(0, 3), (2, 0), (1, 1), (33, 43), (35, 130)])
+def test_a_pixels_channels_are_part_of_its_row(build, h, w):
+    assert kernels(CHANNELS).count("__shared__ Window<") == 2
+    build(CHANNELS).check("blur", random("u1", 2, h + 1, w + 2, 3), random("u1", 3))
+    build(CHANNELS).check("stereo", random("f4", h * w + 8, 2))
+
+
+SMALL = """
+pub fn cross<H, W>(u: [[[f32; W + 2]; H + 2]; 3]) -> [[[f32; W]; H]; 3] {
+    u -> map { v -> [0..H] -> map { i -> [0..W] -> map { j ->
+        v[i][j + 1] - v[i + 1][j] * v[i + 1][j + 2] + v[i + 2][j + 1]
+    } } }
+}
+pub fn turned<H, W>(u: [[[f32; H]; W]; 3]) -> [[[f32; W]; H]; 3] { u -> map { v -> transpose(v) } }
+"""
+
+
+@pytest.mark.parametrize("optimised", [True])
+@pytest.mark.parametrize(
+    ("h", "w", "boxes"),
+    [(30, 31, ["32, 32"] * 2), (56, 57, ["64, 64"] * 2), (120, 29, ["128, 32"] * 2),
+     (33, 31, ["64, 32"])],
+)  # fmt: skip
+def test_small_planes_get_patches_that_they_fill(build, h, w, boxes):
+    text = pipeline.to_cuda(raw_ir(SMALL, {"H": str(h), "W": str(w)}))
+    assert re.findall(r"const Patch<1, (\d+, \d+)", text) == boxes
+    build(SMALL, H=h, W=w).check("cross", random("f4", 3, h + 2, w + 2))
+    build(SMALL, H=h, W=w).check("turned", random("f4", 3, w, h))
+
+
+def test_a_pooling_reads_each_element_once_and_needs_no_window():
+    source = """pub fn f(u: [[f32; 64]; 64]) -> [[f32; 32]; 32] {
+        [0..32] -> map { i -> [0..32] -> map { j ->
+            u[2 * i][2 * j] + u[2 * i][2 * j + 1] + u[2 * i + 1][2 * j] + u[2 * i + 1][2 * j + 1]
+        } }
+    }"""
+    assert "Window<" not in kernels(source)
 
 
 def test_a_loop_whose_length_is_data_never_sees_what_lies_past_an_edge():
