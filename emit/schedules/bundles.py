@@ -1,4 +1,4 @@
-"""A map that gives rows too short or odd for wide accesses, with a thread for a few whole rows."""
+"""A map that gives short rows, with a thread for as many whole rows as make wide accesses."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ def find_bundles(whole: Nest, addresses: Addresses, plans: Plans) -> Bundles | N
     cells = tuning.WIDEST_ACCESS // gcd(tuning.WIDEST_ACCESS, *sizes)
     steps = plans.work.of(*nest.outer_nodes, *nest.body.nodes).steps
     suits = (
-        any(size % tuning.WIDEST_ACCESS for size in given)
+        (nest is whole or any(size % tuning.WIDEST_ACCESS for size in given))  # or strips do better
         and cells * sum(sizes) <= tuning.BUNDLE_BYTES
         and cells * sum(given) <= tuning.BUNDLE_STORED_BYTES
         and cells * steps <= tuning.STRIP_STEPS

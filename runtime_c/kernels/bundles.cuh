@@ -1,5 +1,5 @@
-// A map over rows too short or odd for wide accesses, such as pixels or points in space. A thread
-// takes so many whole rows that together they suit such accesses, and works on them in registers.
+// A map over short rows, such as pixels or points in space. A thread takes so many whole rows that
+// together they suit wide accesses, and works on them in registers.
 
 // piece: Bundle in_bundle
 #include <cstring>

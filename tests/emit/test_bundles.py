@@ -19,6 +19,7 @@ pub fn units<N>(ps: [[f32; 3]; N], scales: [f64; N]) -> [([f32; 3], f64, [f32; 3
 pub fn looked_up<N>(ps: [[u8; 2]; N], table: [i16; 256]) -> [[i16; 2]; N] {
     ps -> map { p -> p -> map { x -> table[x] + p[x % 2] as i16 } }
 }
+pub fn eights<N>(xs: [[f32; 8]; N]) -> [[f32; 8]; N] { xs -> map { x -> sort(x) } }
 pub fn turned<N>(ms: [[[i32; 3]; 3]; N]) -> [[[i32; 3]; 3]; N] { ms -> map { m -> transpose(m) } }
 """
 
@@ -67,11 +68,12 @@ def test_short_rows(build, n):
     built.check("swapped", random("u1", 3, n, 3), random("u1", 3))
     built.check("units", random("f4", n, 3), random("f8", n))
     built.check("looked_up", random("u1", n, 2), random("i2", 256))
+    built.check("eights", random("f4", n, 8))
     built.check("turned", random("i4", n, 3, 3))
 
 
 def test_bundles_take_only_rows_that_lie_together_and_are_odd(optimised):
-    assert [kernels(source).count("in_bundle<") for source in (BUNDLED, APART)] == [3, 0]
+    assert [kernels(source).count("in_bundle<") for source in (BUNDLED, APART)] == [4, 0]
 
 
 @pytest.mark.parametrize(
