@@ -7,7 +7,6 @@ from mapal.emit.body import Body
 from mapal.emit.code import bare, call
 from mapal.emit.kernels.kernel import Kernel
 from mapal.emit.kernels.lookahead import fold_over
-from mapal.emit.kernels.pointwise import launch_if_few_and_long
 from mapal.emit.kernels.sources import Source
 from mapal.emit.schedules.convoy import LANES, Convoy
 from mapal.emit.schedules.sweeps import Sweep
@@ -17,11 +16,6 @@ from mapal.ir.poly import Poly
 
 
 def launch_convoy(host: Body, step: Step, convoy: Convoy) -> None:
-    sizes = convoy.lanes, tuning.CONVOY_MOST_CELLS, convoy.fold.extent
-    launch_if_few_and_long(host, step, convoy.nest, *sizes, lambda: _launch(host, step, convoy))
-
-
-def _launch(host: Body, step: Step, convoy: Convoy) -> None:
     kernel, nest, fold = Kernel(host, step, "folds"), convoy.nest, convoy.fold
     (*batch, axis), at = nest.axes, nest.body.nodes.index(fold)
     cells, place = kernel.size(axis.extent), kernel.names.fresh("place")

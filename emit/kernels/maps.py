@@ -13,21 +13,18 @@ from mapal.emit.body import Body
 from mapal.emit.code import call
 from mapal.emit.kernels.arms import Condition, compared, each_arm
 from mapal.emit.kernels.bundles import launch_bundles
-from mapal.emit.kernels.convoy import launch_convoy
 from mapal.emit.kernels.crews import launch_crews
+from mapal.emit.kernels.folds import launch_folds
 from mapal.emit.kernels.patches import launch_patches
 from mapal.emit.kernels.pointwise import launch_or_fall_back, launch_pointwise
-from mapal.emit.kernels.rotas import launch_rota
 from mapal.emit.kernels.strips import launch_strips
 from mapal.emit.kernels.teams import launch_teams
 from mapal.emit.kernels.tile_rows import launch_tiled_rows
 from mapal.emit.kernels.tiles import launch_tiled
 from mapal.emit.schedules.bundles import find_bundles
-from mapal.emit.schedules.convoy import find_convoy
 from mapal.emit.schedules.crews import suits_a_crew
 from mapal.emit.schedules.nest import Addresses, Nest, find_nest
 from mapal.emit.schedules.patches import find_patches
-from mapal.emit.schedules.rotas import find_rota
 from mapal.emit.schedules.strips import find_strips
 from mapal.emit.schedules.teams import find_teams, teams_with_sequel
 from mapal.emit.schedules.tile_rows import find_tiled_rows
@@ -73,10 +70,8 @@ def _launch_untiled(host: Body, step: Step, nest: Nest, addresses: Addresses) ->
         launch_strips(host, step, strips)
     elif is_regular and suits_a_crew(nest, plans):
         launch_crews(host, step, nest)
-    elif is_pure and (convoy := find_convoy(nest, addresses, plans)):
-        launch_convoy(host, step, convoy)
-    elif is_pure and (rota := find_rota(nest, addresses, host.routine.uses, plans)):
-        launch_rota(host, step, rota)
+    elif is_pure and (fold := nest.long_fold(plans)):
+        launch_folds(host, step, nest, fold, addresses)
     else:
         launch_pointwise(host, step, nest)
 

@@ -8,18 +8,17 @@ from contextlib import ExitStack
 from mapal.emit import expressions
 from mapal.emit.body import Body
 from mapal.emit.code import Let, Statement, bare, call
-from mapal.emit.kernels.arms import Condition, compared, each_arm
+from mapal.emit.kernels.arms import Condition, each_arm
 from mapal.emit.kernels.kernel import Kernel
 from mapal.emit.schedules.nest import Nest
 from mapal.ir import tuning
 from mapal.ir.analysis.placement import Step
 from mapal.ir.nodes import Region
-from mapal.ir.poly import Poly
 
 
-def launch_pointwise(host: Body, step: Step, nest: Nest) -> None:
+def launch_pointwise(host: Body, step: Step, nest: Nest, is_short: bool = False) -> None:
     kernel = Kernel(host, step, "map")
-    is_heavy = kernel.plans.work.of(*nest.axes[-1].nodes).steps > tuning.LAUNCH_STEPS
+    is_heavy = not is_short and kernel.plans.work.of(*nest.body.nodes).steps > tuning.LAUNCH_STEPS
     if is_heavy:
         kernel.lookahead_bytes = tuning.HEAVY_LOOKAHEAD_BYTES
     threads = _PointwiseWriter(kernel, nest).write()
@@ -38,22 +37,6 @@ def launch_or_fall_back(
             launch_pointwise(host, step, nest)
         else:
             launch()
-
-
-def launch_if_few_and_long(
-    host: Body,
-    step: Step,
-    nest: Nest,
-    folds: Poly,
-    most: int,
-    steps: Poly,
-    launch: Callable[[], None],
-) -> None:
-    """Folds that turn out to be many or short get a thread each after all."""
-    suits = [] if folds.constant is not None else [compared(host, folds, "<=", most)]
-    if steps.constant is None:
-        suits.append(compared(host, steps, ">=", tuning.LONG_FOLD_STEPS))
-    launch_or_fall_back(host, step, nest, suits, launch)
 
 
 class _PointwiseWriter:

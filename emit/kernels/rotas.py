@@ -7,7 +7,6 @@ from mapal.emit.body import Body
 from mapal.emit.code import Assign, Let, bare, call
 from mapal.emit.kernels.elements import advance_lambda, element_type, packed
 from mapal.emit.kernels.kernel import Kernel
-from mapal.emit.kernels.pointwise import launch_if_few_and_long
 from mapal.emit.kernels.sources import swept, taking_operands
 from mapal.emit.schedules.nest import cannot_fail
 from mapal.emit.schedules.rotas import Rota
@@ -16,11 +15,6 @@ from mapal.ir.analysis.placement import Step
 
 
 def launch_rota(host: Body, step: Step, rota: Rota) -> None:
-    sizes = rota.nest.cells, tuning.ROTA_MOST_CELLS, rota.fold.extent
-    launch_if_few_and_long(host, step, rota.nest, *sizes, lambda: _launch(host, step, rota))
-
-
-def _launch(host: Body, step: Step, rota: Rota) -> None:
     nest, plan = rota.nest, host.names.fresh("rota")
     cells = expressions.product([host.size(axis.extent) for axis in nest.axes])
     host.out.add(Let("Rota", plan, call("Rota", cells, str(rota.ahead), str(rota.chain))))

@@ -32,10 +32,9 @@ class Convoy:
         return Poly.product(batch) * (last + LANES - 1).quotient(LANES) * LANES if batch else last
 
 
-def find_convoy(nest: Nest, addresses: Addresses, plans: Plans) -> Convoy | None:
-    """It suits only folds that are few and long, which `launch_convoy` tests if it must."""
-    fold = nest.long_fold(plans)
-    if fold is None or not plans.work.of(*fold.body.nodes).is_light:
+def find_convoy(nest: Nest, fold: Fold, addresses: Addresses, plans: Plans) -> Convoy | None:
+    """It suits only folds that are few and long, which the host tests if it must."""
+    if not plans.work.of(*fold.body.nodes).is_light:
         return None
     found = find_sweeps(fold, addresses, plans).items()
     sweeps = {read: sweep for read, sweep in found if sweep.array.type.scalar.bytes >= 4}

@@ -27,10 +27,11 @@ class Rota:
     chain: int  # and that which they take in turn, with its part of passing the state on
 
 
-def find_rota(nest: Nest, addresses: Addresses, uses: LastUsePlan, plans: Plans) -> Rota | None:
-    """It suits only folds that are few and long, which `launch_rota` tests if it must."""
-    fold = nest.long_fold(plans)
-    if fold is None or (nest.cells.constant or 0) > tuning.ROTA_MOST_CELLS:
+def find_rota(
+    nest: Nest, fold: Fold, addresses: Addresses, uses: LastUsePlan, plans: Plans
+) -> Rota | None:
+    """It suits only folds that are few and long, which the host tests if it must."""
+    if (nest.cells.constant or 0) > tuning.ROTA_MOST_CELLS:
         return None
     plan, sweeps = plan_fold(fold, uses), find_sweeps(fold, addresses, plans)
     sweeps |= find_interleaved(sweeps)

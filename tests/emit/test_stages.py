@@ -142,14 +142,14 @@ def test_each_stage_has_its_own_schedule():
 
 def test_stages_that_would_store_too_much_are_not_given_scratch():
     text = pipeline.to_cuda(raw_ir(STAGED), main=False)
-    assert re.search(r"\(bytes_of<float>\(B, S, S\)\) \* less_equal", text)
+    assert re.search(r"\(bytes_of<float>\(B, S,\s+S\)\) \* less_equal", text)
     assert "tile.fold(" not in pipeline.to_cuda(raw_ir(STAGED, {"B": "1", "S": "99999", "D": "64"}))
 
 
 def test_an_operator_on_rows_is_one_on_columns():
     text = kernels(LIFTED)
     marks = ("Teams::columns", "in_order<", "scan_in_team")
-    assert [text.count(mark) for mark in marks] == [2, 1, 1]
+    assert [text.count(mark) for mark in marks] == [2, 2, 1]  # a short fold has its own kernel
 
 
 def test_a_stencil_that_could_wrap_has_a_version_that_cannot():

@@ -260,6 +260,6 @@ def test_columns_whose_padding_would_overflow_shared_memory_are_not_taken_abreas
 
 def test_teams_and_lookahead_are_chosen():
     text = kernels(ROWS)
-    assert (text.count("Team<"), text.count("Teams::columns"), text.count("in_order<")) == (6, 2, 3)
+    assert (text.count("Team<"), text.count("Teams::columns"), text.count("in_order<")) == (6, 2, 5)
     assert text.count("in_convoy<") == 2
     assert [kernels(FOLDS).count(f"in_{kind}<") for kind in ("convoy", "rota")] == [1, 2]
