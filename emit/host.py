@@ -143,7 +143,7 @@ class HostBody(Body):
             self._place_trap_record()
 
     def _place_trap_record(self) -> None:
-        """It is first in the arena, where no other entry point may put anything."""
+        """It is taken last, to come first in the arena, where no entry point puts anything else."""
         traps = self.plans.traps
         if self._instance not in traps.with_record and not (traps.with_record and self.frame.bytes):
             return

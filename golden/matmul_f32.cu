@@ -387,6 +387,7 @@ struct Tile {
   static constexpr int depth = steps, stages = slots, threads = height / rows * (width / columns);
   static constexpr int lanes_in_row = suits_tensor_cores ? 4 : 8;
   static constexpr int lanes_apart = suits_tensor_cores ? 1 : 2;  // of neighbours in a row
+  static_assert(height / rows * lanes_in_row % 32 == 0, "a warp must fit in the tile");
   template <int axis>
   static constexpr int side = axis ? width : height;
   template <int axis>

@@ -340,6 +340,8 @@ TILE_PARTIAL_CELLS: Final = 1 << 20
 TILE_LEAST_SPAN: Final = 512
 # The same for a reduction along the rows of a product: some thousands of blocks, and a few MiB.
 TILE_PARTIAL_ROWS: Final = 1 << 18
+# A smaller product costs little to store, and then blocks can share out its long reductions.
+TILE_LEAST_REDUCED_CELLS: Final = 1 << 16
 # With fewer steps in all the cells of such a row, a thread goes through them sooner by itself.
 TILE_LEAST_ROW_STEPS: Final = 1024
 # The same if their number is known only at run time, so that the thread's loops are not unrolled.

@@ -14,7 +14,7 @@ from mapal.ir.poly import Poly
 
 _LEAST_DEPTH, _LEAST_STAGES = 8, 2  # with less, a `Panel` has no place for some threads
 _SHARED_BYTES, _REGISTERS, _THREAD_REGISTERS = 48 * 1024, 65536, 255  # on every GPU
-_LANES = 128  # of a multiprocessor
+_WARP, _LANES = 32, 128  # the second of a multiprocessor
 _Sample: TypeAlias = tuple[int, int, int, int]  # matrices, rows, columns and steps
 
 
@@ -69,8 +69,13 @@ def fitting_shapes(
     return tuple(shapes.values())
 
 
-def useful_shapes(shapes: Sequence[Shape], plane: Plane, split: Poly | None) -> tuple[Shape, ...]:
-    """Those that are the fastest at some size. `split` counts steps that blocks may share out."""
+def useful_shapes(
+    shapes: Sequence[Shape], plane: Plane, split: Poly | None, is_frugal: bool
+) -> tuple[Shape, ...]:
+    """Those that are the fastest at some size. `split` counts steps that blocks may share out.
+
+    If kernels are slow to compile, it `is_frugal`, and has none for lopsided run-time sizes.
+    """
 
     def time(shape: Shape, at: _Sample) -> int:
         batch, rows, columns, steps = at
@@ -78,7 +83,7 @@ def useful_shapes(shapes: Sequence[Shape], plane: Plane, split: Poly | None) -> 
 
     even, lopsided = _samples(plane, split or Poly.of(1))
     wins: dict[Shape, set[tuple[int, ...]]] = {}
-    for at in (*even, *lopsided):
+    for at in even if is_frugal else (*even, *lopsided):
         best = min(shapes, key=partial(time, at=at))
         share = time(best, at) / min(time(shape, at) for shape in wins or [best])
         if at in even or share < tuning.TILE_LOPSIDED_SHARE:
@@ -128,8 +133,10 @@ def _fitted(tile: tuning.Tile, demands: Sequence[Demand], posted: int) -> Shape 
     step_bytes = sum((sides[axis] + 4) * size for d in demands for axis, size in d.operands)
     widest = max([4, *(size for demand in demands for _, size in demand.operands)])
     run = tuning.WIDEST_ACCESS // widest
-    in_tensor_cores = any(demand.multiplies_doubles for demand in demands)
-    piece = min(run, tile.columns) * (4 if in_tensor_cores else 8)  # of a row, in one warp
+    lanes = 4 if any(demand.multiplies_doubles for demand in demands) else 8  # of a warp, in a row
+    if tile.height // tile.rows * lanes < _WARP:
+        return None
+    piece = min(run, tile.columns) * lanes  # of a row, which one warp reduces
     room = _SHARED_BYTES - posted * tile.height * tile.width // piece
     unrolled = cells * max(demand.steps for demand in demands)
     for depth, stages in _pipelines(tile, has_tree):

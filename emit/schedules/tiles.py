@@ -173,7 +173,7 @@ def _tiled(
     if split is not None:
         subtrees = replace(demands[0], operands=(), computed=frozenset(), is_tree=True)
         joining = next(reversed(fitting_shapes([subtrees], rest)), None)
-    shapes = useful_shapes(fitting, plane, split if joining else None)
+    shapes = useful_shapes(fitting, plane, split if joining else None, is_frugal=bool(posted))
     return Tiled(nest, plane, dependences, found, shapes, joining)
 
 

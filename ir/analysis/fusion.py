@@ -197,8 +197,8 @@ class _Planner:
             return True  # one thread does all of it either way
         around = [node for read in reads for node in read.around]
         is_reduced = reads[0].in_order and all(isinstance(node, Reduce) for node in around)
-        if outside and is_reduced and is_like_a_product(outside[-1], producer):
-            return True  # tiles reduce their rows as they go
+        if outside and is_reduced and self._is_tiled_by_rows(producer, outside):
+            return True
         if any(isinstance(node, Fold) for node in around):
             return steps <= tuning.RECOMPUTE_STEPS  # fusing makes parallel work serial
         if steps <= tuning.LIGHT_STEPS:
@@ -210,6 +210,12 @@ class _Planner:
             and all(isinstance(node, Map) for node in around)
             and self._steps(*read.around[-1].body.nodes) <= tuning.LIGHT_STEPS
         )
+
+    def _is_tiled_by_rows(self, producer: Map, outside: list[Node]) -> bool:
+        """Whether tiles can reduce its rows as they go, and have enough cells to fill the GPU."""
+        cells = estimate(Poly.product(node.extent for node in (*outside, producer) if node.sizes))
+        is_regular = cells >= tuning.TILE_LEAST_REDUCED_CELLS and not self._has_effect(producer)
+        return is_regular and is_like_a_product(outside[-1], producer)
 
     def _may_move(self, producer: Map, read: _Read, has_effect: bool) -> bool:
         consumer = read.around[0] if read.around else read.node

@@ -62,13 +62,11 @@ def is_worth_storing(node: Node, around: Sequence[Node]) -> bool:
 
 def fills_tiles(*sides: int, steps: int) -> bool:
     """Whether a product of these sizes is worth tiling."""
-    if min(sides) >= tuning.TILE_LEAST_EXTENT:
-        is_tiny = max(sides) < 2 * tuning.TILE_LEAST_EXTENT and steps <= tuning.UNROLLED_STEPS
-        return steps >= tuning.TILE_LEAST_EXTENT and not is_tiny
-    is_large = steps >= tuning.TILE_THIN_STEPS and max(sides) * steps >= tuning.TILE_THIN_OPERAND
-    return is_large and tuning.TILE_THIN_EXTENT <= min(sides) < tuning.TILE_LEAST_EXTENT <= max(
-        sides
-    )
+    (few, many), least = sorted(sides), tuning.TILE_LEAST_EXTENT
+    if few >= least:
+        return steps >= least and (many >= 2 * least or steps > tuning.UNROLLED_STEPS)
+    is_large = steps >= tuning.TILE_THIN_STEPS and many * steps >= tuning.TILE_THIN_OPERAND
+    return is_large and few >= tuning.TILE_THIN_EXTENT and many >= least
 
 
 def is_like_a_product(rows: Node, columns: Node) -> bool:
@@ -76,7 +74,7 @@ def is_like_a_product(rows: Node, columns: Node) -> bool:
 
     `columns` is a map or a reduction in the map `rows`.
     """
-    loops = [node for node in columns.regions[0].nodes if node.sizes and node.regions]
+    loops = [node for node in columns.regions[0].walk() if node.sizes and node.regions]
     steps = max((estimate(loop.sizes[0]) for loop in loops), default=0)
     height, width = estimate(rows.extent), estimate(columns.extent)
     if not fills_tiles(height, width, steps=steps) or width * steps < tuning.TILE_LEAST_ROW_STEPS:

@@ -147,6 +147,7 @@ template <bool along_k, class T, class Shape, int axis, class ByStep>
 struct SeparablePanel : Panel<along_k, T, Shape, axis, Shape::template side<axis>> {
   static constexpr int together = 32 / SeparablePanel::lanes;  // lines that a warp fills at once
   static constexpr int gap = Shape::threads / SeparablePanel::lanes;
+  static_assert(along_k ? SeparablePanel::side / gap * together <= 32 : Shape::depth <= 32);
 
   ByStep by_step;
   const T* start;

@@ -9,6 +9,7 @@ struct RowTrees {
   static constexpr int height = Shape::template side<0>, width = Shape::template side<1>;
   static constexpr int run = Shape::template run<1>, lanes = Shape::lanes_in_row;
   static constexpr int pieces = width / (run * lanes);  // of a row, each the work of one warp
+  static_assert(height <= Shape::threads);
 
   Run<T, 1> stack[32];
   int depth = 0;

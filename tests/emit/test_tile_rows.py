@@ -42,6 +42,11 @@ pub fn palette<H, W>(image: [[[u8; 16]; W]; H], b: [[u8; 16]; 67]) -> [[[u8; 16]
         b[argmin(d)]
     } }
 }
+pub fn others<N>(a: [[f32; 37]; N]) -> [i32; N] {
+    [0..N] -> map { i -> [0..N] -> map { j ->
+        i == j -> { -true-> -INF; -false-> dot(a[i], a[j]); }
+    } -> argmax }
+}
 @fma
 pub fn doubles(a: [[f64; 37]; 21], b: [[f64; 70]; 37]) -> [f64; 21] {
     a -> map { p -> [0..70] -> map { j ->
@@ -87,7 +92,29 @@ def test_what_comes_before_and_after(build):
     assert "index 50 " in built.check("labelled", points, points, random("i4", 50)).outcome.message
     built.check("cosines", random("f4", 3, 21, 37), random("f4", 3, 70, 37))
     built.check("palette", random("u1", 5, 9, 16), random("u1", 67, 16))
+    built.check("others", points)
     built.check("doubles", random("f8", 21, 37), random("f8", 37, 70))
+
+
+def test_an_operator_that_reads_what_a_loop_gave_its_row(build):
+    source = """pub fn f(a: [[[u32; 16]; 9]; 300], w: [[u32; 8]; 300], b: [[u32; 16]; 128])
+    -> [[u32; 9]; 300] {
+        zip(a, w) -> map { (ps, ws) ->
+            (1, ws) -> fold { s, x -> s * 5 + x } -> norm;
+            ps -> map { p ->
+                b -> map { q -> (0, zip(p, q)) -> fold { s, (x, y) -> s * 3 + (x ^ y) } } -> terms;
+                (0, terms) -> reduce { x, y -> x * norm + y }
+            }
+        }
+    }"""
+    build(source).check("f", random("u4", 300, 9, 16), random("u4", 300, 8), random("u4", 128, 16))
+
+
+def test_blocks_share_the_long_dots_of_a_small_product(optimised):
+    source = """pub fn f(a: [[f32; 4000000]; 32]) -> [i32; 32] {
+        a -> map { p -> a -> map { q -> dot(p, q) } -> argmax }
+    }"""
+    assert "Parts(1024, 4000000," in pipeline.to_cuda(raw_ir(source))
 
 
 def test_a_nan_is_the_greatest(build):

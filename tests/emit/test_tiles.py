@@ -365,6 +365,12 @@ def test_a_product_of_doubles_in_larger_tiles(build, side):
     assert (build(DOUBLES).run("f", a, b, first).results[0] == a @ b + first).all()
 
 
+@on_devices
+@pytest.mark.parametrize(("m", "n"), [(8, 128), (16, 200), (32, 256), (256, 32), (250, 9)])
+def test_lopsided_products_of_doubles(build, m, n):
+    build(DOUBLES).check("f", random("f8", m, 17), random("f8", 17, n), random("f8", n))
+
+
 def test_only_a_plain_product_of_doubles_goes_to_the_tensor_cores(optimised):
     others = DOUBLES.replace("f64", "f32"), DOUBLES.replace("sum + b", "0.5 * sum + b")
     texts = (pipeline.to_cuda(raw_ir(text), optimised=optimised) for text in (DOUBLES, *others))

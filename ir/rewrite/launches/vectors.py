@@ -42,7 +42,9 @@ def _chosen(outer: Node, work: WorkPlan) -> Iterator[Node]:
         if any(map(_length, fold.results)):
             yield fold
             makers = (n for n in outer.body.walk() if not set(n.results).isdisjoint(fold.inputs))
-            yield from filter(_is_short, makers)
+            yield from (
+                n for n in makers if _is_short(n) and work.of(n).steps <= tuning.LIGHT_STEPS
+            )
         yield from filter(_is_short, fold.body.nodes)
 
 
