@@ -51,9 +51,8 @@ class Window:
     def pays(self, box: Sequence[int]) -> bool:
         """Whether it is transposed, or its elements are read more often than they are copied."""
         reads = sum(prod(side.halo + 1 for side in read.coordinates) for read in self.reads)
-        return self.is_turned or reads * prod(box) > tuning.PATCH_LEAST_REUSE * prod(
-            self.shape(box)
-        )
+        reuse = reads * prod(box) / prod(self.shape(box))
+        return self.is_turned or reuse > tuning.PATCH_LEAST_REUSE
 
 
 @dataclass(frozen=True, slots=True)
