@@ -189,10 +189,10 @@ PATCH_MOST_READS: Final = 512
 PATCH_CELLS: Final = (16, 8, 4)
 # Where sizes are known, a later shape is taken if it keeps this many times the threads busy.
 PATCH_BETTER_BOX: Final = 1.25
-# With no more than this share of them busy along an axis, a thread for each result is faster,
+# With no more than this share of them busy, a thread for each result is faster,
 PATCH_LEAST_SHARE: Final = 0.25
-# and so it is for a transpose with no more than this share in all.
-PATCH_LEAST_TURNED_SHARE: Final = 0.55
+# or than this for a transpose of small matrices, which the first cache holds anyway.
+PATCH_LEAST_TURNED_SHARE: Final = 0.5
 # How often a window's elements must be read. Those of a pooling are read once, and gain nothing.
 PATCH_LEAST_REUSE: Final = 1.25
 # A patch of a volume is no deeper, so that what the next layer of patches shares is still cached.

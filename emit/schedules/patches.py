@@ -141,8 +141,10 @@ def _patched(nest: Nest, view: _View, addresses: Addresses, plans: Plans) -> Pat
         if (None, box) not in choices or not any(window.pays(box) for window in useful):
             continue
         boxes = _possible(choices, extents)
-        share = _busy_share(boxes[-1][1], extents, useful)
-        if share > best_share * tuning.PATCH_BETTER_BOX:
+        share = _busy_share(boxes[-1][1], extents)
+        turns_a_square = boxes[-1][1] == box and all(window.is_turned for window in useful)
+        least = tuning.PATCH_LEAST_TURNED_SHARE if turns_a_square else tuning.PATCH_LEAST_SHARE
+        if share > max(least, best_share * tuning.PATCH_BETTER_BOX):
             rest = plans.work.of(*(node for node in nodes if node is not fold))
             is_unrolled = rest.steps <= tuning.PATCH_UNROLLED_STEPS
             found = view.batch, extents, held, boxes, along, is_unrolled, fold, view.stages
@@ -150,12 +152,10 @@ def _patched(nest: Nest, view: _View, addresses: Addresses, plans: Plans) -> Pat
     return best
 
 
-def _busy_share(box: Sequence[int], extents: Sequence[Poly], windows: Sequence[Window]) -> float:
-    """Of the threads of all patches, or 0 if it is too small."""
-    sizes = [max(estimate(extent), 1) for extent in extents]
-    shares = [n / (-(-n // side) * side) for n, side in zip(sizes, box, strict=True)]
-    least = tuning.PATCH_LEAST_TURNED_SHARE if all(w.is_turned for w in windows) else 0
-    return prod(shares) if min(shares) > tuning.PATCH_LEAST_SHARE and prod(shares) > least else 0
+def _busy_share(box: Sequence[int], extents: Sequence[Poly]) -> float:
+    """Of the threads of all patches."""
+    sizes = (max(estimate(extent), 1) for extent in extents)
+    return prod(n / (-(-n // side) * side) for n, side in zip(sizes, box, strict=True))
 
 
 def _is_long(fold: Fold, plans: Plans) -> bool:

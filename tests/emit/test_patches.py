@@ -128,7 +128,7 @@ pub fn turned<H, W>(u: [[[f32; H]; W]; 3]) -> [[[f32; W]; H]; 3] { u -> map { v 
 @pytest.mark.parametrize(
     ("h", "w", "boxes"),
     [(30, 31, ["32, 32"] * 2), (56, 57, ["64, 64"] * 2), (120, 29, ["128, 32"] * 2),
-     (33, 31, ["64, 32"])],
+     (33, 31, ["64, 32"]), (14, 14, []), (5000, 3, ["256, 8"]), (5000, 17, ["128, 32"] * 2)],
 )  # fmt: skip
 def test_small_planes_get_patches_that_they_fill(build, h, w, boxes):
     text = pipeline.to_cuda(raw_ir(SMALL, {"H": str(h), "W": str(w)}))
