@@ -551,9 +551,9 @@ template <class T>
 __device__ __forceinline__ void copy_ahead(T* to, const T* from, bool wanted) {
 #if __CUDA_ARCH__ >= 800
   const auto place = uint32_t(__cvta_generic_to_shared(to));
-  if constexpr (sizeof(T) == 16) {  // only this size can pass the first cache by
+  if constexpr (sizeof(T) == 16) {  // these stream through rows, so L2 may fetch whole lines
     asm volatile("{ .reg .pred p; setp.ne.b32 p, %2, 0;"
-                 "@p cp.async.cg.shared.global [%0], [%1], 16; }"
+                 "@p cp.async.ca.shared.global.L2::128B [%0], [%1], 16; }"
                  :: "r"(place), "l"(from), "r"(int(wanted)) : "memory");
   } else {
     asm volatile("{ .reg .pred p; setp.ne.b32 p, %3, 0;"
@@ -943,6 +943,11 @@ struct BurstAxis {
     return wraps ? minimum(maximum(at, 0), size - 1) : within(at);
   }
 
+  // Whether the grid ends among these places, so that the later ones must repeat its last.
+  __device__ bool ends_among(int at, int count) const {
+    return !wraps && at <= last && last < at + count - 1;
+  }
+
   __device__ bool is_exact(int at) const {
     return at >= BURST_HALO && at < BURST_HALO + core && at <= last;
   }
@@ -952,6 +957,7 @@ struct BurstAxis {
 template <class T, int reach, int width, int tall, bool rows_wrap, bool columns_wrap>
 struct Burst {
   static constexpr int wide = 4, lanes = width / wide, height = BLOCK_THREADS / lanes * tall;
+  static_assert(BURST_HALO % tall == 0 && BURST_HALO % wide == 0, "a grid starts between threads");
   using Rows = BurstAxis<height, rows_wrap>;
   using Columns = BurstAxis<width, columns_wrap>;
 
@@ -991,21 +997,31 @@ struct Burst {
       column_at[k] = place(columns.source(left + k - reach));
     }
     __syncthreads();
+    const auto in_window = [&](int row, int column) {
+      return window[row_at[row + reach] + column_at[column + reach]];
+    };
+    // A thread keeps its own cells from pass to pass, and reads only those around them.
+    const bool is_ragged = rows.ends_among(top, tall) || columns.ends_among(left, wide);
+    T cells[tall * wide], before[tall * wide];
 #pragma unroll 1
-    for (; passes > 0; --passes) {
-      T cells[tall * wide];
+    for (int pass = 0; pass < passes; ++pass) {
+      if (pass == 0 || is_ragged) {
+#pragma unroll
+        for (int k = 0; k < tall * wide; ++k) before[k] = in_window(k / wide, k % wide);
+      }
 #pragma unroll
       for (int k = 0; k < tall * wide; ++k) {
         const int row = k / wide, column = k % wide;
         const auto read = [&](int down, int over) {
-          return window[row_at[row + reach + down] + column_at[column + reach + over]];
+          const int r = row + down, c = column + over;
+          return r >= 0 && r < tall && c >= 0 && c < wide ? before[r * wide + c] : in_window(r, c);
         };
         cells[k] = next(rows.index(top + row), columns.index(left + column), read);
       }
       __syncthreads();
 #pragma unroll
       for (int k = 0; k < tall * wide; ++k) {
-        window[(top + k / wide) * lanes + left / wide + k % wide * plane] = cells[k];
+        window[(top + k / wide) * lanes + left / wide + k % wide * plane] = before[k] = cells[k];
       }
       __syncthreads();
     }

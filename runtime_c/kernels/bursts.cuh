@@ -28,6 +28,11 @@ struct BurstAxis {
     return wraps ? minimum(maximum(at, 0), size - 1) : within(at);
   }
 
+  // Whether the grid ends among these places, so that the later ones must repeat its last.
+  __device__ bool ends_among(int at, int count) const {
+    return !wraps && at <= last && last < at + count - 1;
+  }
+
   __device__ bool is_exact(int at) const {
     return at >= BURST_HALO && at < BURST_HALO + core && at <= last;
   }
@@ -38,6 +43,7 @@ struct BurstAxis {
 template <class T, int reach, int width, int tall, bool rows_wrap, bool columns_wrap>
 struct Burst {
   static constexpr int wide = 4, lanes = width / wide, height = BLOCK_THREADS / lanes * tall;
+  static_assert(BURST_HALO % tall == 0 && BURST_HALO % wide == 0, "a grid starts between threads");
   using Rows = BurstAxis<height, rows_wrap>;
   using Columns = BurstAxis<width, columns_wrap>;
 
@@ -77,21 +83,31 @@ struct Burst {
       column_at[k] = place(columns.source(left + k - reach));
     }
     __syncthreads();
+    const auto in_window = [&](int row, int column) {
+      return window[row_at[row + reach] + column_at[column + reach]];
+    };
+    // A thread keeps its own cells from pass to pass, and reads only those around them.
+    const bool is_ragged = rows.ends_among(top, tall) || columns.ends_among(left, wide);
+    T cells[tall * wide], before[tall * wide];
 #pragma unroll 1
-    for (; passes > 0; --passes) {
-      T cells[tall * wide];
+    for (int pass = 0; pass < passes; ++pass) {
+      if (pass == 0 || is_ragged) {
+#pragma unroll
+        for (int k = 0; k < tall * wide; ++k) before[k] = in_window(k / wide, k % wide);
+      }
 #pragma unroll
       for (int k = 0; k < tall * wide; ++k) {
         const int row = k / wide, column = k % wide;
         const auto read = [&](int down, int over) {
-          return window[row_at[row + reach + down] + column_at[column + reach + over]];
+          const int r = row + down, c = column + over;
+          return r >= 0 && r < tall && c >= 0 && c < wide ? before[r * wide + c] : in_window(r, c);
         };
         cells[k] = next(rows.index(top + row), columns.index(left + column), read);
       }
       __syncthreads();
 #pragma unroll
       for (int k = 0; k < tall * wide; ++k) {
-        window[(top + k / wide) * lanes + left / wide + k % wide * plane] = cells[k];
+        window[(top + k / wide) * lanes + left / wide + k % wide * plane] = before[k] = cells[k];
       }
       __syncthreads();
     }
