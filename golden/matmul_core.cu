@@ -462,9 +462,9 @@ template <class T>
 __device__ __forceinline__ void copy_ahead(T* to, const T* from, bool wanted) {
 #if __CUDA_ARCH__ >= 800
   const auto place = uint32_t(__cvta_generic_to_shared(to));
-  if constexpr (sizeof(T) == 16) {  // only this size can pass the first cache by
+  if constexpr (sizeof(T) == 16) {  // these stream through rows, so L2 may fetch whole lines
     asm volatile("{ .reg .pred p; setp.ne.b32 p, %2, 0;"
-                 "@p cp.async.cg.shared.global [%0], [%1], 16; }"
+                 "@p cp.async.ca.shared.global.L2::128B [%0], [%1], 16; }"
                  :: "r"(place), "l"(from), "r"(int(wanted)) : "memory");
   } else {
     asm volatile("{ .reg .pred p; setp.ne.b32 p, %3, 0;"
