@@ -129,7 +129,9 @@ def test_a_loop_of_stencils_makes_several_passes_in_a_launch():
 
 
 @pytest.mark.parametrize("optimised", [True])
-@pytest.mark.parametrize("shape", [(0, 3), (1, 1), (2, 5), (48, 112), (50, 131), (56, 116), (5000, 1)])
+@pytest.mark.parametrize(
+    "shape", [(0, 3), (1, 1), (2, 5), (48, 112), (50, 131), (56, 116), (5000, 1)]
+)
 def test_stencils(build, shape):
     for steps in (-5, 20):
         build(STENCILS).check("clamped", random("f4", *shape), random("f4", *shape) * 2, steps)
