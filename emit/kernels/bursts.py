@@ -47,7 +47,7 @@ class _BurstKernel(Kernel):
         indices = f"[[maybe_unused]] int32_t {i}, [[maybe_unused]] int32_t {j}"
         with self.out.block(f"const auto {step} = [&]({indices}, auto {self._read})", ";"):
             self.texts |= {nest.axes[0].index: i, nest.axes[1].index: j}
-            self.sequence([node for axis in nest.axes for node in axis.nodes])
+            self.sequence(nest.nodes)
             results = dict(zip(nest.arrays, nest.body.results, strict=True))
             self.out.do(f"return {packed(self, [results[array] for array in nexts])}")
         with self.out.block(

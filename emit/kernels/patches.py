@@ -18,12 +18,11 @@ from mapal.emit.schedules.stages import Stage, pass_steps
 from mapal.ir import tuning
 from mapal.ir.analysis.placement import Step
 from mapal.ir.nodes import Fold, Node, Region, Value
-from mapal.ir.poly import Poly
 from mapal.ir.types import MAX_DIMENSION
 
 
 def launch_patches(host: Body, step: Step, schedule: Patched) -> None:
-    results = Poly.product(axis.extent for axis in schedule.nest.axes)
+    results = schedule.nest.cells
     suits = []
     if schedule.stages and results.constant is None:
         suits.append(compared(host, results, ">=", tuning.PATCH_LEAST_STAGED))
@@ -78,7 +77,7 @@ class _PatchKernel(Kernel):
             self._fill_windows()
         arrays = "".join(f", {self.text(array)}" for array in nest.arrays)
         store = f"{patch}.store<{str(schedule.is_unrolled).lower()}>"
-        nodes, fold = [node for axis in nest.axes for node in axis.nodes], schedule.fold
+        nodes, fold = nest.nodes, schedule.fold
         at = nodes.index(fold) if fold else len(nodes)
         finals = self._in_passes(fold, nodes[:at]) if fold else {}
         self.unrolled_steps = tuning.PATCH_MOST_SHIFT * schedule.is_unrolled

@@ -32,7 +32,7 @@ def find_bundles(whole: Nest, addresses: Addresses, plans: Plans) -> Bundles | N
     rows = _own_rows(nest, addresses)
     sizes = [*given, *(estimated_bytes(read.result) for read in rows)]
     cells = tuning.WIDEST_ACCESS // gcd(tuning.WIDEST_ACCESS, *sizes)
-    steps = plans.work.of(*nest.outer_nodes, *nest.body.nodes).steps
+    steps = plans.work.of(*nest.nodes).steps
     suits = (
         (nest is whole or any(size % tuning.WIDEST_ACCESS for size in given))  # or strips do better
         and cells * sum(sizes) <= tuning.BUNDLE_BYTES

@@ -48,7 +48,7 @@ def find_burst(loop: Node, function: Function, plans: Plans) -> Burst | None:
     if repetition is None:
         return None
     nest, size = find_nest(repetition.stencil, plans), padded_bytes(list(repetition.state))
-    body = Region((), tuple(node for axis in nest.axes for node in axis.nodes), nest.body.results)
+    body = Region((), nest.nodes, nest.body.results)
     work = plans.work.of(*body.nodes)
     shape = next((shape for most, shape in tuning.BURST_SHAPES.items() if size <= most), None)
     is_grid = len(nest.axes) == 2 and all(len(array.type.shape) == 2 for array in nest.arrays)

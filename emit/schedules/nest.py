@@ -69,6 +69,11 @@ class Nest:
         return Poly.product(axis.extent for axis in self.axes)
 
     @property
+    def nodes(self) -> tuple[Node, ...]:
+        """All that a cell takes, in order."""
+        return (*self.outer_nodes, *self.axes[-1].nodes)
+
+    @property
     def outer_nodes(self) -> tuple[Node, ...]:
         """What runs before the last index is known."""
         return tuple(node for axis in self.axes[:-1] for node in axis.nodes)

@@ -61,7 +61,7 @@ class Dependences:
     """What each value in a nest is computed from, and what it moves with."""
 
     def __init__(self, nest: Nest, plane: Plane, addresses: Addresses) -> None:
-        self.nodes = tuple(node for axis in nest.axes for node in axis.nodes)
+        self.nodes = nest.nodes
         self._plane, self._addresses = plane, addresses
         self._uses = plan_last_use(Region((), self.nodes, ()))
         self._moves: dict[Value, _Moves] = {}

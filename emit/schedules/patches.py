@@ -95,7 +95,7 @@ class _View:
 
 
 def find_patches(nest: Nest, addresses: Addresses, plans: Plans) -> Patched | None:
-    nodes = tuple(node for axis in nest.axes for node in axis.nodes)
+    nodes = nest.nodes
     if not nest.arrays or any(value.is_array for value in nest.body.results):
         return None
     if has_open_loop(nest, plans):
@@ -103,7 +103,7 @@ def find_patches(nest: Nest, addresses: Addresses, plans: Plans) -> Patched | No
     if sum(isinstance(node, Index) for node in nest.body.walk()) > tuning.PATCH_MOST_READS:
         return None
     views, fold = list(_views(nest, addresses)), leading_fold(nodes)
-    if estimate(Poly.product(axis.extent for axis in nest.axes)) < tuning.PATCH_LEAST_STAGED:
+    if estimate(nest.cells) < tuning.PATCH_LEAST_STAGED:
         fold = None
     staged = (
         replace(view, stages=stages)
@@ -116,7 +116,7 @@ def find_patches(nest: Nest, addresses: Addresses, plans: Plans) -> Patched | No
 
 
 def _patched(nest: Nest, view: _View, addresses: Addresses, plans: Plans) -> Patched | None:
-    nodes = tuple(node for axis in nest.axes for node in axis.nodes)
+    nodes = nest.nodes
     extents, windows = tuple(view.axes.values()), _windows(nest, view, addresses)
     useful = [w for w in windows if w.is_turned or any(s.halo >= s.scale for s in w.sides)]
     by_axis = list(zip(*(w.sides for w in useful), strict=True))
@@ -176,7 +176,7 @@ def _windows(
     addresses: Addresses,
     place: Callable[[Neighbourhood, Access], Neighbour | None] = Neighbourhood.place,
 ) -> list[Window]:
-    nodes = tuple(node for axis in nest.axes for node in axis.nodes)
+    nodes = nest.nodes
     around = Neighbourhood(nest, addresses, view.axes, view.renaming, view.stages)
     stepped = [node for stage in view.stages for node in stage.level.nodes]
     sliding = {addresses.symbol(s.level.index): Poly() for s in view.stages if s.span > 1}

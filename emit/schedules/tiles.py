@@ -141,7 +141,7 @@ def _count_steps(loop: Node, flat: Mapping[Node, Chain]) -> int:
 
 def _loops(nest: Nest) -> Iterator[tuple[Node, Guard | None]]:
     """The folds and reductions of the nest, and those that open an arm of one of its guards."""
-    for node in (node for axis in nest.axes for node in axis.nodes):
+    for node in nest.nodes:
         places: list[tuple[Node, Guard | None]] = [(node, None)]
         if isinstance(node, Switch) and node.selector.type == BOOL:
             arms = zip(node.regions, (True, False), strict=True)
