@@ -55,13 +55,21 @@ def run_sweep(options: Namespace, backend: str) -> Status:
     folder, started = Path(options.output), time.monotonic()
     if not folder.is_dir():
         raise UsageError(f"cannot write failures to {folder}: there is no such folder")
+    rig = find_rig(
+        backend,
+        sanitize=options.sanitize,
+        quick=True,
+        time_limit=_CALL_SECONDS,
+        is_large=options.large,
+    )
     sweep = Sweep(
-        find_rig(backend, sanitize=options.sanitize, quick=True, time_limit=_CALL_SECONDS),
+        rig,
         options.count,
         secrets.randbelow(10**6) if options.seed is None else options.seed,
         options.jobs or usable_cores(),
         options.keep_going,
         options.shrink,
+        options.large,
     )
     write(f"{counted(sweep.count, 'program')} from seed {sweep.seed}\n")
     with Progress() as progress:

@@ -263,6 +263,9 @@ def _fuzz_options(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--seed", type=natural, metavar="S", help="picks the programs (default: at random)"
     )
+    parser.add_argument(
+        "--large", action="store_true", help="use sizes that fill a GPU, for each schedule in turn"
+    )
     _backend_option(parser)
     _sanitize_option(parser)
     parser.add_argument(

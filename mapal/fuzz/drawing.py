@@ -7,9 +7,10 @@ from itertools import count
 
 import hypothesis
 from hypothesis import HealthCheck, Phase
+from hypothesis.strategies import SearchStrategy
 
 from mapal.fuzz.case import Case
-from mapal.fuzz.generate import cases
+from mapal.fuzz.generate import AIMS, cases, large_cases
 
 # In a longer run Hypothesis spends most examples on near copies of earlier ones.
 _SHORT_RUN = hypothesis.settings(
@@ -26,15 +27,20 @@ _SMALL_EXAMPLES = 2  # with which every run begins
 def draw_cases(seed: str) -> Iterator[Case]:
     """An endless stream that depends only on `seed`."""
     for run in count():
-        yield from _short_run(f"{seed}/{run}")[_SMALL_EXAMPLES:]
+        yield from _short_run(f"{seed}/{run}", cases())[_SMALL_EXAMPLES:]
 
 
-def _short_run(seed: str) -> list[Case]:
+def draw_large_case(seed: int, number: int) -> Case:
+    """The aims take turns."""
+    return _short_run(f"{seed}/{number}", large_cases(AIMS[number % len(AIMS)]))[-1]
+
+
+def _short_run(seed: str, strategy: SearchStrategy[Case]) -> list[Case]:
     drawn: list[Case] = []
 
     @hypothesis.seed(seed)
     @_SHORT_RUN
-    @hypothesis.given(cases())
+    @hypothesis.given(strategy)
     def keep(case: Case) -> None:
         drawn.append(case)
 

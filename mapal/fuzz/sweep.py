@@ -9,7 +9,7 @@ from itertools import islice
 from mapal.diagnostics import CompileError
 from mapal.errors import UsageError
 from mapal.fuzz.case import Case
-from mapal.fuzz.drawing import draw_cases
+from mapal.fuzz.drawing import draw_cases, draw_large_case
 from mapal.fuzz.shrink import shrink
 from mapal.fuzz.workers import workers
 from mapal.oracle import Trapped
@@ -17,6 +17,7 @@ from mapal.verify.judge import Cause, Finding, Trial, Verdict, judge
 from mapal.verify.rig import Rig
 
 BATCH_PROGRAMS = 16  # enough to make the start-up of nvcc and of CUDA a small share
+LARGE_BATCH_PROGRAMS = 3  # their arrays fill memory, and the oracle takes most of their time
 FUEL = 3_000_000  # passes of loops: ten times what a generated program may make
 
 
@@ -53,31 +54,41 @@ class Sweep:
     jobs: int = 1
     keep_going: bool = False  # after a batch with a failure
     shrink_seconds: float = 0
+    is_large: bool = False  # whether each program has sizes that make a GPU take some schedule
 
     def run(self, progress: Callable[[Tally], object]) -> Tally:
         tally = Tally()
         with workers(self.jobs) as pool:
-            firsts = range(0, self.count, BATCH_PROGRAMS)
-            for batch in [pool.submit(self._judge_batch, first) for first in firsts]:
+            for batch in [pool.submit(self._judge_batch, numbers) for numbers in self.batches()]:
                 tally += batch.result()
                 progress(tally)
                 if tally.failures and not self.keep_going:
                     return replace(tally, failures=tally.failures[:1])
         return tally
 
+    def batches(self) -> list[range]:
+        """The numbers of the programs that share each run of the compiler."""
+        numbers = range(self.count)
+        size = LARGE_BATCH_PROGRAMS if self.is_large else BATCH_PROGRAMS
+        return [numbers[first : first + size] for first in numbers[::size]]
+
+    def draw(self, batch: range) -> list[Case]:
+        if self.is_large:
+            return [draw_large_case(self.seed, number) for number in batch]
+        return list(islice(draw_cases(f"{self.seed}/{batch.start}"), len(batch)))
+
     def shrunk(self, failures: Sequence[Failure]) -> Iterator[Failure]:
         with workers(min(self.jobs, len(failures))) as pool:
             for smaller in [pool.submit(self._shrink, failure) for failure in failures]:
                 yield smaller.result()
 
-    def _judge_batch(self, first: int) -> Tally:
-        count = min(BATCH_PROGRAMS, self.count - first)
-        cases = list(islice(draw_cases(f"{self.seed}/{first}"), count))
+    def _judge_batch(self, batch: range) -> Tally:
+        cases = self.draw(batch)
         verdicts = _judge_cases(cases, self.rig)
         runs = [run for verdict in verdicts for run in verdict.expected]
         failures = tuple(
             Failure(number, case, verdict.finding)
-            for number, (case, verdict) in enumerate(zip(cases, verdicts, strict=True), first)
+            for number, case, verdict in zip(batch, cases, verdicts, strict=True)
             if verdict.finding
         )
         traps = sum(isinstance(run.outcome, Trapped) for run in runs)

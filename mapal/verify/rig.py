@@ -9,6 +9,7 @@ from pathlib import Path
 from mapal.backends.batch import Launcher
 from mapal.backends.toolchain import Compiler, find_emulator, find_gpu_compiler
 from mapal.errors import BackendError, UsageError
+from mapal.ir import tuning
 
 _SANITIZERS = (
     "-fsanitize=address,undefined,float-cast-overflow",
@@ -25,8 +26,13 @@ class Rig:
     poison: bool
 
 
-def find_rig(backend: str, *, sanitize: bool, quick: bool, time_limit: int = 0) -> Rig | None:
-    """None for the oracle, which builds nothing. `quick` leaves host code unoptimised."""
+def find_rig(
+    backend: str, *, sanitize: bool, quick: bool, time_limit: int = 0, is_large: bool = False
+) -> Rig | None:
+    """None for the oracle, which builds nothing. `quick` leaves host code unoptimised.
+
+    If it `is_large`, the emulator chooses its schedules as an H100 would.
+    """
     if backend == "oracle":
         return None
     if backend == "cuda":
@@ -36,7 +42,8 @@ def find_rig(backend: str, *, sanitize: bool, quick: bool, time_limit: int = 0) 
         return Rig(backend, compiler, launchers, poison=False)
     if backend != "emu":
         raise UsageError(f"only `cuda` and `emu` can be fuzzed or sanitized, and not `{backend}`")
-    flags = ("-O0" if quick or sanitize else "-O2", *(_SANITIZERS if sanitize else ()))
+    flags = ["-O0" if quick or sanitize else "-O2", *(_SANITIZERS if sanitize else ())]
+    flags += [f"-DEMULATED_MULTIPROCESSORS={tuning.MULTIPROCESSORS}"] * is_large
     launchers = tuple(
         Launcher((), {"MAPAL_EMU_ORDER": order, "ASAN_OPTIONS": "detect_leaks=0"}, time_limit)
         for order in ("forward", "reverse")

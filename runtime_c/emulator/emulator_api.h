@@ -34,12 +34,17 @@ enum cudaMemcpyKind {
   cudaMemcpyDeviceToDevice = 3,
 };
 
+// With so few, small arrays already take the schedules that are meant to fill a GPU.
+#ifndef EMULATED_MULTIPROCESSORS
+#define EMULATED_MULTIPROCESSORS 2
+#endif
+
 // Each has the value that the emulated GPU gives for it.
 enum cudaDeviceAttr {
   cudaDevAttrMaxThreadsPerBlock = cuda_emulator::max_block_threads,
   cudaDevAttrMaxSharedMemoryPerBlockOptin = 227 * 1024,
   cudaDevAttrMaxGridDimX = 0x7fffffff,
-  cudaDevAttrMultiProcessorCount = 2,
+  cudaDevAttrMultiProcessorCount = EMULATED_MULTIPROCESSORS,
 };
 
 enum cudaFuncAttribute { cudaFuncAttributeMaxDynamicSharedMemorySize };

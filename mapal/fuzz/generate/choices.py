@@ -5,11 +5,12 @@ from __future__ import annotations
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
 from itertools import accumulate
-from typing import TypeVar
+from typing import TypeAlias, TypeVar
 
 from hypothesis import strategies as st
 
 T = TypeVar("T")
+Weighted: TypeAlias = Sequence[tuple[float, T]]
 
 _BIT = st.booleans()
 _MOST_BITS = 12

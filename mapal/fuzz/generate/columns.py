@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from mapal.fuzz.generate.choices import Weighted
 from mapal.fuzz.generate.combining import combined
 from mapal.fuzz.generate.expressions import accumulate, constant, expression, some_number
 from mapal.fuzz.generate.scope import COLUMNS, DEPTH, LONG, ROWS, Scope, close_nest
@@ -17,8 +18,8 @@ _SHAPES = (
 )
 
 
-def columns(scope: Scope) -> None:
-    scalar, (height, width) = some_number(scope), scope.choose.weighted(_SHAPES)
+def columns(scope: Scope, shapes: Weighted[tuple[Poly, Poly]] = _SHAPES) -> None:
+    scalar, (height, width) = some_number(scope), scope.choose.weighted(shapes)
     matrix = _Matrix(scope, scalar, height, width)
     for _ in range(scope.choose.one((1, 2, 2, 3))):
         scope.choose.weighted([(3, matrix.normalise), (1, matrix.scan)])()

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TypeVar
 
+from mapal.fuzz.generate.choices import Weighted
 from mapal.fuzz.generate.expressions import accumulate, constant, expression, some_number
 from mapal.fuzz.generate.scope import COLUMNS, DEPTH, LONG, ROWS, Scope, close_nest
 from mapal.fuzz.types import Array, Type, Variable
@@ -15,7 +16,7 @@ T = TypeVar("T")
 _TWO, _THREE, _FIVE = map(Poly.of, (2, 3, 5))
 _FILTERS = Poly.of(9)  # enough to fill most of a small tile
 # The extents of the result, its taps along each, and the channels that are summed.
-_SHAPES: tuple[tuple[float, tuple[list[Poly], ...]], ...] = (
+_SHAPES: Weighted[tuple[list[Poly], ...]] = (
     (3, ([LONG], [DEPTH], [])),
     (1, ([COLUMNS], [ROWS], [])),
     (1, ([LONG], [_FIVE], [_THREE])),
@@ -28,15 +29,15 @@ _SHAPES: tuple[tuple[float, tuple[list[Poly], ...]], ...] = (
 )
 
 
-def convolution(scope: Scope) -> None:
-    _Convolution(scope).write()
+def convolution(scope: Scope, shapes: Weighted[tuple[list[Poly], ...]] = _SHAPES) -> None:
+    _Convolution(scope, shapes).write()
 
 
 class _Convolution:
-    def __init__(self, scope: Scope) -> None:
+    def __init__(self, scope: Scope, shapes: Weighted[tuple[list[Poly], ...]]) -> None:
         choose, self._scope, self._scalar = scope.choose, scope, some_number(scope)
         self._axes, self._taps, self._channels = (
-            [*map(scope.counter, extents)] for extents in choose.weighted(_SHAPES)
+            [*map(scope.counter, extents)] for extents in choose.weighted(shapes)
         )
         self._filters = [scope.counter(_FILTERS)] * (bool(self._channels) and choose.chance(0.5))
         self._batch = [scope.counter(_TWO)] * (bool(self._filters) and choose.chance(0.5))
@@ -49,7 +50,7 @@ class _Convolution:
         scopes = scope.nest(counters)
         steps = self._with(self._channels, self._taps)
         total = self._summed(scopes[-1], steps, constant(scope, scalar))
-        tail = expression(scopes[-1], scalar) if scope.choose.chance(0.2) else total
+        tail = expression(scopes[-1], scalar) if scope.draft.strays(0.2) else total
         close_nest(scopes, counters, scalar, tail)
 
     def _with(self, channels: Sequence[T], others: Sequence[T]) -> list[T]:
@@ -57,12 +58,12 @@ class _Convolution:
 
     def _summed(self, scope: Scope, steps: Sequence[Variable], first: str) -> str:
         """For each step a fold that goes on from `first`, or now and then a tree."""
-        choose, scalar = scope.choose, self._scalar
+        scalar = self._scalar
         if not steps:
             return accumulate(scope, scalar, first, self._term(scope))
         step, state = steps[0], scope.draft.fresh("s")
         body = scope.block(step.extent, step, is_serial=True)
-        if choose.chance(0.2):
+        if scope.draft.strays(0.2):
             zero = constant(scope, scalar)
             term = self._summed(body, steps[1:], zero) if steps[1:] else self._term(body)
             terms = scope.declare(Array(scalar, step.extent), *body.over(step, term))

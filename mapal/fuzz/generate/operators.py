@@ -24,22 +24,22 @@ class Operators:
         self._values = values(scope)
 
     def array(self, type_: Array) -> str:
-        operators = [(4, self._scanned), (2.5, self._filtered), (4, self._scattered)]
+        operators = [(4, self.scanned), (2.5, self.filtered), (4, self.scattered)]
         return self._choose.weighted(operators)(type_)
 
-    def _scanned(self, type_: Array) -> str:
+    def scanned(self, type_: Array) -> str:
         head = f"{self._values.operand(type_)} -> scan"
         lines = combined(self._scope, head, type_.element, type_.extent, exact=0.3)
         return self._scope.declare(type_, *lines)
 
-    def _filtered(self, type_: Array) -> str:
+    def filtered(self, type_: Array) -> str:
         wire, item = self._values.operand(type_), Variable(self._draft.fresh("x"), type_.element)
         inner = self._scope.block(type_.extent, item)
         test = expression(inner, Scalar.BOOL)
         lines = inner.braced(f"{wire} -> filter {{ {item.name} ->", test)
         return f"{self._scope.declare(Record((type_, Scalar.I32)), *lines)}.0"
 
-    def _scattered(self, type_: Array) -> str:
+    def scattered(self, type_: Array) -> str:
         scope, element = self._scope, type_.element
         sent = Array(element, scope.long_extent(self._draft.cells(element)))
         first = self._values.operand(type_) if self._choose.chance(0.3) else None

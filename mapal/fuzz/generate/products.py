@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from mapal.fuzz.generate.combining import combined
 from mapal.fuzz.generate.expressions import accumulate, convert, expression, some_number
 from mapal.fuzz.generate.scope import COLUMNS, DEPTH, ROWS, Scope, close_nest
@@ -23,17 +25,23 @@ def product(scope: Scope) -> None:
         height, width, depth = map(Poly.of, choose.one(_FEW_AND_LONG))
     elif scope.draft.most_cells > 100_000 and choose.chance(0.15):
         height, width, depth = _LARGE
+    shaped_product(scope, (height, width, depth), is_tree, reduced=0.35)
+
+
+def shaped_product(scope: Scope, extents: Sequence[Poly], is_tree: bool, reduced: float) -> None:
+    """From its rows, columns and steps. Each row of results is `reduced` by that chance."""
+    choose, (height, width, depth) = scope.choose, extents
     row, column = scope.counter(height), scope.counter(width)
     batch = [scope.counter(_BATCH)] if choose.chance(0.2) else []
     axes = [*batch, row, column]
-    merged = axes[-choose.one((2, 3)) :] if choose.chance(0.3) else []
+    merged = axes[-choose.one((2, 3)) :] if reduced < 1 and choose.chance(0.3) else []
     if merged:
         axes[-len(merged) :] = [scope.counter(Poly.product(axis.extent for axis in merged))]
     scopes = scope.nest(axes)
     inner = scopes[-1]
     if merged:
         _split(inner, axes[-1], merged)
-    arm = inner.block(Poly.of(1)) if choose.chance(0.15) else inner
+    arm = inner.block(Poly.of(1)) if scope.draft.strays(0.15) else inner
     result = (_tree if is_tree else _fold)(arm, batch, row, column, depth)
     if arm is not inner:
         head = f"{row.name} {choose.one(('<', '>=', '=='))} {column.name} -> {{ -true-> {{"
@@ -43,10 +51,10 @@ def product(scope: Scope) -> None:
     if choose.chance(0.1):
         _fold(inner, batch, row, column, DEPTH)
     tail, type_ = result.name, result.type
-    if choose.chance(0.4):
+    if scope.draft.strays(0.4):
         type_ = some_number(inner)
         tail = expression(inner, type_)
-    if not merged and choose.chance(0.35):
+    if not merged and choose.chance(reduced):
         tail = _reduced(scopes[-2], scopes.pop(), axes.pop(), type_, tail)
     close_nest(scopes, axes, type_, tail)
 

@@ -2,28 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 
 from hypothesis import strategies as st
 
 from mapal.fuzz.case import SIZES, Case, K, L, M, N, Setting, Step, words
+from mapal.fuzz.generate.aims import Aim
 from mapal.fuzz.generate.cells import cell_loops
 from mapal.fuzz.generate.choices import Choices
 from mapal.fuzz.generate.columns import columns
 from mapal.fuzz.generate.convolutions import convolution
 from mapal.fuzz.generate.gathers import gather
+from mapal.fuzz.generate.general import chain, collective, construct, imperative, nest, tree
 from mapal.fuzz.generate.grids import repeated_stencil
 from mapal.fuzz.generate.iterations import iteration, self_scaled_scatter, siblings
 from mapal.fuzz.generate.products import product
 from mapal.fuzz.generate.pulls import pulls
 from mapal.fuzz.generate.rows import rows
-from mapal.fuzz.generate.scope import COLUMNS, ROWS, Draft, Scope
+from mapal.fuzz.generate.scope import Draft, Scope
 from mapal.fuzz.generate.spellings import DEFINITIONS
 from mapal.fuzz.generate.statements import Statements
 from mapal.fuzz.generate.stencils import stencil
 from mapal.fuzz.generate.tensors import tensor_product
 from mapal.fuzz.generate.values import Values
-from mapal.fuzz.types import Array, Type, Variable
+from mapal.fuzz.types import Variable
+from mapal.ir.poly import Symbol
 from mapal.ir.types import Scalar
 
 # Around the lengths of runs, warps, blocks, and the tiles of trees and of products.
@@ -51,10 +54,9 @@ def cases(draw: st.DrawFn) -> Case:
     if choose.chance(0.3 if has_main else 0.1):
         first = tiny[0]
     others = [] if has_main else [sizes | {s: first[s] for s in pinned} for sizes in tiny]
-    seed = 3 * choose.one(range(256))
     draft = Draft(
         choose,
-        [Setting(sizes, seed + k) for k, sizes in enumerate([first, *others])],
+        _settings(choose, [first, *others]),
         palette=[choose.weighted(_PALETTE) for _ in range(2)],
         most_cells=1500 if has_main else 150_000,
         may_slip=may_slip,
@@ -63,6 +65,38 @@ def cases(draw: st.DrawFn) -> Case:
     )
     scope = Scope(draft)
     steps = [_step(scope) for _ in range(choose.weighted([(2, 1), (4, 2), (3, 3), (1, 4)]))]
+    return _case(scope, steps, pinned, has_main)
+
+
+@st.composite
+def large_cases(draw: st.DrawFn, aim: Aim) -> Case:
+    """One step, at the aim's sizes. If they are not pinned, a call with tiny ones follows."""
+    choose = Choices(draw)
+    pinned = SIZES if choose.chance(aim.pinned) else ()
+    first = {size: choose.one(aim.sizes.get(size, _LARGE[size])) for size in SIZES}
+    others = [] if pinned else [{size: choose.weighted(_TINY) for size in SIZES}]
+    draft = Draft(
+        choose,
+        _settings(choose, [first, *others]),
+        palette=[choose.weighted(_PALETTE)],
+        most_cells=5_000_000,
+        may_slip=False,
+        is_elementary=False,
+        definitions=dict(DEFINITIONS),
+        straying=0.2,
+    )
+    aim.theme(scope := Scope(draft))
+    step = Step(tuple(scope.lines), tuple(scope.variables))
+    return _case(scope, [step], pinned, has_main=False)
+
+
+def _settings(choose: Choices, calls: Sequence[Mapping[Symbol, int]]) -> list[Setting]:
+    first_seed = 3 * choose.one(range(256))
+    return [Setting(sizes, seed) for seed, sizes in enumerate(calls, first_seed)]
+
+
+def _case(scope: Scope, steps: Sequence[Step], pinned: tuple[Symbol, ...], has_main: bool) -> Case:
+    draft = scope.draft
     return Case(
         draft.definitions,
         tuple(draft.inputs),
@@ -78,11 +112,11 @@ def _step(scope: Scope) -> Step:
     lines, variables = len(scope.lines), len(scope.variables)
     scope.draft.constructs = scope.choose.weighted([(3, 0), (4, 1), (3, 2), (1, 4)])
     themes: list[tuple[float, Callable[[Scope], object]]] = [
-        (5, _chain),
-        (3, _nest),
+        (5, chain),
+        (3, nest),
         (14 if scope.draft.may_slip else 1.5, gather),
-        (3, _tree),
-        (10, _collective),
+        (3, tree),
+        (10, collective),
         (2, product),
         (2.5, stencil),
         (2, convolution),
@@ -90,8 +124,8 @@ def _step(scope: Scope) -> Step:
         (1.5, columns),
         (0.6, pulls),
         (1, tensor_product),
-        (4, _construct),
-        (4, _imperative),
+        (4, construct),
+        (4, imperative),
         (3.5, cell_loops),
         (5 if scope.draft.may_slip else 2, siblings),
         (1.5, iteration),
@@ -102,74 +136,6 @@ def _step(scope: Scope) -> Step:
     if scope.choose.chance(0.08):
         Statements(scope, Values).print()
     return Step(tuple(scope.lines[lines:]), tuple(scope.variables[variables:]))
-
-
-def _element(scope: Scope) -> Type:
-    return scope.some_record() if scope.choose.chance(0.25) else scope.some_scalar()
-
-
-def _chain(scope: Scope) -> None:
-    """Maps that feed one another."""
-    extent = scope.some_extent()
-    for _ in range(scope.choose.one((1, 2, 2, 3))):
-        Values(scope).mapped(Array(_element(scope), extent))
-
-
-def _nest(scope: Scope) -> None:
-    inner = scope.choose.one((COLUMNS, COLUMNS, ROWS, scope.some_extent(200)))
-    type_ = Array(_element(scope), inner)
-    for _ in range(scope.choose.weighted([(5, 1), (1, 2)])):
-        type_ = Array(type_, scope.some_extent(scope.draft.cells(type_)))
-    Values(scope).mapped(type_)
-
-
-def _tree(scope: Scope) -> None:
-    Values(scope).tree(_long_array(scope))
-
-
-def _long_array(scope: Scope) -> Array:
-    element = scope.some_array(1) if scope.choose.chance(0.15) else _element(scope)
-    return Array(element, scope.long_extent(scope.draft.cells(element)))
-
-
-def _collective(scope: Scope) -> None:
-    """At the top, or once for each element of a map."""
-    if not scope.choose.chance(0.25):
-        _named_collective(scope)
-        return
-    extent = scope.some_extent(200)
-    counter = scope.counter(extent)
-    inner = scope.block(extent, counter)
-    made = _named_collective(inner)
-    lines = inner.over(counter, made.name)
-    scope.declare(Array(made.type, extent), *lines)
-
-
-def _named_collective(scope: Scope) -> Variable:
-    shapes: list[tuple[float, Callable[[], Type]]] = [
-        (6, lambda: _long_array(scope)),
-        (2, scope.some_array),
-        (3, lambda: _element(scope)),
-    ]
-    Values(scope).collective(scope.choose.weighted(shapes)())
-    return scope.variables[-1]
-
-
-def _construct(scope: Scope) -> None:
-    type_ = scope.some_type()
-    text = Values(scope).construct(type_)
-    if not text.isidentifier():
-        scope.declare(type_, text)
-
-
-def _imperative(scope: Scope) -> None:
-    type_ = scope.some_array() if scope.choose.chance(0.7) else scope.some_record(2)
-    if scope.choose.chance(0.25):
-        type_ = Array(type_, scope.some_extent(20 * scope.draft.cells(type_)))
-    for _ in range(scope.choose.one((1, 1, 2, 3))):
-        Values(scope).mutable(type_)
-    scope.draft.constructs += 1
-    Statements(scope, Values).some(4)
 
 
 def _results(scope: Scope) -> tuple[Variable, ...]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from mapal.fuzz.generate.choices import Weighted
 from mapal.fuzz.generate.combining import combined
 from mapal.fuzz.generate.expressions import accumulate, constant, expression, some_number
 from mapal.fuzz.generate.scope import COLUMNS, LONG, ROWS, Scope
@@ -16,18 +17,23 @@ _SHAPES = (
     (1, (LONG, Poly.of(8))),
     (1.5, (LONG, Poly.of(3))),
 )
+_KINDS = ((4, "reduce"), (4, "map"), (1.5, "scan"), (1, "stream"), (1, "fold"))
 
 
-def rows(scope: Scope) -> None:
+def rows(
+    scope: Scope, shapes: Weighted[tuple[Poly, Poly]] = _SHAPES, kinds: Weighted[str] = _KINDS
+) -> None:
     choose, scalar = scope.choose, some_number(scope)
-    cells, extent = choose.weighted(_SHAPES)
+    cells, extent = choose.weighted(shapes)
     cell = scope.counter(cells)
     inner = scope.block(cells, cell)
     is_column = choose.chance(0.35)
     arrays = [_row(inner, Array(scalar, extent), cell, is_column)]
     made: list[Variable] = []
+    may_fold = inner.fits(extent, is_serial=True) or extent == COLUMNS
+    kinds = [(weight, kind) for weight, kind in kinds if may_fold or kind != "fold"]
     for _ in range(choose.one((1, 2, 2, 3, 4))):
-        _operator(inner, scalar, extent, arrays, cell)
+        _operator(inner, scalar, extent, arrays, cell, kinds)
         made.append(inner.variables[-1])
         arrays += [made[-1].name] * isinstance(made[-1].type, Array)
     results = made[-choose.weighted([(3, 1), (1, 2)]) :]
@@ -55,7 +61,8 @@ def _row(scope: Scope, type_: Array, cell: Variable, is_column: bool) -> str:
             return f"transpose({matrix.name})[{cell.name}]"
         return f"[0..{k.extent}] -> map {{ {k.name} -> {matrix.name}[{k.name}][{cell.name}] }}"
 
-    match choose.weighted([(6, "plain"), (2, "chosen"), (2, "searched")]):
+    odd = 2 * scope.draft.straying
+    match choose.weighted([(6, "plain"), (odd, "chosen"), (odd, "searched")]):
         case "chosen":
             test = choose.one((f"{cell.name} % 3 == 1", expression(scope, Scalar.BOOL, 1)))
             one, other = part(scope.add_input(whole)), part(scope.add_input(whole))
@@ -69,12 +76,15 @@ def _row(scope: Scope, type_: Array, cell: Variable, is_column: bool) -> str:
 
 
 def _operator(
-    scope: Scope, scalar: Scalar, extent: Poly, arrays: list[str], cell: Variable
+    scope: Scope,
+    scalar: Scalar,
+    extent: Poly,
+    arrays: list[str],
+    cell: Variable,
+    kinds: Weighted[str],
 ) -> None:
     choose, fresh = scope.choose, scope.draft.fresh
     source, first = choose.recent(arrays), constant(scope, scalar)
-    may_fold = scope.fits(extent, is_serial=True) or extent == COLUMNS
-    kinds = [(4, "reduce"), (4, "map"), (1.5, "scan"), (1, "stream"), (may_fold, "fold")]
     match choose.weighted(kinds):
         case "reduce":
             head = f"({first}, {source}) -> reduce"
@@ -94,6 +104,18 @@ def _operator(
             tail = accumulate(body, scalar, state, x.name)
             head = f"({first}, {source}) -> fold {{ {state}, {x.name} ->"
             scope.declare(scalar, *body.braced(head, tail))
+        case "sort":
+            scope.declare(Array(scalar, extent), f"sort({source})")
+        case "filter":
+            x = Variable(fresh("x"), scalar)
+            body = scope.block(extent, x)
+            lines = body.braced(f"{source} -> filter {{ {x.name} ->", expression(body, Scalar.BOOL))
+            kept = scope.declare(Record((Array(scalar, extent), Scalar.I32)), *lines)
+            scope.declare(Array(scalar, extent), f"{kept}.0")
+        case "scatter":
+            slots = scope.add_input(Array(Array(Scalar.I32, extent), cell.extent), extent).name
+            head = f"({choose.one(arrays)}, {slots}[{cell.name}], {source}) -> scatter"
+            scope.declare(Array(scalar, extent), *combined(scope, head, scalar, extent, exact=0.8))
         case _:
             x, y = (Variable(fresh("x"), scalar) for _ in range(2))
             body = scope.block(extent, x, y)

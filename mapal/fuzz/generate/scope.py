@@ -46,6 +46,7 @@ class Draft:
     may_slip: bool
     is_elementary: bool  # whether it may call `exp` and the like, which are large
     definitions: dict[str, str]
+    straying: float = 1  # scales the chance of what may keep a theme from its schedule
     constructs: int = 0  # how many more guards, folds, loops and calls the current step may have
     inputs: list[Variable] = field(default_factory=list)
     helpers: list[Helper] = field(default_factory=list)
@@ -59,6 +60,9 @@ class Draft:
 
     def cells(self, type_: Type) -> int:
         return sum(math.prod(map(self.ceiling, shape)) for _, shape in leaves(type_))
+
+    def strays(self, chance: float) -> bool:
+        return self.choose.chance(chance * self.straying)
 
     def slips(self) -> bool:
         """Whether to write an index or a divisor slightly wrong, so that it may trap."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from mapal.fuzz.generate.choices import Weighted
 from mapal.fuzz.generate.expressions import accumulate, constant, expression, some_number
 from mapal.fuzz.generate.scope import COLUMNS, LONG, ROWS, Scope, close_nest
 from mapal.fuzz.generate.searches import positive_input, searched
@@ -16,9 +17,9 @@ _EDGES = ("inside", "clamp", "limit", "wrap", "guard")
 _REACH = 3
 
 
-def stencil(scope: Scope) -> None:
+def stencil(scope: Scope, shapes: Weighted[list[Poly]] = _SHAPES) -> None:
     choose, scalar = scope.choose, some_number(scope)
-    extents = choose.weighted(_SHAPES)
+    extents = choose.weighted(shapes)
     axes = [scope.counter(extent) for extent in extents]
     is_flat = len(axes) > 1 and choose.chance(0.25)
     counters = [*axes[:-2], scope.counter(ROWS * COLUMNS)] if is_flat else axes
@@ -40,7 +41,7 @@ def stencil(scope: Scope) -> None:
             total = inner.declare(scalar, *body.braced(head, tail))
         else:
             total = inner.declare(scalar, accumulate(inner, scalar, total, array.read(inner, "")))
-    tail = expression(inner, scalar) if choose.chance(0.2) else total
+    tail = expression(inner, scalar) if scope.draft.strays(0.2) else total
     close_nest(scopes, counters, scalar, tail)
 
 
@@ -56,7 +57,7 @@ class _Source:
         type_: Type = scalar
         for size in [Poly.product(self._sizes)] if self._is_flat else reversed(self._sizes):
             type_ = Array(type_, size)
-        self._has_loops = choose.chance(0.15)
+        self._has_loops = scope.draft.strays(0.15)
         self._name = (
             positive_input(scope, type_) if self._has_loops else scope.add_input(type_)
         ).name

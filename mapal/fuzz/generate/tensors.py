@@ -17,7 +17,7 @@ _BATCH = 2
 
 def tensor_product(scope: Scope) -> None:
     _batched(scope, [], scope.choose.weighted([(5, 0), (4, 1), (1, 2)]))
-    if scope.choose.chance(0.3):
+    if scope.draft.strays(0.3):
         _epilogue(scope, scope.variables[-1], scope.some_scalar())
 
 
@@ -29,7 +29,7 @@ def _batched(scope: Scope, batch: Sequence[Variable], levels: int) -> Variable:
     inner = scope.block(extent, counter)
     made = _batched(inner, [*batch, counter], levels - 1)
     tail = made.name
-    if scope.choose.chance(0.15):  # a guard keeps the product in one thread
+    if scope.draft.strays(0.15):  # a guard keeps the product in one thread
         guarded = scope.block(extent, counter)
         other = Values(guarded).simple(made.type)
         arm = inner.braced("-true-> {", made.name)
@@ -48,7 +48,7 @@ def _product(scope: Scope, batch: Sequence[Variable]) -> Variable:
         left = _epilogue(scope, made, scalar).name
         right = _factor(scope, batch, scalar, COLUMNS, DEPTH)
         made = _multiplied(scope, left, right, scalar, DEPTH)
-    return _epilogue(scope, made, scope.some_scalar()) if choose.chance(0.4) else made
+    return _epilogue(scope, made, scope.some_scalar()) if scope.draft.strays(0.4) else made
 
 
 def _multiplied(scope: Scope, a: str, b: str, scalar: Scalar, columns: Poly) -> Variable:

@@ -1,0 +1,73 @@
+"""The large sweep runs every schedule. That a kernel is emitted does not show that it runs."""
+
+import re
+
+import pytest
+
+from mapal import pipeline
+from mapal.backends.batch import Unit, run_batch
+from mapal.emit.options import Options
+from mapal.fuzz.generate import AIMS
+from mapal.fuzz.sweep import Sweep
+from mapal.ir import tuning
+from mapal.oracle import Finished
+from mapal.verify.rig import find_rig
+
+SEED, PROGRAMS = 0, 3 * len(AIMS)
+
+# Each is found in the definition of one kind of kernel, or in the name of one of the runtime's.
+KINDS = (
+    *(f"each {tile.height} x {tile.width} tile" for tile in tuning.TILES),
+    "reduce_in_tile",
+    "joins the blocks' subtrees",
+    "reduces a part of its rows",
+    "join the subtrees of each row",
+    "each_product_tile",
+    r"each \d+ results, through shared",
+    r"each \d+ x \d+ results, through shared",
+    r"each \d+ x \d+ x \d+ results, through shared",
+    r"\.advance\(\)",
+    "passes at once",
+    "Teams::rereads",
+    "Teams::columns",
+    "Teams::streams",
+    "scan_in_team",
+    "in_bundle<",
+    "CrewSort<",
+    "filter_in_crew<",
+    "scatter_in_crew",
+    "in_convoy<",
+    "in_rota<",
+    r"every \d+ elements",
+    "A thread for each element",
+    "each tile of the tree",
+    "scan_tile<",
+    "filter_tile<",
+    "scatter_atomically<",
+    "Sorted by slot",
+    "relay_fold<",
+    "cub_radix_sort",
+)
+
+
+def launched(sweep, batch):
+    """The kernels of those large calls that give results to compare."""
+    modules = {}
+    for number, case in zip(batch, sweep.draw(batch), strict=True):
+        trial, name = case.trial(), f"trial{number}"
+        module = pipeline.emit(trial.program, Options(name, main=False, perf=True))
+        modules[Unit(name, pipeline.cuda_text(module), trial.calls[:1])] = module
+    for attempt in run_batch(sweep.rig.compiler, list(modules), sweep.rig.launchers[:1]):
+        assert isinstance(attempt.result.outcome, Finished)
+        for name in set(re.findall(r"MAPAL_PERF launch=(\w+)", attempt.result.output)):
+            definitions = modules[attempt.unit].kernels
+            yield next((text for text in definitions if re.search(rf"\b{name}\(", text)), name)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("backend", ["emu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def test_the_large_sweep_launches_every_kind_of_kernel(backend):
+    rig = find_rig(backend, sanitize=False, quick=True, is_large=True)
+    sweep = Sweep(rig, PROGRAMS, SEED, is_large=True)
+    kernels = "".join(text for batch in sweep.batches() for text in launched(sweep, batch))
+    assert [kind for kind in KINDS if not re.search(kind, kernels)] == []
