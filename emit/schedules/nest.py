@@ -13,16 +13,13 @@ from mapal.ir.analysis.plans import Plans
 from mapal.ir.analysis.slices import values_read
 from mapal.ir.analysis.work import estimate, is_view
 from mapal.ir.nodes import (
-    Call,
     Fold,
     Index,
-    Loop,
     Node,
     Pack,
     Prim,
     Region,
     Size,
-    StreamCall,
     Value,
     walk,
 )
@@ -122,15 +119,7 @@ def _inner_map(node: Node, plans: Plans) -> Node | None:
 
 def has_open_loop(nest: Nest, plans: Plans) -> bool:
     """One whose length is data. Past an edge operands are arbitrary, and it might not end."""
-    pending, seen = [axis.nodes for axis in nest.axes], set[str]()
-    while pending:
-        for node in walk(pending.pop()):
-            if isinstance(node, Loop | StreamCall):
-                return True
-            if isinstance(node, Call) and node.callee not in seen:
-                seen.add(node.callee)
-                pending.append(plans.program.functions[node.callee].body.nodes)
-    return False
+    return plans.work.of(*nest.nodes).has_open_loop
 
 
 def cannot_fail(node: Node) -> bool:

@@ -66,6 +66,13 @@ def find_doubts(function: Function) -> Mapping[Node, Doubt]:
     return {node: doubt for node, doubt in doubter.doubts.items() if node not in doubter.proved}
 
 
+def find_unsafe(function: Function) -> set[Node]:
+    """The reads, updates, scatters and divisions that are not proved safe where they now stand."""
+    auditor = _Auditor(function)
+    auditor.region(function.body)
+    return auditor.unsafe
+
+
 def _dimensions(function: Function) -> list[Poly]:
     """Those known only at run time. A call is refused unless all of them are in range."""
     found = [extent for param in function.body.params for extent in param.type.shape]
@@ -158,6 +165,9 @@ class _Prover:
                 for excluded in sorted(node.labels):
                     self._assume_nonzero(self._exact(node.selector) - excluded)
 
+    def _is_nonzero(self, poly: Poly) -> bool:
+        return self._facts.nonnegative(poly - 1) or self._facts.nonnegative(-poly - 1)
+
     def _assume_nonzero(self, poly: Poly) -> None:
         for signed in (poly, -poly):
             if self._facts.nonnegative(signed):
@@ -185,7 +195,7 @@ class _Prover:
                     self._facts.assume_between(known, _ZERO, node.extent - 1)
             case nodes.CheckDivisor(inputs=(divisor,)):
                 self._congruent[node.result] = known = self._exact(divisor)
-                if self._facts.nonnegative(known - 1) or self._facts.nonnegative(-known - 1):
+                if self._is_nonzero(known):
                     self.proved.add(node)
                 self._assume_nonzero(known)
             case nodes.Index():
@@ -264,6 +274,33 @@ class _Doubter(_Prover):
             spelt = (value for value in node.inputs if value in self._congruent)
             self._wrapping.update(v for v in spelt if self._exact(v) != self._spelt(v))
         super()._learn(node)
+
+
+class _Auditor(_Prover):
+    def __init__(self, function: Function) -> None:
+        super().__init__(function)
+        self.unsafe: set[Node] = set()
+        scatters = (node for node in function.body.walk() if isinstance(node, nodes.Scatter))
+        self._scatters = {node.element: node for node in scatters}
+
+    def region(self, region: Region) -> None:
+        super().region(region)
+        if scatter := self._scatters.get(region):
+            self._audit(scatter, scatter.inputs[0], region.results[:1])
+
+    def _learn(self, node: Node) -> None:
+        if isinstance(node, nodes.Index | nodes.Update):
+            self._audit(node, node.array, node.indices)
+        elif isinstance(node, nodes.Prim) and node.is_integer_division:
+            is_checked = isinstance(self._definitions.get(node.inputs[1]), nodes.CheckDivisor)
+            if not (is_checked or self._is_nonzero(self._exact(node.inputs[1]))):
+                self.unsafe.add(node)
+        super()._learn(node)
+
+    def _audit(self, node: Node, array: Value, indices: tuple[Value, ...]) -> None:
+        places = zip(indices, array.type.shape, strict=False)
+        if any(self._within(index, extent) is None for index, extent in places):
+            self.unsafe.add(node)
 
 
 def _is_small(poly: Poly) -> bool:

@@ -21,6 +21,7 @@ class Work(NamedTuple):
     is_wide: bool = False  # it holds parallel work that is worth a launch
     uses_arrays: bool = False  # or parallel operators. Reading a literal does not count.
     makes_arrays: bool = False  # it needs storage
+    has_open_loop: bool = False  # one whose length is data, so that `steps` is a guess
 
     @property
     def is_light(self) -> bool:
@@ -89,16 +90,19 @@ def plan_work(program: Program) -> WorkPlan:
 
 
 def _total(parts: Iterable[Work]) -> Work:
-    steps, is_wide, uses_arrays, makes_arrays = 0, False, False, False
+    steps, is_wide, uses_arrays, makes_arrays, has_open_loop = 0, False, False, False, False
     for part in parts:
         steps += part.steps
         is_wide |= part.is_wide
         uses_arrays |= part.uses_arrays
         makes_arrays |= part.makes_arrays
-    return Work(steps, is_wide, uses_arrays, makes_arrays)
+        has_open_loop |= part.has_open_loop
+    return Work(steps, is_wide, uses_arrays, makes_arrays, has_open_loop)
 
 
 def _work(node: Node, plan: WorkPlan) -> Work:
+    if isinstance(node, nodes.StreamCall):
+        return plan.functions[node.callee]._replace(has_open_loop=True)
     if isinstance(node, nodes.Call):
         return plan.functions[node.callee]
     if isinstance(node, nodes.Prim):
@@ -116,6 +120,7 @@ def _work(node: Node, plan: WorkPlan) -> Work:
         is_wide=inside.is_wide or (width > 1 and steps > tuning.LAUNCH_STEPS),
         uses_arrays=inside.uses_arrays or is_parallel or takes_array or gives_array,
         makes_arrays=inside.makes_arrays or (gives_array and not isinstance(node, nodes.Index)),
+        has_open_loop=inside.has_open_loop or isinstance(node, nodes.Loop),
     )
 
 

@@ -16,6 +16,7 @@ from mapal.ir.rewrite.explicit.operators import spell_out_operators
 from mapal.ir.rewrite.explicit.ownership import insert_copies
 from mapal.ir.rewrite.fuse import fuse_maps
 from mapal.ir.rewrite.guards import sink_guards
+from mapal.ir.rewrite.hoist import hoist_invariants, hoist_unfused_maps
 from mapal.ir.rewrite.inline import inline_calls
 from mapal.ir.rewrite.interchange import interchange_lifted_operators
 from mapal.ir.rewrite.launches.boxes import box_device_scalars
@@ -52,10 +53,12 @@ ROUND: tuple[Rewrite, ...] = (
     spell_digits,
     sink_guards,
     remove_proved_checks,
+    hoist_invariants,
 )
 TIDY: tuple[Rewrite, ...] = (simplify, remove_dead_code)
 # These shape launches, and would stand in fusion's way if they came earlier.
 LAST: tuple[Rewrite, ...] = (
+    hoist_unfused_maps,
     fuse_factors,
     exchange_time_loops,
     check_before_nests,

@@ -34,6 +34,7 @@ PLANTS = {
         "        for law in LAWS:\n",
         "oracle",
     ),
+    "hoisted-past-its-guard": Plant("ir/rewrite/hoist.py", "if not failed:", "if True:", "oracle"),
     "live-array-updated-in-place": Plant(
         "ir/rewrite/explicit/ownership.py", "node.array in dying)", "node.array in owned)"
     ),

@@ -15,6 +15,7 @@ from mapal.fuzz.generate.convolutions import convolution
 from mapal.fuzz.generate.gathers import gather
 from mapal.fuzz.generate.general import chain, collective, construct, imperative, nest, tree
 from mapal.fuzz.generate.grids import repeated_stencil
+from mapal.fuzz.generate.invariants import invariant
 from mapal.fuzz.generate.iterations import iteration, self_scaled_scatter, siblings
 from mapal.fuzz.generate.products import product
 from mapal.fuzz.generate.pulls import pulls
@@ -129,6 +130,7 @@ def _step(scope: Scope) -> Step:
         (3.5, cell_loops),
         (5 if scope.draft.may_slip else 2, siblings),
         (1.5, iteration),
+        (2, invariant),
         (1, repeated_stencil),
         (0.7, self_scaled_scatter),
     ]
