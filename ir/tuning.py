@@ -39,6 +39,9 @@ TILE_OPERAND_STEPS: Final = 6
 INLINE_SHARED_NODES: Final = 200
 # Inlining at the only call copies nothing, but C++ compilers are slow on very long functions.
 INLINE_SINGLE_NODES: Final = 2000
+# What leaves a map or a loop together, and how often in a row. Both keep compile time linear.
+HOIST_MOST_NODES: Final = 100
+HOIST_PASSES: Final = 4
 # A loop of updates becomes a map over its whole array only if it touches one cell in this many.
 CELLS_PER_UPDATE: Final = 4
 # And in another loop only if it is this long, since what lies round it then costs launches too.

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Container, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
+from itertools import takewhile
 
 from mapal.ir import tuning
 from mapal.ir.analysis.effects import Effect, EffectPlan
@@ -12,6 +14,7 @@ from mapal.ir.analysis.nests import covers
 from mapal.ir.analysis.slices import values_read
 from mapal.ir.analysis.work import WorkPlan, estimate, is_view
 from mapal.ir.nodes import Blank, Call, Index, Map, Mma, Node, Region, Sort, Switch, Value, walk
+from mapal.ir.types import Scalar
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,7 +30,7 @@ class Invariant:
 def find_invariants(
     effects: EffectPlan, work: WorkPlan, maps: bool, body: Region, refused: Container[Invariant]
 ) -> list[Invariant]:
-    """Each in its best place that is not `refused`. None needs the last node of another.
+    """In order, each in its best place that is not `refused`. None holds another's last node.
 
     Without `maps`, a map moves only inside another node. A read or a division among them may be
     safe only where it stands.
@@ -36,15 +39,17 @@ def find_invariants(
     survey.region(body, ())
     if not survey.heavy:
         return []
-    places, found = _Places(body, effects, work), dict[Node, Invariant]()
+    places = _Places(body, effects, work)
     for node, (repeaters, mask) in survey.heavy.items():
         for place in places.of(node, repeaters, mask):
             is_stored = any(isinstance(each, Map) for each in place.nodes)
             if place not in refused and (maps or not is_stored):
-                if found.keys().isdisjoint(walk(place.nodes)):
-                    found[node] = place
+                if places.taken.keys().isdisjoint(walk(place.nodes)):
+                    places.taken[node] = place
                 break
-    return list(found.values())
+        if not isinstance(node, Map):
+            places.judged.add(node)
+    return list(places.taken.values())
 
 
 class _Survey:
@@ -83,73 +88,86 @@ class _Survey:
 
 class _Places:
     def __init__(self, body: Region, effects: EffectPlan, work: WorkPlan) -> None:
+        self.taken: dict[Node, Invariant] = {}
+        self.judged: set[Node] = set()  # they move by themselves or not at all
         self._effects, self._work, self._links = effects, work, plan_links(body)
         self._makers = makers_of(body.walk())
         self._order = {node: at for at, node in enumerate(body.walk())}
-        self._has_blanks = body.holds(Blank)  # only a guard keeps their stray bytes from being read
+        self._has_blanks, self._covers = body.holds(Blank), cache(covers)
 
     def of(self, node: Node, repeaters: tuple[Node, ...], mask: int) -> Iterator[Invariant]:
         if self._fills_storage(node):
             return
         depth = mask.bit_length()
-        for repeater in filter(self._is_worth_leaving, repeaters[depth:]):
-            if self._is_harmless(place := Invariant(repeater, self._needed(node, repeater))):
+        for repeater in repeaters[depth:]:
+            if (place := self._before(repeater, node)) and self._is_harmless(place):
                 yield place
-        if repeaters[depth:] and (first := self._as_first_work(node, repeaters[-1])):
-            yield first
+        place = self._before(repeaters[-1], node) if repeaters[depth:] else None
+        if place and self._comes_first(place):
+            yield replace(place, needs_a_pass=True)
         if depth and not any(value.is_array for value in node.results):
-            others = mask - (1 << depth - 1)
+            over, others = repeaters[depth - 1], mask - (1 << depth - 1)
             for repeater in repeaters[others.bit_length() : depth - 1]:
-                if table := self._as_table(node, repeater, repeaters[depth - 1]):
-                    yield table
-
-    def _as_first_work(self, node: Node, repeater: Node) -> Invariant | None:
-        """It may trap or never end, if the first pass would come to it with no other effect."""
-        region = repeater.regions[0]
-        if self._links.regions[node] is not region or not self._is_worth_leaving(repeater):
-            return None
-        nodes = self._needed(node, repeater)
-        earlier = filter(self._effects.of, region.nodes[: region.nodes.index(node)])
-        is_first = set(earlier) <= set(nodes)
-        return Invariant(repeater, nodes, needs_a_pass=True) if is_first else None
-
-    def _as_table(self, node: Node, repeater: Node, over: Node) -> Invariant | None:
-        """It may change with the inner index, if its table is no larger than an array at hand."""
-        if not (over.sizes and self._is_worth_leaving(repeater) and covers(repeater, over.extent)):
-            return None
-        place = Invariant(repeater, self._needed(node, repeater), over=over)
-        _, *state = (param for region in over.regions for param in region.params)
-        is_indexed = values_read(place.nodes).isdisjoint(state)
-        return place if is_indexed and self._is_harmless(place) else None
+                place = self._before(repeater, node, over)
+                if place and self._fits_a_table(place, over) and self._is_harmless(place):
+                    yield place
 
     def _fills_storage(self, node: Node) -> bool:
         """Whether it makes a row or a first state, which would have to be copied instead."""
         users = (user for v in node.results if v.is_array for user in self._links.users[v])
         return isinstance(node, Map | Switch) and not all(isinstance(u, Index) for u in users)
 
-    def _is_worth_leaving(self, repeater: Node) -> bool:
-        repeats = not repeater.sizes or estimate(repeater.extent) > 1
-        return repeats and Effect.CLOCK not in self._effects.of(repeater)
-
-    def _needed(self, node: Node, repeater: Node) -> tuple[Node, ...]:
+    def _before(self, repeater: Node, node: Node, over: Node | None = None) -> Invariant | None:
+        """`node` with what it needs from within `repeater`, if that is worth leaving."""
+        is_once = repeater.sizes and estimate(repeater.extent) < 2
+        if is_once or Effect.CLOCK in self._effects.of(repeater):
+            return None
         needed, pending = {node}, [node]
-        while pending:
+        while pending and len(needed) <= tuning.HOIST_MOST_NODES:
             last = pending.pop()
             between = range(self._order[repeater], self._order[last])
-            makers = (self._makers[v] for v in values_read([last]) if v in self._makers)
-            pending += (new := {m for m in makers if self._order[m] in between} - needed)
-            needed |= new
-        return tuple(sorted(needed, key=self._order.__getitem__))
+            makers = {self._makers[v] for v in values_read([last]) if v in self._makers} - needed
+            new = [m for m in makers if self._order[m] in between and not self._left(m, repeater)]
+            if self.judged.intersection(new):
+                return None
+            pending += new
+            needed.update(new)
+        nodes = tuple(sorted(needed, key=self._order.__getitem__))
+        return None if pending else Invariant(repeater, nodes, over=over)
+
+    def _left(self, node: Node, repeater: Node) -> bool:
+        """Whether its results are already to be had before `repeater`."""
+        place = self.taken.get(node)
+        if place is None or place.needs_a_pass or place.over:
+            return False
+        return self._order[place.repeater] <= self._order[repeater]
+
+    def _comes_first(self, place: Invariant) -> bool:
+        """Whether the first pass reaches it, with no other effect. It may then trap or not end."""
+        region, last = place.repeater.regions[0], place.nodes[-1]
+        earlier = filter(self._effects.of, takewhile(lambda n: n is not last, region.nodes))
+        return self._links.regions[last] is region and all(node in place.nodes for node in earlier)
+
+    def _fits_a_table(self, place: Invariant, over: Node) -> bool:
+        """Whether it reads only the index of `over`, and an array as large is at hand."""
+        if not (over.sizes and self._covers(place.repeater, over.extent)):
+            return False
+        _, *state = (param for region in over.regions for param in region.params)
+        return values_read(place.nodes).isdisjoint(state)
 
     def _is_harmless(self, place: Invariant) -> bool:
         """Whether it may run where it would not have. A guard may be there to spare long work."""
         nodes, work = place.nodes, self._work.of(*place.nodes)
-        if self._effects.of(*nodes) or work.has_open_loop:
+        made = makers_of(node for node in walk(nodes) if not is_view(node))
+        arrays = [
+            value.type for value in values_read(nodes) if value.is_array and value not in made
+        ]
+        # Proofs take a `bool` to be 0 or 1, which those of a blank array need not be.
+        may_stray = self._has_blanks and any(array.scalar is Scalar.BOOL for array in arrays)
+        if self._effects.of(*nodes) or work.has_open_loop or may_stray:
             return False
         around = self._links.around(nodes[-1])
-        if not any(isinstance(node, Switch) for node in around[around.index(place.repeater) :]):
-            return True
-        made = makers_of(node for node in walk(nodes) if not is_view(node))
-        sizes = [estimate(v.type.count) for v in values_read(nodes) if v.is_array and v not in made]
+        is_guarded = any(isinstance(n, Switch) for n in around[around.index(place.repeater) :])
         steps = work.steps * (estimate(place.over.extent) if place.over else 1)
-        return steps <= tuning.LIGHT_STEPS * max(sizes, default=0) and not self._has_blanks
+        a_pass = tuning.LIGHT_STEPS * max((estimate(array.count) for array in arrays), default=0)
+        return not is_guarded or steps <= a_pass

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from functools import partial
 
+from mapal.ir import tuning
 from mapal.ir.analysis.bounds import find_unsafe
 from mapal.ir.analysis.effects import plan_effects
 from mapal.ir.analysis.invariants import Invariant, find_invariants
@@ -29,13 +30,14 @@ def hoist_unfused_maps(program: Program) -> Program:
 
 
 def _hoist(program: Program, maps: bool) -> Program:
-    """Each move may allow another, so it goes on until there is none."""
-    while True:
+    """Each move may allow another, so it goes on for a few passes."""
+    for _ in range(tuning.HOIST_PASSES):
         find = partial(find_invariants, plan_effects(program), plan_work(program), maps)
         moved = each_function(program, partial(_hoisted, find))
         if all(function is program.functions[name] for name, function in moved.functions.items()):
-            return program
+            break
         program = remove_dead_code(moved)
+    return program
 
 
 def _hoisted(find: _Finder, function: Function) -> Function:
@@ -69,7 +71,9 @@ class _Hoister(Speller):
             return self.at(values, *self.new(over.regions[0].params[:1])) if over else values
         for each in self._before.get(node, ()):
             start = len(self.out.nodes)
-            self._ready[each.nodes[-1]] = self._compute(each), each.over
+            last, values = each.nodes[-1], self._compute(each)
+            self._ready[last] = values, each.over
+            self.bind(last.results, values)  # for later invariants that need it
             self.written[each], self.out.span = self.out.nodes[start:], node.span
         return super().rebuild(node)
 
