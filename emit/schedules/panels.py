@@ -12,8 +12,9 @@ from mapal.emit.schedules.nest import Access, Addresses, Axis, Nest, cannot_fail
 from mapal.emit.schedules.planes import COLUMN, ROW, Plane, last_digit
 from mapal.ir import tuning
 from mapal.ir.analysis.last_use import plan_last_use
+from mapal.ir.analysis.slices import values_read
 from mapal.ir.analysis.work import estimate
-from mapal.ir.nodes import Index, Node, Prim, Region, Size, Value
+from mapal.ir.nodes import Index, Node, Prim, Region, Size, Value, walk
 from mapal.ir.poly import Poly, Symbol
 
 _AXES = (ROW, COLUMN)
@@ -97,6 +98,10 @@ class Dependences:
                 wanted.update(self._uses.reads(node))
         return tuple(reversed(found))
 
+    def needs_a_loop(self, values: Iterable[Value]) -> bool:
+        """Then only a cell can have them, as a loop's results are in the registers of the cells."""
+        return any(node.sizes and node.regions for node in walk(self.needed(values, self.nodes)))
+
     def panels(self, loop: Node) -> tuple[Panel, ...]:
         """The last shared values of a step, if they take more than arithmetic on indices."""
         body = loop.regions[0]
@@ -126,7 +131,9 @@ class Dependences:
     def _is_worth_sharing(self, values: Sequence[Value], body: Region) -> bool:
         if self._moves[values[0]] not in _SHARED or any(value.is_array for value in values):
             return False
-        return not all(isinstance(node, Prim | Size) for node in self.needed(values, body.nodes))
+        nodes = self.needed(values, body.nodes)
+        is_arithmetic = all(isinstance(node, Prim | Size) for node in nodes)
+        return not (is_arithmetic or self.needs_a_loop(values_read(nodes)))
 
     def _without_trifles(self, panels: Sequence[Panel], body: Region) -> Iterator[Panel]:
         """One operation on other panels' values, such as a negation, costs less than a panel."""

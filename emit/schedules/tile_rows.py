@@ -9,7 +9,7 @@ from mapal.emit.schedules.tiles import Tiled, find_tiling
 from mapal.ir.analysis.nests import is_like_a_product
 from mapal.ir.analysis.plans import Plans
 from mapal.ir.analysis.slices import values_read
-from mapal.ir.nodes import Node, Reduce, walk
+from mapal.ir.nodes import Node, Reduce
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,10 +29,7 @@ def find_tiled_rows(nest: Nest, addresses: Addresses, plans: Plans) -> TiledRows
     columns = Axis(reduce.element.params[0], reduce.extent, reduce.element.nodes)
     axes = (*nest.axes[:-1], replace(nest.axes[-1], nodes=nodes[:at]), columns)
     tiled = find_tiling(Nest(axes, (*nest.levels, reduce), nest.arrays), addresses, plans)
-    if tiled is None:
-        return None
-    # A loop's results are only in the registers of a row's cells, and other threads combine too.
     captured = values_read(reduce.combine.nodes).union(reduce.combine.results)
-    needed = tiled.dependences.needed(captured, tiled.dependences.nodes)
-    is_plain = not any(node.sizes and node.regions for node in walk(needed))
-    return TiledRows(nest, reduce, nodes[at + 1 :], tiled) if is_plain else None
+    if tiled is None or tiled.dependences.needs_a_loop(captured):  # other threads combine too
+        return None
+    return TiledRows(nest, reduce, nodes[at + 1 :], tiled)

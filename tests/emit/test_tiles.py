@@ -56,8 +56,11 @@ pub fn convolve(image: [[[f32; 12]; 12]; 5], kernels: [[f32; 45]; 11]) -> [[f32;
         }
     } }
 }
-pub fn cosines<K>(a: [[f32; K]; 21], b: [[f32; K]; 18]) -> [[f32; 18]; 21] {
-    a -> map { p -> b -> map { q -> dot(p, q) / sqrt(dot(p, p) * dot(q, q)) } }
+pub fn ratios<K>(a: [[f32; K]; 21], b: [[f32; K]; 18]) -> [[f32; 18]; 21] {
+    a -> map { p -> b -> map { q ->
+        (1.0, [0..K]) -> fold { s, k -> s + abs(p[k] - q[k]) } -> distance;
+        dot(p, q) / distance
+    } }
 }
 """
 
@@ -309,7 +312,33 @@ def test_computed_operands_and_several_reductions(build, k):
     built, halves = build(OPERANDS), random("f4", 21, k).astype(Scalar.BF16.dtype)
     built.check("prologue", halves, random("f4", k), random("f4", k, 18))
     built.check("convolve", random("f4", 5, 12, 12), random("f4", 11, 45))
-    built.check("cosines", random("f4", 21, k), random("f4", 18, k))
+    built.check("ratios", random("f4", 21, k), random("f4", 18, k))
+
+
+AFTER_LOOPS = """
+pub fn centred<M, N, K>(a: [[f32; K]; M], b: [[f32; K]; N]) -> [[f32; N]; M] {
+    a -> map { p -> b -> map { q ->
+        (sum(p), sum(q)) -> (u, v);
+        (0.0, zip(p, q)) -> fold { s, (x, y) -> s + (x - u) * (y - v) }
+    } }
+}
+pub fn closest<M, N, K>(a: [[f32; K]; M], b: [[f32; K]; N]) -> [i32; M] {
+    a -> map { p -> b -> map { q ->
+        sqrt(dot(q, q)) -> n;
+        zip(p, q) -> map { (x, y) -> x * (y / n) } -> sum
+    } -> argmax }
+}
+pub fn chosen<M, N, K>(a: [[f32; K]; M], b: [[f32; K]; N]) -> [[f32; N]; M] {
+    a -> map { p -> b -> map { q -> dot(p, b[argmax(q) as u32 % N as u32]) } }
+}
+"""
+
+
+@on_devices
+@pytest.mark.parametrize("sizes", [{}, {"M": 300, "N": 221, "K": 17}], ids=["open", "pinned"])
+def test_an_operand_that_reads_what_an_earlier_loop_gave(build, sizes):
+    for entry in ("centred", "closest", "chosen"):
+        build(AFTER_LOOPS, **sizes).check(entry, random("f4", 300, 17), random("f4", 221, 17))
 
 
 @on_devices

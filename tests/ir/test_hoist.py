@@ -148,6 +148,9 @@ pub fn columns<M, N>(a: [[f32; N]; M]) -> [[f32; N]; M] {
 pub fn whole<M, N>(a: [[f32; N]; M]) -> [[f32; N]; M] {
     a -> map { row -> row -> map { v -> a -> map { r -> sum(r) } -> totals; v / sum(totals) } }
 }
+pub fn cosines<M, N>(a: [[f32; N]; M]) -> [[f32; M]; M] {
+    a -> map { p -> a -> map { q -> dot(p, q) / sqrt(dot(p, p) * dot(q, q)) } }
+}
 pub fn chosen<M>(a: [[f32; M]; M]) -> [f32; M] {
     [0..M] -> map { i -> i % 3 == 1 -> { -true-> a[i]; -false-> transpose(a)[i]; } -> sum }
 }
@@ -155,12 +158,13 @@ pub fn chosen<M>(a: [[f32; M]; M]) -> [f32; M] {
 
 
 def test_no_element_of_a_matrix_goes_over_a_row_or_a_column():
-    assert depths(running.raw_ir(MATRICES), Reduce) == {0, 1}
+    found = [depths(running.raw_ir(f"pub {f}"), Reduce) for f in MATRICES.split("pub ")[1:]]
+    assert found == [{1}, {1}, {0, 1}, {1, 2}, {1}]
 
 
 @pytest.mark.parametrize("optimised", [True])
 @pytest.mark.parametrize(("m", "n"), [(0, 3), (3, 0), (1, 1), (70, 130)])
 def test_matrices(build, m, n):
-    for entry in ("rows", "columns", "whole"):
+    for entry in ("rows", "columns", "whole", "cosines"):
         build(MATRICES).check(entry, random("f4", m, n))
     build(MATRICES).check("chosen", random("f4", n, n))

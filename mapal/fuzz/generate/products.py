@@ -84,8 +84,7 @@ def _fold(
     type_: Type = Record((scalar, some_number(scope))) if choose.chance(0.2) else scalar
     step, state = scope.counter(depth), scope.draft.fresh("s")
     first = Values(scope).simple(type_)
-    body = scope.block(depth, step, is_serial=True)
-    x, y = (body.declare(scalar, _operand(body, scalar, batch, a, step)) for a in (row, column))
+    body, x, y = _step(scope, scalar, batch, (row, column), step, is_serial=True)
     if isinstance(type_, Record):
         other = type_.fields[1]
         assert isinstance(other, Scalar)
@@ -104,10 +103,37 @@ def _tree(
     scope: Scope, batch: list[Variable], row: Variable, column: Variable, depth: Poly
 ) -> Variable:
     scalar, step = some_number(scope), scope.counter(depth)
-    body = scope.block(depth, step)
-    x, y = (body.declare(scalar, _operand(body, scalar, batch, a, step)) for a in (row, column))
+    body, x, y = _step(scope, scalar, batch, (row, column), step, is_serial=False)
     _reduced(scope, body, step, scalar, f"{x} {scope.choose.one('*+-')} {y}")
     return scope.variables[-1]
+
+
+def _step(
+    scope: Scope,
+    scalar: Scalar,
+    batch: list[Variable],
+    axes: Sequence[Variable],
+    step: Variable,
+    *,
+    is_serial: bool,
+) -> tuple[Scope, str, str]:
+    """The block of a step, with its two operands. Each may be centred, as in a correlation."""
+    shifts = [_centring(scope, scalar, batch, axis, step.extent) for axis in axes]
+    body = scope.block(step.extent, step, is_serial=is_serial)
+    x, y = (
+        body.declare(scalar, _operand(body, scalar, batch, axis, step) + shift)
+        for axis, shift in zip(axes, shifts, strict=True)
+    )
+    return body, x, y
+
+
+def _centring(
+    scope: Scope, scalar: Scalar, batch: list[Variable], axis: Variable, depth: Poly
+) -> str:
+    if not scope.draft.strays(0.12):
+        return ""
+    body = scope.block(depth, step := scope.counter(depth))
+    return f" - {_reduced(scope, body, step, scalar, _operand(body, scalar, batch, axis, step))}"
 
 
 def _operand(
