@@ -116,6 +116,21 @@ pub fn wrapped<H, W>(first: [[(u8, i32); W]; H]) -> [[(u8, i32); W]; H] {
         } }
     }
 }
+pub fn periodic<H, W>(first: [[f32; W]; H], steps: i32) -> [[f32; W]; H] {
+    first -> mut u;
+    0 -> mut t;
+    loop { t < steps -> {
+        -true-> {
+            [0..H] -> map { i -> [0..W] -> map { j ->
+                u[(i + H - 1) % H][j] - u[(i + 2) % H][(j + W - 1) % W] * 0.5
+            } } -> u;
+            t + 1 -> t;
+            -> loop;
+        }
+        -false-> {}
+    } }
+    u
+}
 pub fn mixed<H, W>(first: [[i32; W]; H]) -> [[i32; W]; H] {
     (first, [0..7]) -> fold { u, _ ->
         [0..H] -> map { i -> [0..W] -> map { j -> u[(i + 1) % H][j] - 3 * u[max(i - 1, 0)][j] } }
@@ -125,7 +140,7 @@ pub fn mixed<H, W>(first: [[i32; W]; H]) -> [[i32; W]; H] {
 
 
 def test_a_loop_of_stencils_makes_several_passes_in_a_launch():
-    assert kernels(STENCILS).count("Burst<") == 2
+    assert kernels(STENCILS).count("Burst<") == 3
 
 
 @pytest.mark.parametrize("optimised", [True])
@@ -135,5 +150,6 @@ def test_a_loop_of_stencils_makes_several_passes_in_a_launch():
 def test_stencils(build, shape):
     for steps in (-5, 20):
         build(STENCILS).check("clamped", random("f4", *shape), random("f4", *shape) * 2, steps)
+        build(STENCILS).check("periodic", random("f4", *shape), steps)
     build(STENCILS).check("wrapped", random("u1", *shape), random("i4", *shape))
     build(STENCILS).check("mixed", random("i4", *shape))

@@ -12,7 +12,18 @@ from functools import partial, reduce
 from mapal.ir import tuning
 from mapal.ir.analysis.bounds import plan_bounds
 from mapal.ir.analysis.nests import outermost_maps
-from mapal.ir.nodes import STREAM_LENGTH, CheckIndex, Node, Prim, Value, walk
+from mapal.ir.nodes import (
+    STREAM_LENGTH,
+    CheckIndex,
+    Fold,
+    Loop,
+    Node,
+    Prim,
+    Size,
+    Switch,
+    Value,
+    walk,
+)
 from mapal.ir.poly import Poly
 from mapal.ir.program import Function, Program
 from mapal.ir.rewrite.rebuild import each_function
@@ -31,9 +42,21 @@ def version_by_size(program: Program) -> Program:
         gains = set(moderate.proved - always.proved)
         gains.update(n for n, exact in moderate.operands.items() if exact != always.operands.get(n))
         chosen = {node for node in maps if gains.intersection(node.body.walk())}
+        loops = {node for node in function.body.outside_maps() if _only_repeats(node, chosen)}
+        chosen = chosen.difference(walk(loops)) | loops
         return _Versioner(chosen).function(function) if chosen else function
 
     return each_function(program, versioned)
+
+
+def _only_repeats(node: Node, maps: set[Node]) -> bool:
+    """Such a loop is copied whole, so that one launch can make several of its passes."""
+    if not isinstance(node, Fold | Loop):
+        return False
+    work = [
+        inner for inner in node.body.outside_maps() if not isinstance(inner, Prim | Size | Switch)
+    ]
+    return len(work) == 1 and work[0] in maps
 
 
 def _dimensions(node: Node) -> list[Poly]:
