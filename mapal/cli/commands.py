@@ -76,7 +76,7 @@ def run(options: Namespace) -> Status:
 def verify(options: Namespace) -> Status:
     from mapal.cli.differential import verify_call
 
-    return verify_call(*_call(options), _choose_backend(options), options.sanitize)
+    return verify_call(*_call(options), _choose_backend(options), options.sanitize, options.large)
 
 
 def explain(options: Namespace) -> Status:

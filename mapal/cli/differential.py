@@ -30,9 +30,11 @@ _STATUS = {
 }
 
 
-def verify_call(job: Job, call: Invocation, backend: str, sanitize: bool) -> Status:
+def verify_call(job: Job, call: Invocation, backend: str, sanitize: bool, is_large: bool) -> Status:
     program, is_ours = job.program, backend in registry.BUILT_IN
-    rig = find_rig(backend, sanitize=sanitize, quick=False) if is_ours or sanitize else None
+    rig = None
+    if is_ours or sanitize:
+        rig = find_rig(backend, sanitize=sanitize, quick=False, is_large=is_large)
     (verdict,) = judge([Trial(program, (call,))], rig)
     if not (is_ours or verdict.finding):
         verdict.finding = judge_backend(backend, job, call, verdict.expected[0])
@@ -84,7 +86,7 @@ def run_sweep(options: Namespace, backend: str) -> Status:
         write(f"{summary}: no difference {_scope(backend)}\n")
         return Status.DONE
     report(f"{summary}: {len(tally.failures)} failed; shrinking for up to {options.shrink} s each")
-    flags = ["--backend", backend, *["--sanitize"] * options.sanitize]
+    flags = ["--backend", backend, *["--sanitize"] * options.sanitize, *["--large"] * options.large]
     for failure in sweep.shrunk(tally.failures):
         command = save(failure, folder / f"fuzz-{sweep.seed}-{failure.number}", flags)
         report(f"\nprogram {failure.number}: {failure.finding}\nreproduce it with: {command}")

@@ -253,6 +253,9 @@ def _sanitize_option(parser: ArgumentParser) -> None:
 def _verify_options(parser: ArgumentParser) -> None:
     _call_options(parser, rewrites=False)
     _sanitize_option(parser)
+    parser.add_argument(
+        "--large", action="store_true", help="on `emu`, choose kernels as a large GPU would"
+    )
 
 
 def _fuzz_options(parser: ArgumentParser) -> None:

@@ -13,7 +13,7 @@ from mapal.ir import tuning
 from mapal.oracle import Finished
 from mapal.verify.rig import find_rig
 
-SEED, PROGRAMS = 0, 3 * len(AIMS)
+SEED, PROGRAMS = 0, 200  # as in the long tests of the sweep itself
 
 # Each is found in the definition of one kind of kernel, or in the name of one of the runtime's.
 KINDS = (
@@ -62,6 +62,11 @@ def launched(sweep, batch):
         for name in set(re.findall(r"MAPAL_PERF launch=(\w+)", attempt.result.output)):
             definitions = modules[attempt.unit].kernels
             yield next((text for text in definitions if re.search(rf"\b{name}\(", text)), name)
+
+
+def test_each_aim_gives_a_program_that_compiles():
+    for case in Sweep(None, len(AIMS), SEED, is_large=True).draw(range(len(AIMS))):
+        assert "__global__" in pipeline.to_cuda(case.trial().program, main=False)
 
 
 @pytest.mark.long

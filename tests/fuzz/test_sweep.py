@@ -36,6 +36,16 @@ def test_the_emulator_under_sanitizers_at_length(sweep):
     assert 0.05 < sweep(1000, "--backend emu --sanitize --seed 4") < 0.2
 
 
+def test_the_first_large_programs(sweep):
+    assert sweep(3, "--backend emu --large --seed 1 --jobs 1") == 0
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("backend", ["emu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def test_every_schedule_at_large_sizes(sweep, backend):
+    assert sweep(200, f"--backend {backend} --large --seed 0") < 0.05
+
+
 @pytest.mark.gpu
 def test_the_gpu(sweep):
     assert 0.05 < sweep(128, "--backend cuda --seed 5") < 0.25

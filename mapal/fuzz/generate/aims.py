@@ -25,12 +25,12 @@ from mapal.fuzz.types import Array
 from mapal.ir import tuning
 from mapal.ir.poly import Poly, Symbol
 
-Theme = Callable[[Scope], object]
+_Theme = Callable[[Scope], object]
 
 
 @dataclass(frozen=True, slots=True)
 class Aim:
-    theme: Theme
+    theme: _Theme
     sizes: Mapping[Symbol, Sequence[int]]  # to choose from, in place of the usual ones
     pinned: float = 0.5  # the chance that they are constants
 
@@ -40,7 +40,7 @@ def _around(*sizes: int) -> list[int]:
     return [max(size - short, 8) for size in sizes for short in (0, 1, 4)]
 
 
-def _product(*, is_tree: bool = False, reduced: float = 0) -> Theme:
+def _product(*, is_tree: bool = False, reduced: float = 0) -> _Theme:
     return partial(shaped_product, extents=(ROWS, COLUMNS, DEPTH), is_tree=is_tree, reduced=reduced)
 
 
@@ -52,11 +52,11 @@ def _tiles(height: int, width: int) -> Aim:
     return Aim(_product(), sizes, pinned=0.5 if height == width else 1)
 
 
-def _rows(*kinds: str, width: Poly = COLUMNS) -> Theme:
+def _rows(*kinds: str, width: Poly = COLUMNS) -> _Theme:
     return partial(rows, shapes=[(1, (ROWS, width))], kinds=[(1, kind) for kind in kinds])
 
 
-def _line(operator: Callable[[Operators, Array], object], extent: Poly = LONG) -> Theme:
+def _line(operator: Callable[[Operators, Array], object], extent: Poly = LONG) -> _Theme:
     return lambda scope: operator(Operators(scope, Values), Array(some_number(scope), extent))
 
 
@@ -69,11 +69,11 @@ def _fold(scope: Scope) -> None:
     Operators(scope, Values).folded(some_number(scope))
 
 
-def _stencil(*extents: Poly) -> Theme:
+def _stencil(*extents: Poly) -> _Theme:
     return partial(stencil, shapes=[(1, list(extents))])
 
 
-def _convolution(*extents: list[Poly]) -> Theme:
+def _convolution(*extents: list[Poly]) -> _Theme:
     return partial(convolution, shapes=[(1, extents)])
 
 
@@ -84,7 +84,7 @@ _PASSES = _rows("reduce", "reduce", "map", "scan")
 _COLUMNS = partial(columns, shapes=[(1, (ROWS, COLUMNS))])
 
 AIMS = (
-    *(_tiles(*sides) for sides in dict.fromkeys(tile[:2] for tile in tuning.TILES)),
+    *(_tiles(*sides) for sides in dict.fromkeys(tile[:2] for tile in reversed(tuning.TILES))),
     Aim(_product(is_tree=True), {M: _around(352), N: _around(384), K: (33, 64, 70)}),
     Aim(_product(is_tree=True), {M: _around(20), N: _around(36), K: _around(1600, 4096)}),
     Aim(_product(reduced=1), {M: _around(9000), N: _around(64, 132), K: (9, 16)}),
@@ -93,7 +93,7 @@ AIMS = (
     # Patches, with one filling of their windows and in stages
     Aim(_stencil(LONG), {L: _around(300_000)}),
     Aim(_stencil(ROWS, COLUMNS), _IMAGE),
-    Aim(_stencil(DEPTH, ROWS, COLUMNS), {K: (9, 20)}),
+    Aim(_stencil(DEPTH, ROWS, COLUMNS), {K: (20, 33), M: _around(40), N: _around(132)}),
     Aim(_convolution([LONG], [DEPTH], []), {L: _around(70_000), K: (33, 64, 260)}, pinned=0),
     Aim(_convolution([ROWS, COLUMNS], [DEPTH, DEPTH], []), {**_IMAGE, K: (3, 9)}, pinned=0),
     Aim(
