@@ -10,8 +10,9 @@ from mapal.emit.kernels.arms import Condition, compared, each_arm
 from mapal.emit.kernels.convoy import launch_convoy
 from mapal.emit.kernels.pointwise import launch_pointwise
 from mapal.emit.kernels.rotas import launch_rota
+from mapal.emit.schedules.addresses import Addresses
 from mapal.emit.schedules.convoy import find_convoy
-from mapal.emit.schedules.nest import Addresses, Nest
+from mapal.emit.schedules.nest import Nest
 from mapal.emit.schedules.rotas import find_rota
 from mapal.ir import tuning
 from mapal.ir.analysis.placement import Step

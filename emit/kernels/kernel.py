@@ -20,7 +20,8 @@ from mapal.emit.code import (
     string_literal,
 )
 from mapal.emit.kernels.lookahead import fold_with_lookahead
-from mapal.emit.schedules.nest import Addresses, Axis, Nest
+from mapal.emit.schedules.addresses import Addresses
+from mapal.emit.schedules.nest import Axis, Nest
 from mapal.emit.serial import DeviceBody
 from mapal.ir import tuning
 from mapal.ir.analysis.placement import Place, Step

@@ -21,9 +21,10 @@ from mapal.emit.kernels.strips import launch_strips
 from mapal.emit.kernels.teams import launch_teams
 from mapal.emit.kernels.tile_rows import launch_tiled_rows
 from mapal.emit.kernels.tiles import launch_tiled
+from mapal.emit.schedules.addresses import Addresses
 from mapal.emit.schedules.bundles import find_bundles
 from mapal.emit.schedules.crews import suits_a_crew
-from mapal.emit.schedules.nest import Addresses, Nest, find_nest
+from mapal.emit.schedules.nest import Nest, find_nest
 from mapal.emit.schedules.patches import find_patches
 from mapal.emit.schedules.strips import find_strips
 from mapal.emit.schedules.teams import find_teams, teams_with_sequel

@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from math import gcd
 
-from mapal.emit.schedules.nest import Addresses, Nest, has_open_loop
+from mapal.emit.schedules.addresses import Addresses
+from mapal.emit.schedules.nest import Nest, has_open_loop
 from mapal.ir import tuning
 from mapal.ir.analysis.plans import Plans
 from mapal.ir.analysis.work import estimate, estimated_bytes, is_view

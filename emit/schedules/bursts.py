@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from mapal.emit.schedules.addresses import Access, Addresses
 from mapal.emit.schedules.neighbours import Coordinate, Edge, Neighbourhood
-from mapal.emit.schedules.nest import Access, Addresses, Nest, find_nest, has_open_loop
+from mapal.emit.schedules.nest import Nest, find_nest, has_open_loop
 from mapal.ir import tuning
 from mapal.ir.analysis.loops import Counter, carried, plan_loop, through
 from mapal.ir.analysis.operators import padded_bytes

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile
 
-from mapal.emit.schedules.nest import Access, Addresses, Axis
+from mapal.emit.schedules.addresses import Access, Addresses
+from mapal.emit.schedules.nest import Axis
 from mapal.emit.schedules.powers import power_of_two_within
 from mapal.ir import tuning
 from mapal.ir.analysis.folds import plan_fold

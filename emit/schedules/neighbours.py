@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from mapal.emit.schedules.nest import Access, Addresses, Nest
+from mapal.emit.schedules.addresses import Access, Addresses
+from mapal.emit.schedules.nest import Nest
 from mapal.emit.schedules.stages import Stage
 from mapal.ir import tuning
 from mapal.ir.analysis.work import estimate

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from itertools import product
 from typing import TypeAlias
 
+from mapal.emit.schedules.addresses import Access, Addresses
 from mapal.emit.schedules.chains import Chain
-from mapal.emit.schedules.nest import Access, Addresses, Axis, Nest, cannot_fail
+from mapal.emit.schedules.nest import Axis, Nest, cannot_fail
 from mapal.emit.schedules.planes import COLUMN, ROW, Plane, last_digit
 from mapal.ir import tuning
 from mapal.ir.analysis.last_use import plan_last_use

@@ -8,8 +8,9 @@ from itertools import chain
 from math import prod
 from typing import TypeAlias
 
+from mapal.emit.schedules.addresses import Access, Addresses
 from mapal.emit.schedules.neighbours import Coordinate, Edge, Neighbour, Neighbourhood, is_at_most
-from mapal.emit.schedules.nest import Access, Addresses, Axis, Nest, has_open_loop
+from mapal.emit.schedules.nest import Axis, Nest, has_open_loop
 from mapal.emit.schedules.planes import COLUMN, ROW, find_planes, last_digit
 from mapal.emit.schedules.stages import Stage, find_stages, leading_fold
 from mapal.ir import tuning

@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 from itertools import combinations, pairwise, product
 from typing import TypeAlias
 
-from mapal.emit.schedules.nest import Addresses, Axis, Nest
+from mapal.emit.schedules.addresses import Addresses
+from mapal.emit.schedules.nest import Axis, Nest
 from mapal.ir.analysis.work import estimate
 from mapal.ir.nodes import Prim, Value, walk
 from mapal.ir.poly import Poly, Symbol

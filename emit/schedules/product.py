@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from mapal.emit.schedules.nest import Addresses, Axis, Nest, find_nest
+from mapal.emit.schedules.addresses import Addresses
+from mapal.emit.schedules.nest import Axis, Nest, find_nest
 from mapal.ir.analysis.plans import Plans
 from mapal.ir.analysis.products import is_worth_tiles
 from mapal.ir.nodes import Index, Map, MmaSum, Node, Prim, Size, Value

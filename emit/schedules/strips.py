@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from mapal.emit.schedules.nest import Addresses, Nest
+from mapal.emit.schedules.addresses import Addresses
+from mapal.emit.schedules.nest import Nest
 from mapal.emit.schedules.sweeps import Sweep, find_interleaved, find_sweeps
 from mapal.ir import tuning
 from mapal.ir.analysis.plans import Plans

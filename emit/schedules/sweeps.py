@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
 
-from mapal.emit.schedules.nest import Addresses
+from mapal.emit.schedules.addresses import Addresses
 from mapal.ir import tuning
 from mapal.ir.analysis.plans import Plans
 from mapal.ir.nodes import Index, Node, Value

@@ -7,7 +7,8 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
-from mapal.emit.schedules.nest import Addresses, Nest
+from mapal.emit.schedules.addresses import Addresses
+from mapal.emit.schedules.nest import Nest
 from mapal.emit.schedules.powers import power_of_two_within
 from mapal.emit.schedules.sweeps import Sweep, bytes_per_step, find_sweeps
 from mapal.ir import tuning

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from mapal.emit.schedules.nest import Addresses, Axis, Nest
+from mapal.emit.schedules.addresses import Addresses
+from mapal.emit.schedules.nest import Axis, Nest
 from mapal.emit.schedules.tiles import Tiled, find_tiling
 from mapal.ir.analysis.nests import is_like_a_product
 from mapal.ir.analysis.plans import Plans

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from mapal.emit.schedules.addresses import Addresses
 from mapal.emit.schedules.chains import Chain, find_chain
-from mapal.emit.schedules.nest import Addresses, Nest, has_open_loop
+from mapal.emit.schedules.nest import Nest, has_open_loop
 from mapal.emit.schedules.panels import Dependences, Panel
 from mapal.emit.schedules.planes import Plane, find_abreast, find_merged, find_planes, find_stacks
 from mapal.emit.schedules.tile_shapes import (

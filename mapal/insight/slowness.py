@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from mapal.emit.account import Crossing, DeviceCopy, Launch, Transfer
-from mapal.emit.schedules.nest import Addresses
+from mapal.emit.schedules.addresses import Addresses
 from mapal.insight.explanation import Slowness
 from mapal.ir import tuning
 from mapal.ir.analysis.loops import plan_loop
