@@ -11,7 +11,7 @@ from mapal.ir.analysis.bounds import find_unsafe
 from mapal.ir.analysis.effects import plan_effects
 from mapal.ir.analysis.invariants import Invariant, find_invariants
 from mapal.ir.analysis.work import plan_work
-from mapal.ir.nodes import STREAM_LENGTH, Node, Region, Value, walk
+from mapal.ir.nodes import STREAM_LENGTH, Combining, Fold, Loop, Map, Node, Region, Value, walk
 from mapal.ir.program import Function, Program
 from mapal.ir.rewrite.dead import remove_dead_code
 from mapal.ir.rewrite.rebuild import each_function
@@ -31,6 +31,8 @@ def hoist_unfused_maps(program: Program) -> Program:
 
 def _hoist(program: Program, maps: bool) -> Program:
     """Each move may allow another, so it goes on for a few passes."""
+    if not any(map(program.holds, (Map, Fold, Combining, Loop))):
+        return program
     for _ in range(tuning.HOIST_PASSES):
         find = partial(find_invariants, plan_effects(program), plan_work(program), maps)
         moved = each_function(program, partial(_hoisted, find))
