@@ -2,18 +2,32 @@
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
-from itertools import takewhile
+from itertools import chain, takewhile
 
 from mapal.ir import tuning
 from mapal.ir.analysis.effects import Effect, EffectPlan
 from mapal.ir.analysis.links import makers_of, plan_links
 from mapal.ir.analysis.nests import covers
 from mapal.ir.analysis.slices import values_read
-from mapal.ir.analysis.work import WorkPlan, estimate, is_view
-from mapal.ir.nodes import Blank, Call, Index, Map, Mma, Node, Region, Sort, Switch, Value, walk
+from mapal.ir.analysis.work import WorkPlan, estimate
+from mapal.ir.nodes import (
+    Blank,
+    Call,
+    Combining,
+    Index,
+    Map,
+    Mma,
+    Node,
+    Region,
+    Sort,
+    Switch,
+    Value,
+    walk,
+)
+from mapal.ir.poly import Poly
 from mapal.ir.types import Scalar
 
 
@@ -28,7 +42,7 @@ class Invariant:
 
 
 def find_invariants(
-    effects: EffectPlan, work: WorkPlan, maps: bool, body: Region, refused: Container[Invariant]
+    body: Region, refused: Container[Invariant], *, effects: EffectPlan, work: WorkPlan, maps: bool
 ) -> list[Invariant]:
     """In order, each in its best place that is not `refused`. None holds another's last node.
 
@@ -37,137 +51,181 @@ def find_invariants(
     """
     survey = _Survey(effects, work)
     survey.region(body, ())
-    if not survey.heavy:
-        return []
-    places = _Places(body, effects, work)
-    for node, (repeaters, mask) in survey.heavy.items():
-        for place in places.of(node, repeaters, mask):
-            is_stored = any(isinstance(each, Map) for each in place.nodes)
-            if place not in refused and (maps or not is_stored):
-                if places.taken.keys().isdisjoint(walk(place.nodes)):
-                    places.taken[node] = place
-                break
-        if not isinstance(node, Map):
-            places.judged.add(node)
-    return list(places.taken.values())
+    return _Placer(body, effects, work).place(survey.heavy, refused, maps) if survey.heavy else []
+
+
+@dataclass(frozen=True, slots=True)
+class _Repetition:
+    repeaters: tuple[Node, ...]  # the operators and loops around a node, outermost first
+    changing: frozenset[Node]  # those of them whose passes may change its results
+
+    def inside(self, some: Container[Node]) -> tuple[Node, ...]:
+        """The repeaters within all of these."""
+        return tuple(takewhile(lambda node: node not in some, self.repeaters[::-1]))[::-1]
 
 
 class _Survey:
-    """Bit `d` of a mask is set if a value may change as the node `d` levels deep repeats."""
-
     def __init__(self, effects: EffectPlan, work: WorkPlan) -> None:
-        self.heavy: dict[Node, tuple[tuple[Node, ...], int]] = {}  # with what repeats each
+        self.heavy: dict[Node, _Repetition] = {}  # those that some repeater does not change
         self._effects, self._work = effects, work
-        self._masks: dict[Value, int] = {}
+        self._changing: dict[Value, frozenset[Node]] = {}
 
-    def region(self, region: Region, repeaters: tuple[Node, ...]) -> int:
-        """Gives the mask of all that it reads."""
-        every, reads = (1 << len(repeaters)) - 1, 0
-        self._masks |= dict.fromkeys(region.params, every - every // 2)
+    def region(self, region: Region, repeaters: tuple[Node, ...]) -> frozenset[Node]:
+        """Gives the repeaters that change anything that it reads."""
+        every, reads = frozenset(repeaters), set[Node]()
+        self._changing |= dict.fromkeys(region.params, frozenset(repeaters[-1:]))
         for node in region.nodes:
-            mask = every if self._effects.of(node) & Effect.HOST else self._mask(node.inputs)
+            changing = every if self._effects.of(node) & Effect.HOST else self._of(node.inputs)
             for inner in node.regions:
                 around = repeaters if isinstance(node, Switch) else (*repeaters, node)
-                mask |= self.region(inner, around) & every
-            if mask != every and self._is_heavy(node):
-                self.heavy[node] = repeaters, mask
-            self._masks |= dict.fromkeys(node.results, mask)
-            reads |= mask
-        return reads | self._mask(region.results)
+                changing |= self.region(inner, around) & every
+            if changing != every and self._is_heavy(node):
+                self.heavy[node] = _Repetition(repeaters, changing)
+            self._changing |= dict.fromkeys(node.results, changing)
+            reads |= changing
+        return self._of(region.results) | reads
 
-    def _mask(self, values: Sequence[Value]) -> int:
-        mask = 0
-        for value in values:
-            mask |= self._masks.get(value, 0)
-        return mask
+    def _of(self, values: Sequence[Value]) -> frozenset[Node]:
+        return frozenset().union(*(self._changing.get(value, ()) for value in values))
 
     def _is_heavy(self, node: Node) -> bool:
-        computes = bool(node.regions) or isinstance(node, Sort | Mma | Call)
-        return computes and self._work.of(node).steps > tuning.LIGHT_STEPS
+        """Mere arithmetic must be worth a launch, or the schedule that its move may cost."""
+        work = self._work.of(node)
+        least = tuning.LIGHT_STEPS if work.uses_arrays else tuning.LAUNCH_STEPS
+        return (bool(node.regions) or isinstance(node, Sort | Mma | Call)) and work.steps > least
 
 
-class _Places:
+class _Placer:
     def __init__(self, body: Region, effects: EffectPlan, work: WorkPlan) -> None:
-        self.taken: dict[Node, Invariant] = {}
-        self.judged: set[Node] = set()  # they move by themselves or not at all
         self._effects, self._work, self._links = effects, work, plan_links(body)
         self._makers = makers_of(body.walk())
         self._order = {node: at for at, node in enumerate(body.walk())}
         self._has_blanks, self._covers = body.holds(Blank), cache(covers)
+        self._placed: dict[Node, Invariant] = {}
+        self._judged: set[Node] = set()  # they move by themselves or not at all
 
-    def of(self, node: Node, repeaters: tuple[Node, ...], mask: int) -> Iterator[Invariant]:
-        if self._fills_storage(node):
-            return
-        depth = mask.bit_length()
-        for repeater in repeaters[depth:]:
-            if (place := self._before(repeater, node)) and self._is_harmless(place):
-                yield place
-        place = self._before(repeaters[-1], node) if repeaters[depth:] else None
-        if place and self._comes_first(place):
-            yield replace(place, needs_a_pass=True)
-        if depth and not any(value.is_array for value in node.results):
-            over, others = repeaters[depth - 1], mask - (1 << depth - 1)
-            for repeater in repeaters[others.bit_length() : depth - 1]:
-                place = self._before(repeater, node, over)
-                if place and self._fits_a_table(place, over) and self._is_harmless(place):
-                    yield place
+    def place(
+        self, heavy: Mapping[Node, _Repetition], refused: Container[Invariant], maps: bool
+    ) -> list[Invariant]:
+        def is_allowed(move: Invariant) -> bool:
+            return move not in refused and (maps or not any(isinstance(n, Map) for n in move.nodes))
+
+        for node, repetition in heavy.items():
+            ways = () if self._fills_storage(node) else (self._as_it_is, self._tested, self._tabled)
+            moves = chain.from_iterable(way(node, repetition) for way in ways)
+            best = next(filter(is_allowed, moves), None)
+            if best and self._placed.keys().isdisjoint(walk(best.nodes)):
+                self._placed[node] = best
+            if not isinstance(node, Map):
+                self._judged.add(node)
+        return list(self._placed.values())
 
     def _fills_storage(self, node: Node) -> bool:
         """Whether it makes a row or a first state, which would have to be copied instead."""
         users = (user for v in node.results if v.is_array for user in self._links.users[v])
         return isinstance(node, Map | Switch) and not all(isinstance(u, Index) for u in users)
 
-    def _before(self, repeater: Node, node: Node, over: Node | None = None) -> Invariant | None:
-        """`node` with what it needs from within `repeater`, if that is worth leaving."""
-        is_once = repeater.sizes and estimate(repeater.extent) < 2
-        if is_once or Effect.CLOCK in self._effects.of(repeater):
-            return None
+    def _as_it_is(self, node: Node, repetition: _Repetition) -> Iterator[Invariant]:
+        repeaters = repetition.inside(repetition.changing)
+        return filter(self._is_harmless, self._before(repeaters, node))
+
+    def _tested(self, node: Node, repetition: _Repetition) -> Iterator[Invariant]:
+        """Work that the first pass surely reaches. It may have effects, if they are the first."""
+        for move in self._before(repetition.inside(repetition.changing)[-1:], node):
+            region = move.repeater.regions[0]
+            earlier = filter(self._effects.of, takewhile(lambda n: n is not node, region.nodes))
+            is_first = self._is_pure(move) or all(each in move.nodes for each in earlier)
+            if self._links.regions[node] is region and is_first and self._is_worth_a_test(move):
+                yield replace(move, needs_a_pass=True)
+
+    def _is_worth_a_test(self, move: Invariant) -> bool:
+        """Between two maps it hinders their schedules, so the work must be most of an element."""
+        repeater = move.repeater
+        if repeater.sizes and repeater.is_over_stream:
+            return False
+        if not (repeater.sizes and repeater.extent.constant is None and self._parallel(repeater)):
+            return True
+        whole = self._work.of(*repeater.regions[0].nodes).steps
+        return 3 * self._work.of(*move.nodes).steps > 2 * whole
+
+    def _tabled(self, node: Node, repetition: _Repetition) -> Iterator[Invariant]:
+        """For scalars that change with an inner index, if an array as large is at hand."""
+        over = next((n for n in repetition.repeaters[::-1] if n in repetition.changing), None)
+        if (
+            not (over and over.sizes)
+            or over.is_over_stream
+            or any(v.is_array for v in node.results)
+        ):
+            return
+        _, *state = (param for region in over.regions for param in region.params)
+        repeaters = repetition.inside(repetition.changing - {over})
+        for move in self._before(repeaters[: repeaters.index(over)], node):
+            outer, table = self._parallel(move.repeater), replace(move, over=over)
+            cells = Poly.product(level.extent for level in (*outer, over))
+            fits = self._covers((*outer, move.repeater)[0], cells)
+            if fits and values_read(move.nodes).isdisjoint(state) and self._is_harmless(table):
+                yield table
+
+    def _parallel(self, node: Node) -> list[Node]:
+        return [outer for outer in self._links.around(node) if isinstance(outer, Map | Combining)]
+
+    def _before(self, repeaters: Iterable[Node], node: Node) -> Iterator[Invariant]:
+        """For each of them that is worth leaving, `node` with what it needs from within."""
+        for repeater in repeaters:
+            is_once = repeater.sizes and estimate(repeater.extent) < 2
+            is_timed = Effect.CLOCK in self._effects.of(repeater)
+            if not (is_once or is_timed) and (nodes := self._needed(node, repeater)):
+                yield Invariant(repeater, nodes)
+
+    def _needed(self, node: Node, repeater: Node) -> tuple[Node, ...]:
+        """Nothing, if they are too many or one of them must stay."""
         needed, pending = {node}, [node]
-        while pending and len(needed) <= tuning.HOIST_MOST_NODES:
+        while pending:
             last = pending.pop()
             between = range(self._order[repeater], self._order[last])
             makers = {self._makers[v] for v in values_read([last]) if v in self._makers} - needed
             new = [m for m in makers if self._order[m] in between and not self._left(m, repeater)]
-            if self.judged.intersection(new):
-                return None
+            if self._judged.intersection(new) or len(needed) > tuning.HOIST_MOST_NODES:
+                return ()
             pending += new
             needed.update(new)
-        nodes = tuple(sorted(needed, key=self._order.__getitem__))
-        return None if pending else Invariant(repeater, nodes, over=over)
+        return tuple(sorted(needed, key=self._order.__getitem__))
 
     def _left(self, node: Node, repeater: Node) -> bool:
         """Whether its results are already to be had before `repeater`."""
-        place = self.taken.get(node)
-        if place is None or place.needs_a_pass or place.over:
+        move = self._placed.get(node)
+        if move is None or move.needs_a_pass or move.over:
             return False
-        return self._order[place.repeater] <= self._order[repeater]
+        return self._order[move.repeater] <= self._order[repeater]
 
-    def _comes_first(self, place: Invariant) -> bool:
-        """Whether the first pass reaches it, with no other effect. It may then trap or not end."""
-        region, last = place.repeater.regions[0], place.nodes[-1]
-        earlier = filter(self._effects.of, takewhile(lambda n: n is not last, region.nodes))
-        return self._links.regions[last] is region and all(node in place.nodes for node in earlier)
+    def _is_pure(self, move: Invariant) -> bool:
+        """Proofs take a `bool` to be 0 or 1, which those of a blank array need not be."""
+        arrays = (value.type.scalar for value in values_read(move.nodes) if value.is_array)
+        may_stray = self._has_blanks and Scalar.BOOL in arrays
+        has_open_loop = self._work.of(*move.nodes).has_open_loop
+        return not (self._effects.of(*move.nodes) or has_open_loop or may_stray)
 
-    def _fits_a_table(self, place: Invariant, over: Node) -> bool:
-        """Whether it reads only the index of `over`, and an array as large is at hand."""
-        if not (over.sizes and self._covers(place.repeater, over.extent)):
+    def _is_harmless(self, move: Invariant) -> bool:
+        """Where it might not have run, it may be no more than a light pass over arrays at hand."""
+        around = self._links.around(move.nodes[-1])
+        crossed = around[around.index(move.repeater) :]
+        if not self._is_pure(move):
             return False
-        _, *state = (param for region in over.regions for param in region.params)
-        return values_read(place.nodes).isdisjoint(state)
+        if not any(isinstance(n, Switch) or (n.sizes and not n.extent.constant) for n in crossed):
+            return True
+        trips, times = set(_trips(move.nodes)), move.over.extent if move.over else Poly.of(1)
+        is_light = self._work.of(*move.nodes).steps <= tuning.LIGHT_STEPS * max(
+            map(estimate, trips)
+        )
+        return is_light and all(
+            estimate(count) <= tuning.LAUNCH_STEPS or self._covers(move.repeater, count)
+            for count in (times * each for each in trips)
+        )
 
-    def _is_harmless(self, place: Invariant) -> bool:
-        """Whether it may run where it would not have. A guard may be there to spare long work."""
-        nodes, work = place.nodes, self._work.of(*place.nodes)
-        made = makers_of(node for node in walk(nodes) if not is_view(node))
-        arrays = [
-            value.type for value in values_read(nodes) if value.is_array and value not in made
-        ]
-        # Proofs take a `bool` to be 0 or 1, which those of a blank array need not be.
-        may_stray = self._has_blanks and any(array.scalar is Scalar.BOOL for array in arrays)
-        if self._effects.of(*nodes) or work.has_open_loop or may_stray:
-            return False
-        around = self._links.around(nodes[-1])
-        is_guarded = any(isinstance(n, Switch) for n in around[around.index(place.repeater) :])
-        steps = work.steps * (estimate(place.over.extent) if place.over else 1)
-        a_pass = tuning.LIGHT_STEPS * max((estimate(array.count) for array in arrays), default=0)
-        return not is_guarded or steps <= a_pass
+
+def _trips(nodes: Iterable[Node]) -> Iterator[Poly]:
+    """How often each part of them runs."""
+    for node in nodes:
+        own = node.extent if node.sizes and node.regions else Poly.of(1)
+        yield node.result.type.count if isinstance(node, Sort) else own
+        yield from (own * inner for region in node.regions for inner in _trips(region.nodes))

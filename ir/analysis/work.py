@@ -21,7 +21,7 @@ class Work(NamedTuple):
     is_wide: bool = False  # it holds parallel work that is worth a launch
     uses_arrays: bool = False  # or parallel operators. Reading a literal does not count.
     makes_arrays: bool = False  # it needs storage
-    has_open_loop: bool = False  # one whose length is data, so that `steps` is a guess
+    has_open_loop: bool = False  # a `Loop` or a stream, whose length may be data
 
     @property
     def is_light(self) -> bool:

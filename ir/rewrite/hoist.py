@@ -11,7 +11,7 @@ from mapal.ir.analysis.bounds import find_unsafe
 from mapal.ir.analysis.effects import plan_effects
 from mapal.ir.analysis.invariants import Invariant, find_invariants
 from mapal.ir.analysis.work import plan_work
-from mapal.ir.nodes import STREAM_LENGTH, Combining, Fold, Loop, Map, Node, Region, Value, walk
+from mapal.ir.nodes import Combining, Fold, Loop, Map, Node, Region, Value, walk
 from mapal.ir.program import Function, Program
 from mapal.ir.rewrite.dead import remove_dead_code
 from mapal.ir.rewrite.rebuild import each_function
@@ -34,7 +34,8 @@ def _hoist(program: Program, maps: bool) -> Program:
     if not any(map(program.holds, (Map, Fold, Combining, Loop))):
         return program
     for _ in range(tuning.HOIST_PASSES):
-        find = partial(find_invariants, plan_effects(program), plan_work(program), maps)
+        effects, work = plan_effects(program), plan_work(program)
+        find = partial(find_invariants, effects=effects, work=work, maps=maps)
         moved = each_function(program, partial(_hoisted, find))
         if all(function is program.functions[name] for name, function in moved.functions.items()):
             break
@@ -45,7 +46,7 @@ def _hoist(program: Program, maps: bool) -> Program:
 def _hoisted(find: _Finder, function: Function) -> Function:
     """Checks are gone where a guard or an extent proved them, so each move is proved anew."""
     refused: set[Invariant] = set()
-    while STREAM_LENGTH not in function.sizes and (found := find(function.body, refused)):
+    while found := find(function.body, refused):
         hoister = _Hoister(found)
         moved = hoister.function(function)
         unsafe = find_unsafe(moved)

@@ -2,6 +2,7 @@
 
 import pytest
 
+from mapal import pipeline
 from mapal.ir.analysis.links import plan_links
 from mapal.ir.nodes import Combining, Fold, Loop, Map, Reduce, Scan, Scatter, Sort
 from tests.emit.test_schedules import random
@@ -14,6 +15,7 @@ fn first<M, N>(x: [f32; M], y: [f32; N]) -> f32 { y -> map { u -> u * x[0] } -> 
 fn divided<N>(y: [f32; N], k: i32) -> f32 { y -> map { u -> (u as i32 / k) as f32 } -> sum }
 fn pairs<N>(y: [f32; N]) -> f32 { y -> map { u -> scaled(y, u) } -> sum }
 fn shares<N>(y: [f32; N]) -> f32 { y -> map { u -> exp(u - maximum(y)) } -> sum }
+fn harmonic(N: size) -> f32 { [0..N] -> map { i -> 1.0 / (i + 1) as f32 } -> sum }
 fn halvings<N>(y: [f32; N], k: i32) -> f32 {
     y -> map { u ->
         k -> mut t;
@@ -56,6 +58,8 @@ def if_positive(then):
         ("x -> map { v -> v / sum(x) }", Reduce),
         ("x -> map { v -> v - scaled(y, k as f32 + 1.0) }", Reduce),
         (if_positive("v / sum(y)"), Reduce),
+        (if_positive("harmonic(M)"), Reduce),
+        ("[0..k] -> map { i -> x[i] / sum(y) } -> sum -> t; [t; M]", Reduce),
         ("x -> map { v -> exp(v - maximum(x)) / shares(x) }", Reduce),
         ("x -> map { v -> (v, [0..9]) -> fold { s, i -> s * 0.5 + sum(y) } }", Reduce),
         ("x -> scan { l, r -> l + r * sum(y) }", Reduce),
@@ -127,6 +131,54 @@ def test_it_stays_in_a_loop_that_reads_the_clock():
             -false-> {} } }
     }""")
     assert depths(program, Reduce) == {1}
+
+
+def test_long_work_waits_until_there_is_an_element():
+    program = program_of("x -> map { v -> v / pairs(y) }")
+    (function,) = running.lowered(program, optimised=True).functions.values()
+    assert depths(program, Reduce) == {0, 1}
+    assert not any(isinstance(node, Reduce) for node in function.body.nodes)
+    check(program)
+
+
+def test_a_size_guard_keeps_the_square_of_one_side_of_a_matrix():
+    program = running.raw_ir("""pub fn f<M, N>(a: [[f32; N + 1]; M]) -> [f32; M] {
+        a -> map { r -> M < 100 -> {
+            -true-> { a -> map { p -> a -> map { q -> abs(p[0] - q[0]) } -> sum } -> sum }
+            -false-> r[0];
+        } }
+    }""")
+    assert depths(program, Reduce) == {1, 2}
+
+
+@pytest.mark.parametrize(
+    ("body", "mark"),
+    [
+        (
+            "at -> map { i -> b -> map { q -> dot(a[i], q) / sqrt(dot(a[i], a[i])) } }",
+            "Tile<",
+        ),
+        (
+            """[0..M] -> map { i -> [0..N] -> map { j ->
+                c[i][max(j - 1, 0)] + c[max(i - 1, 0)][j] + c[i][j] + rate(i as f32) } }""",
+            "Patch<",
+        ),
+    ],
+)
+def test_a_nest_keeps_its_schedule(body, mark):
+    program = running.raw_ir(f"""
+    fn rate(n: f32) -> f32 {{ pow(n, 0.3) * exp(-n) }}
+    pub fn f<M, N, K>(a: [[f32; K]; M], b: [[f32; K]; N], c: [[f32; N]; M], at: [i32; M])
+    -> [[f32; N]; M] {{ {body} }}""")
+    assert mark in pipeline.to_cuda(program)
+
+
+def test_the_tables_of_all_rows_count_together():
+    program = running.raw_ir("""pub fn f<M, N, K>(a: [[f32; K]; M], b: [[f32; K]; N])
+    -> [[f32; K]; M] {
+        a -> map { p -> [0..K] -> map { d -> b -> map { q -> exp(dot(p, q)) * q[d] } -> sum } }
+    }""")
+    assert depths(program, Reduce) == {2, 3}
 
 
 def test_a_table_is_no_larger_than_the_arrays_at_hand():
