@@ -77,17 +77,26 @@ def _fma_f32(a: Any, b: Any, c: Any) -> Any:
 
 
 def _fma_f64(a: Any, b: Any, c: Any) -> Any:
-    """Boldo and Melquiond's emulation, with fractions where it could overflow or underflow."""
+    """Boldo and Melquiond's emulation, with integers where it could overflow or underflow."""
     product, product_lost = _two_product(a, b)
     total, total_lost = _two_sum(c, product)
     emulated = total + _sum_to_odd(total_lost, product_lost)
     ordinary = np.isfinite(a) & np.isfinite(b) & (a != 0) & (b != 0)
     result = np.where(ordinary, np.where(np.isfinite(c), emulated, c), product + c)
     tiny = np.minimum(np.minimum(np.abs(a), np.abs(b)), np.abs(product)) < 2.0**-900
-    for at in np.flatnonzero(ordinary & np.isfinite(c) & (tiny | ~np.isfinite(emulated))):
-        exact = Fraction(a.flat[at]) * Fraction(b.flat[at]) + Fraction(c.flat[at])
-        result.flat[at] = nearest_float(exact, result.dtype)
+    extreme = ordinary & np.isfinite(c) & (tiny | ~np.isfinite(emulated))
+    result[extreme] = list(map(_fma_of_ratios, *(x[extreme].tolist() for x in (a, b, c))))
     return result
+
+
+def _fma_of_ratios(*operands: float) -> float:
+    """Python rounds a quotient of integers correctly."""
+    (a, below_a), (b, below_b), (c, below_c) = map(float.as_integer_ratio, operands)
+    above = a * b * below_c + c * below_a * below_b
+    try:
+        return above / (below_a * below_b * below_c)
+    except OverflowError:
+        return math.inf if above > 0 else -math.inf
 
 
 def remainder(a: Any, b: Any) -> Any:
