@@ -84,7 +84,7 @@ def large_cases(draw: st.DrawFn, aim: Aim) -> Case:
         may_slip=False,
         is_elementary=False,
         definitions=dict(DEFINITIONS),
-        straying=0.2,
+        is_large=True,
     )
     aim.theme(scope := Scope(draft))
     step = Step(tuple(scope.lines), tuple(scope.variables))

@@ -57,7 +57,7 @@ def _row(scope: Scope, type_: Array, cell: Variable, is_column: bool) -> str:
     def part(matrix: Variable) -> str:
         if not is_column:
             return f"{matrix.name}[{cell.name}]"
-        if choose.chance(0.5):
+        if not scope.draft.is_large and choose.chance(0.5):  # at -O0 each cell transposes it all
             return f"transpose({matrix.name})[{cell.name}]"
         return f"[0..{k.extent}] -> map {{ {k.name} -> {matrix.name}[{k.name}][{cell.name}] }}"
 

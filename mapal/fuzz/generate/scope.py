@@ -46,7 +46,7 @@ class Draft:
     may_slip: bool
     is_elementary: bool  # whether it may call `exp` and the like, which are large
     definitions: dict[str, str]
-    straying: float = 1  # scales the chance of what may keep a theme from its schedule
+    is_large: bool = False  # whether its sizes are meant to reach a schedule
     constructs: int = 0  # how many more guards, folds, loops and calls the current step may have
     inputs: list[Variable] = field(default_factory=list)
     helpers: list[Helper] = field(default_factory=list)
@@ -60,6 +60,11 @@ class Draft:
 
     def cells(self, type_: Type) -> int:
         return sum(math.prod(map(self.ceiling, shape)) for _, shape in leaves(type_))
+
+    @property
+    def straying(self) -> float:
+        """It scales the chance of what may keep a theme from its schedule."""
+        return 0.2 if self.is_large else 1
 
     def strays(self, chance: float) -> bool:
         return self.choose.chance(chance * self.straying)
