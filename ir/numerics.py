@@ -77,26 +77,38 @@ def _fma_f32(a: Any, b: Any, c: Any) -> Any:
 
 
 def _fma_f64(a: Any, b: Any, c: Any) -> Any:
-    """Boldo and Melquiond's emulation, with integers where it could overflow or underflow."""
-    product, product_lost = _two_product(a, b)
-    total, total_lost = _two_sum(c, product)
-    emulated = total + _sum_to_odd(total_lost, product_lost)
+    product, emulated = a * b, _emulated_fma(a, b, c)
     ordinary = np.isfinite(a) & np.isfinite(b) & (a != 0) & (b != 0)
     result = np.where(ordinary, np.where(np.isfinite(c), emulated, c), product + c)
     tiny = np.minimum(np.minimum(np.abs(a), np.abs(b)), np.abs(product)) < 2.0**-900
-    extreme = ordinary & np.isfinite(c) & (tiny | ~np.isfinite(emulated))
-    result[extreme] = list(map(_fma_of_ratios, *(x[extreme].tolist() for x in (a, b, c))))
+    if (extreme := ordinary & np.isfinite(c) & (tiny | ~np.isfinite(emulated))).any():
+        result[extreme] = _scaled_fma(a[extreme], b[extreme], c[extreme])
+    return result
+
+
+def _emulated_fma(a: Any, b: Any, c: Any) -> Any:
+    """Boldo and Melquiond's, which is right unless a step overflows or underflows."""
+    product, product_lost = _two_product(a, b)
+    total, total_lost = _two_sum(c, product)
+    return total + _sum_to_odd(total_lost, product_lost)
+
+
+def _scaled_fma(a: Any, b: Any, c: Any) -> Any:
+    """With the product near 1. A `c` far above it is the result, and one far below breaks ties."""
+    (a_part, a_power), (b_part, b_power), (c_part, c_power) = map(np.frexp, (a, b, c))
+    gap = np.clip(c_power - a_power - b_power, -200, 200)
+    scaled = _emulated_fma(a_part, b_part, np.ldexp(c_part, gap))
+    is_c = (gap == 200) & (c != 0)
+    result = np.where(is_c, c, np.ldexp(scaled, a_power + b_power))
+    twice = ~is_c & (np.abs(result) <= 2.0**-1022)  # scaling back rounded these again
+    result[twice] = list(map(_fma_of_ratios, *(x[twice].tolist() for x in (a, b, c))))
     return result
 
 
 def _fma_of_ratios(*operands: float) -> float:
     """Python rounds a quotient of integers correctly."""
     (a, below_a), (b, below_b), (c, below_c) = map(float.as_integer_ratio, operands)
-    above = a * b * below_c + c * below_a * below_b
-    try:
-        return above / (below_a * below_b * below_c)
-    except OverflowError:
-        return math.inf if above > 0 else -math.inf
+    return (a * b * below_c + c * below_a * below_b) / (below_a * below_b * below_c)
 
 
 def remainder(a: Any, b: Any) -> Any:
