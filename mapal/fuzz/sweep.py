@@ -19,6 +19,7 @@ from mapal.verify.rig import Rig
 BATCH_PROGRAMS = 16  # enough to make the start-up of nvcc and of CUDA a small share
 LARGE_BATCH_PROGRAMS = 3  # their arrays fill memory, and the oracle takes most of their time
 FUEL = 3_000_000  # passes of loops: ten times what a generated program may make
+LARGE_FUEL = 100 * FUEL
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,7 +85,7 @@ class Sweep:
 
     def _judge_batch(self, batch: range) -> Tally:
         cases = self.draw(batch)
-        verdicts = _judge_cases(cases, self.rig)
+        verdicts = self._judge(cases, self.rig)
         runs = [run for verdict in verdicts for run in verdict.expected]
         failures = tuple(
             Failure(number, case, verdict.finding)
@@ -100,7 +101,7 @@ class Sweep:
 
         def still_fails(case: Case) -> bool:
             nonlocal finding
-            found = _judge_cases([case], rig)[0].finding
+            found = self._judge([case], rig)[0].finding
             if found is None or (found.cause, found.stage) != (finding.cause, finding.stage):
                 return False
             finding = found
@@ -109,14 +110,14 @@ class Sweep:
         case = shrink(failure.case, still_fails, self.shrink_seconds)
         return Failure(failure.number, case, finding)
 
-
-def _judge_cases(cases: Sequence[Case], rig: Rig | None) -> list[Verdict]:
-    verdicts: dict[int, Verdict] = {}
-    trials: dict[int, Trial] = {}
-    for at, case in enumerate(cases):
-        try:
-            trials[at] = case.trial()
-        except (CompileError, UsageError) as error:
-            verdicts[at] = Verdict(finding=Finding(Cause.FAULT, "the front end", str(error)))
-    verdicts |= zip(trials, judge(list(trials.values()), rig, FUEL), strict=True)
-    return [verdicts[at] for at in range(len(cases))]
+    def _judge(self, cases: Sequence[Case], rig: Rig | None) -> list[Verdict]:
+        verdicts: dict[int, Verdict] = {}
+        trials: dict[int, Trial] = {}
+        for at, case in enumerate(cases):
+            try:
+                trials[at] = case.trial()
+            except (CompileError, UsageError) as error:
+                verdicts[at] = Verdict(finding=Finding(Cause.FAULT, "the front end", str(error)))
+        fuel = LARGE_FUEL if self.is_large else FUEL
+        verdicts |= zip(trials, judge(list(trials.values()), rig, fuel), strict=True)
+        return [verdicts[at] for at in range(len(cases))]
