@@ -208,7 +208,8 @@ def test_a_flat_product_copies_both_operands(optimised):
 
 
 def test_a_prologue_runs_once_for_a_row_of_the_tile(optimised):
-    (step,) = re.findall(r"tile.fold\(K.*?_panel\);", emitted(OPERANDS, optimised), re.DOTALL)
+    text = emitted(OPERANDS.partition("pub fn convolve")[0], optimised)
+    (step,) = re.findall(r"tile.fold\(K.*?_panel\);", text, re.DOTALL)
     assert "exp_f32" not in step
 
 
