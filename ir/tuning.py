@@ -42,6 +42,9 @@ INLINE_SINGLE_NODES: Final = 2000
 # What leaves a map or a loop together, and how often in a row. Both keep compile time linear.
 HOIST_MOST_NODES: Final = 100
 HOIST_PASSES: Final = 4
+# Between two maps a test of an extent hinders their schedules. The work that moves behind it must
+# be over this many times the rest of an element.
+HOIST_TESTED_SHARE: Final = 2
 # A loop of updates becomes a map over its whole array only if it touches one cell in this many.
 CELLS_PER_UPDATE: Final = 4
 # And in another loop only if it is this long, since what lies round it then costs launches too.

@@ -131,22 +131,24 @@ class _Placer:
 
     def _tested(self, node: Node, repetition: _Repetition) -> Iterator[Invariant]:
         """Work that the first pass surely reaches. It may have effects, if they are the first."""
-        for move in self._before(repetition.inside(repetition.changing)[-1:], node):
-            region = move.repeater.regions[0]
+        region, innermost = self._links.regions[node], repetition.repeaters[-1]
+        if innermost in repetition.changing or region is not innermost.regions[0]:
+            return
+        for move in self._before([innermost], node):
             earlier = filter(self._effects.of, takewhile(lambda n: n is not node, region.nodes))
             is_first = self._is_pure(move) or all(each in move.nodes for each in earlier)
-            if self._links.regions[node] is region and is_first and self._is_worth_a_test(move):
+            if is_first and self._is_worth_a_test(move):
                 yield replace(move, needs_a_pass=True)
 
     def _is_worth_a_test(self, move: Invariant) -> bool:
-        """Between two maps it hinders their schedules, so the work must be most of an element."""
         repeater = move.repeater
         if repeater.sizes and repeater.is_over_stream:
             return False
         if not (repeater.sizes and repeater.extent.constant is None and self._parallel(repeater)):
             return True
-        whole = self._work.of(*repeater.regions[0].nodes).steps
-        return 3 * self._work.of(*move.nodes).steps > 2 * whole
+        moved = self._work.of(*move.nodes).steps
+        rest = self._work.of(*repeater.regions[0].nodes).steps - moved
+        return moved > tuning.HOIST_TESTED_SHARE * rest
 
     def _tabled(self, node: Node, repetition: _Repetition) -> Iterator[Invariant]:
         """For scalars that change with an inner index, if an array as large is at hand."""
@@ -207,17 +209,15 @@ class _Placer:
 
     def _is_harmless(self, move: Invariant) -> bool:
         """Where it might not have run, it may be no more than a light pass over arrays at hand."""
-        around = self._links.around(move.nodes[-1])
-        crossed = around[around.index(move.repeater) :]
         if not self._is_pure(move):
             return False
+        around = self._links.around(move.nodes[-1])
+        crossed = around[around.index(move.repeater) :]
         if not any(isinstance(n, Switch) or (n.sizes and not n.extent.constant) for n in crossed):
             return True
         trips, times = set(_trips(move.nodes)), move.over.extent if move.over else Poly.of(1)
-        is_light = self._work.of(*move.nodes).steps <= tuning.LIGHT_STEPS * max(
-            map(estimate, trips)
-        )
-        return is_light and all(
+        budget = tuning.LIGHT_STEPS * max(map(estimate, trips))
+        return self._work.of(*move.nodes).steps <= budget and all(
             estimate(count) <= tuning.LAUNCH_STEPS or self._covers(move.repeater, count)
             for count in (times * each for each in trips)
         )

@@ -94,8 +94,9 @@ def _moving_with(element: Region) -> set[Value]:
 
 def covers(outer: Node, count: Poly) -> bool:
     """Whether the node reads or gives an array of at least `count` elements."""
-    made = {value for node in walk([outer]) for value in node.results}
-    given = {value for node in walk([outer]) for value in node.inputs} - made
+    nodes = list(walk([outer]))
+    made = {value for node in nodes for value in node.results}
+    given = {value for node in nodes for value in node.inputs} - made
     return count == Poly() or any(
         existing.divided_by(count) is not None or ((existing - count).constant or -1) >= 0
         for existing in {value.type.count for value in (*given, *outer.results)}
