@@ -64,6 +64,12 @@ pub fn ratios<K>(a: [[f32; K]; 21], b: [[f32; K]; 18]) -> [[f32; 18]; 21] {
 }
 """
 
+COSINES = """
+pub fn cosines<K>(a: [[f32; K]; 21], b: [[f32; K]; 18]) -> [[f32; 18]; 21] {
+    a -> map { p -> b -> map { q -> dot(p, q) / sqrt(dot(p, p) * dot(q, q)) } }
+}
+"""
+
 SPELLINGS = """
 pub fn turned(a: [[f32; 21]; 37], b: [[f32; 37]; 18]) -> [[f32; 18]; 21] {
     transpose(a) -> map { row -> row -> map { x -> x * 3.0 } } -> left;
@@ -314,6 +320,7 @@ def test_computed_operands_and_several_reductions(build, k):
     built.check("prologue", halves, random("f4", k), random("f4", k, 18))
     built.check("convolve", random("f4", 5, 12, 12), random("f4", 11, 45))
     built.check("ratios", random("f4", 21, k), random("f4", 18, k))
+    build(COSINES).check("cosines", random("f4", 21, k), random("f4", 18, k))
 
 
 AFTER_LOOPS = """
