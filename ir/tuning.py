@@ -115,14 +115,17 @@ STRIP_STEPS: Final = 2048
 MOST_INTERLEAVED: Final = 4
 # Heavy elements are bound by instructions, so a thread's set-up is shared among this many runs.
 HEAVY_STRIP_RUNS: Final = 2
+
+# --- Short rows ---
+
+# Fewer rows end sooner with a thread or a team each, straight from memory.
+SHORT_LEAST_CELLS: Final = 1 << 14
+# A table up to this size stays in the first cache, so it matters little where lanes read it.
+SHORT_TABLE_BYTES: Final = 16384
 # The short rows that a thread holds, read and written together. More would crowd its registers.
 BUNDLE_BYTES: Final = 256
 # Those that it writes pass through shared memory, where a block then needs 32 KiB.
 BUNDLE_STORED_BYTES: Final = 128
-# Fewer rows end sooner with a thread each.
-BUNDLE_LEAST_CELLS: Final = 1 << 14
-# A table up to this size stays in the first cache, so it matters little where lanes read it.
-BUNDLE_TABLE_BYTES: Final = 16384
 
 # --- Convoys and rotas: a few long folds ---
 

@@ -70,6 +70,10 @@ class Nest:
         """What runs before the last index is known."""
         return tuple(node for axis in self.axes[:-1] for node in axis.nodes)
 
+    def without_last_axis(self) -> Nest | None:
+        """Its cells are this one's rows."""
+        return Nest.of(self.levels[:-1], self.levels[0].results) if self.levels[1:] else None
+
     def long_fold(self, plans: Plans) -> Fold | None:
         """The one that is the most work for a cell, if it has many steps.
 

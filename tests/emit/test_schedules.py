@@ -155,3 +155,11 @@ def test_the_first_trap_wins_among_many(build):
     picks[77777:] = -np.arange(2**40, 2**40 + 122223)[::-1]
     for _ in range(3):
         assert str(picks[77777]) in build(source).run("f", [1], picks).outcome.message
+
+
+def test_short_rows_whose_helper_needs_the_arena(build):
+    source = """
+    fn spread(x: i32) -> i32 { sum([x as i64; 130]) as i32 }
+    pub fn f<N>(ps: [[i32; 4]; N]) -> [[i32; 4]; N] { ps -> map { p -> [spread(sum(p)), 1, 2, 3] } }
+    """
+    build(source).check("f", random("i4", 300, 4))
