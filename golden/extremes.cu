@@ -266,16 +266,42 @@ __device__ bool is_whole_run(const T* first, int count) {
   return count == length && reinterpret_cast<uintptr_t>(first) % alignof(Run<T, length>) == 0;
 }
 
-// Reads `count` elements: in one access if they fill the run and are aligned, or else one by one.
 template <int length, class T>
-__device__ __forceinline__ Run<T, length> load_run(const T* first, int count) {
-  if (is_whole_run<length>(first, count)) return *reinterpret_cast<const Run<T, length>*>(first);
+__device__ __forceinline__ Run<T, length> load_one_by_one(const T* first, int count) {
   Run<T, length> run{};
 #pragma unroll
   for (int k = 0; k < length; ++k) {
     if (k < count) run.at[k] = first[k];
   }
   return run;
+}
+
+template <class To, class From>
+__device__ __forceinline__ To same_bytes(From from) {
+  To to;
+  memcpy(&to, &from, sizeof to);
+  return to;
+}
+
+// Reads `count` elements: in one access if they fill the run and are aligned, or else one by one.
+template <int length, class T>
+__device__ __forceinline__ Run<T, length> load_run(const T* first, int count) {
+  const bool is_whole = is_whole_run<length>(first, count);
+  if constexpr (sizeof(T) >= 4 || length < 8) {
+    if (is_whole) return *reinterpret_cast<const Run<T, length>*>(first);
+    return load_one_by_one<length>(first, count);
+  } else {  // a loop over words, or a whole run would pay for issuing all the narrow loads too
+    constexpr int each = 4 / sizeof(T);
+    Run<uint32_t, length / each> words{};
+    if (is_whole) words = *reinterpret_cast<const decltype(words)*>(first);
+#pragma unroll 1
+    for (int k = is_whole ? -1 : length - each; k >= 0; k -= each) {
+#pragma unroll
+      for (int n = length / each - 1; n > 0; --n) words.at[n] = words.at[n - 1];
+      words.at[0] = same_bytes<uint32_t>(load_one_by_one<each>(first + k, count - k));
+    }
+    return same_bytes<Run<T, length>>(words);
+  }
 }
 
 // An element that has several values.

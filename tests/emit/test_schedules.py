@@ -163,3 +163,18 @@ def test_short_rows_whose_helper_needs_the_arena(build):
     pub fn f<N>(ps: [[i32; 4]; N]) -> [[i32; 4]; N] { ps -> map { p -> [spread(sum(p)), 1, 2, 3] } }
     """
     build(source).check("f", random("i4", 300, 4))
+
+
+@pytest.mark.parametrize("n", [1, 2, 17, 4099, 70_001])
+def test_runs_of_narrow_values_that_are_not_aligned(build, n):
+    source = """
+    pub fn bytes<N>(xs: [u8; N + 3]) -> u8 {
+        [0..N] -> map { i -> xs[i] * 3 - xs[i + 3] } -> mixed;
+        (1, mixed) -> reduce { a, b -> a * 5 - b }
+    }
+    pub fn shorts<N>(xs: [i16; N + 1]) -> [i16; N] {
+        [0..N] -> map { i -> xs[i + 1] } -> scan { a, b -> a * 5 - b }
+    }
+    """
+    build(source).check("bytes", random("u1", n + 3))
+    build(source).check("shorts", random("i2", n + 1) * 129)
