@@ -54,6 +54,7 @@ FILES = (
     "kernels/sources.cuh",
     "kernels/stores.cuh",
     "kernels/bundles.cuh",
+    "kernels/shelves.cuh",
     "kernels/lookahead.cuh",
     "kernels/lanes.cuh",
     "kernels/tile_rows.cuh",

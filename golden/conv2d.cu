@@ -7,9 +7,11 @@
 #include <cmath>
 #include <cstdint>
 #include <exception>
+#include <initializer_list>
 #include <new>
 #include <string>
 #include <type_traits>
+#include <utility>
 
 namespace mapal_conv2d {
 
@@ -159,6 +161,11 @@ template <class T>
 using Modular = std::conditional_t<sizeof(T) == 8, uint64_t, uint32_t>;
 
 template <class T>
+__host__ __device__ inline T wrapping_add(T a, T b) {
+  return T(Modular<T>(a) + Modular<T>(b));
+}
+
+template <class T>
 __host__ __device__ inline T wrapping_neg(T a) {
   return T(0 - Modular<T>(a));
 }
@@ -256,6 +263,8 @@ __host__ __device__ constexpr int64_t at_least_one(int64_t count) { return count
 
 __device__ inline int at_most(int64_t count, int most) { return count < most ? int(count) : most; }
 
+__device__ inline int64_t thread_rank() { return int64_t(blockIdx.x) * blockDim.x + threadIdx.x; }
+
 // Neighbouring elements in registers.
 template <class T, int length>
 struct alignas(sizeof(T) * length % 16 == 0 ? 16 : alignof(T) * length) Run {
@@ -329,6 +338,21 @@ __device__ __forceinline__ void await_copy_groups() {
 #endif
 }
 
+__device__ inline void await_block_copies() {
+  end_copy_group();
+  await_copy_groups<0>();
+  __syncthreads();
+}
+
+// The share of threads that have results, from the extent of each axis and a patch's side there.
+inline double busy_share(std::initializer_list<std::pair<int64_t, int>> axes) {
+  double share = 1;
+  for (const auto& [extent, side] : axes) {
+    share *= double(extent) / double(at_least_one(ceil_div(extent, side)) * side);
+  }
+  return share;
+}
+
 // One result: where it is among the thread's cells, in the patch, and in the whole.
 struct Spot {
   int cell, at[3];
@@ -392,10 +416,12 @@ struct Reach {
   }
 };
 
-// Each thread takes `cells` neighbours along the axis `along`.
+// Each thread takes `cells` results along the axis `along`. They are neighbours, unless rows are
+// so short that a warp must write several in a row to fill whole sectors.
 template <int layers, int rows, int columns, int along>
 struct Patch {
   static constexpr int cells = layers * rows * columns / BLOCK_THREADS;
+  static constexpr int apart = along == 1 && columns < 32 ? rows / cells : 1;
   __device__ static constexpr int size(int axis) {
     return axis == 0 ? layers : axis == 1 ? rows : columns;
   }
@@ -415,7 +441,7 @@ struct Patch {
       block = axis > outermost ? block / patches : 0;
       if (axis != along) own[axis] = thread % size(axis), thread /= size(axis);
     }
-    own[along] = thread * cells, batch = block;
+    own[along] = apart > 1 ? thread : thread * cells, batch = block;
   }
 
   __device__ int count(int axis) const { return at_most(extent[axis] - origin[axis], size(axis)); }
@@ -435,7 +461,7 @@ struct Patch {
     spot.cell = n;
 #pragma unroll
     for (int axis = 0; axis < 3; ++axis) {
-      spot.at[axis] = own[axis] + n * (axis == along);
+      spot.at[axis] = own[axis] + n * apart * (axis == along);
       spot.index[axis] = origin[axis] + at_most(spot.at[axis], count(axis) - 1);
     }
     return element(spot);
@@ -501,10 +527,10 @@ struct Patch {
     array += (batch * extent[0] + origin[0]) * pitch[0] + origin[1] * pitch[1] + origin[2];
     if constexpr (along < 2) {
       const bool exists = own[1 - along] < count(1 - along) && own[2] < count(2);
-      const int left = exists ? count(along) - own[along] : 0;
+      const int left = exists ? (count(along) - own[along] + apart - 1) / apart : 0;
       array += own[0] * pitch[0] + own[1] * pitch[1] + own[2];
-      if (left >= cells) write_line(array, pitch[along], cells, result);
-      else write_line(array, pitch[along], left, result);
+      if (left >= cells) write_line(array, apart * pitch[along], cells, result);
+      else write_line(array, apart * pitch[along], left, result);
     } else {  // neighbouring threads must write neighbours, so they exchange their results first
       __shared__ T turned[rows][columns | 1];
 #pragma unroll
@@ -661,12 +687,6 @@ struct alignas(16) Window {
   }
 };
 
-__device__ inline void windows_filled() {
-  end_copy_group();
-  await_copy_groups<0>();
-  __syncthreads();
-}
-
 // ---- Kernels ----
 
 namespace kernels {
@@ -679,7 +699,7 @@ __global__ void __launch_bounds__(256) conv2d_patches(float* __restrict__ out,
   __shared__ Window<float, 1, 34, 130> image_window;
   image_window.fill<true>(image, H * W, 0, Reach{}, patch.reach(1, 0, 2, W),
       patch.reach(2, 0, 2, 1));
-  windows_filled();
+  await_block_copies();
   patch.store<true>([&]([[maybe_unused]] Spot spot) {
     // conv2d.mapal:5  (0.0, [0..9]) -> fold { acc, k -> acc + weights[k / 3][k % 3] * ...
     float acc = 0.0f;
@@ -694,6 +714,25 @@ __global__ void __launch_bounds__(256) conv2d_patches(float* __restrict__ out,
   }, out);
 }
 
+// conv2d.mapal:3  [0..H - 2] -> map { i ->
+// A thread for each element.
+__global__ void __launch_bounds__(256) conv2d_map(float* __restrict__ out,
+    const float* __restrict__ weights, const float* __restrict__ image, int64_t H, int64_t W) {
+  const int64_t cell = thread_rank();
+  if (cell >= (H - 2) * (W - 2)) return;
+  const int32_t i = int32_t(cell / (W - 2));
+  const int32_t j = int32_t(cell % (W - 2));
+  // conv2d.mapal:5  (0.0, [0..9]) -> fold { acc, k -> acc + weights[k / 3][k % 3] * ...
+  float acc = 0.0f;
+  for (int32_t k = 0; k < 9; ++k) {
+    const int32_t t = wrapping_div(k, 3);
+    const int32_t t2 = wrapping_rem(k, 3);
+    const float t3 = image[wrapping_add(i, t) * W + wrapping_add(j, t2)];
+    acc = fused_mul_add(weights[t * 3 + t2], t3, acc);
+  }
+  out[cell] = acc;
+}
+
 }  // namespace kernels
 
 // ---- Host code ----
@@ -702,8 +741,13 @@ __global__ void __launch_bounds__(256) conv2d_patches(float* __restrict__ out,
 inline void conv2d_entry(Context& ctx, int64_t H, int64_t W, const float* image,
     const float* weights, float* result) {
   // conv2d.mapal:3  [0..H - 2] -> map { i ->
-  launch_kernel(ctx, "conv2d_patches", kernels::conv2d_patches, ((H + 29) / 32) * ((W + 125) / 128),
-      256, result, weights, image, H, W);
+  if ((H * W - 2 * H - 2 * W + 4) <= 65536 || busy_share({{H - 2, 32}, {W - 2, 128}}) > 0.25) {
+    launch_kernel(ctx, "conv2d_patches", kernels::conv2d_patches,
+        ((H + 29) / 32) * ((W + 125) / 128), 256, result, weights, image, H, W);
+  } else {
+    launch_kernel(ctx, "conv2d_map", kernels::conv2d_map, ceil_div((H - 2) * (W - 2), 256), 256,
+        result, weights, image, H, W);
+  }
 }
 
 // ---- Runtime for the callers below ----

@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <cstring>
 #include <exception>
+#include <initializer_list>
 #include <new>
 #include <string>
 #include <type_traits>
@@ -176,6 +177,20 @@ __host__ __device__ inline T fused_mul_add(T a, T b, T c) {
 #else
   return unfused(std::fma(a, b, c));
 #endif
+}
+
+// Integers wrap, so they are computed in an unsigned type that C++ does not promote.
+template <class T>
+using Modular = std::conditional_t<sizeof(T) == 8, uint64_t, uint32_t>;
+
+template <class T>
+__host__ __device__ inline T wrapping_add(T a, T b) {
+  return T(Modular<T>(a) + Modular<T>(b));
+}
+
+template <class T>
+__host__ __device__ inline T wrapping_sub(T a, T b) {
+  return T(Modular<T>(a) - Modular<T>(b));
 }
 
 // Saturates, so that a size beyond 64 bits fails to allocate instead of wrapping to a small one.
@@ -506,6 +521,8 @@ __host__ __device__ constexpr int64_t at_least_one(int64_t count) { return count
 
 __device__ inline int at_most(int64_t count, int most) { return count < most ? int(count) : most; }
 
+__device__ inline int64_t thread_rank() { return int64_t(blockIdx.x) * blockDim.x + threadIdx.x; }
+
 // Neighbouring elements in registers.
 template <class T, int length>
 struct alignas(sizeof(T) * length % 16 == 0 ? 16 : alignof(T) * length) Run {
@@ -579,6 +596,21 @@ __device__ __forceinline__ void await_copy_groups() {
 #endif
 }
 
+__device__ inline void await_block_copies() {
+  end_copy_group();
+  await_copy_groups<0>();
+  __syncthreads();
+}
+
+// The share of threads that have results, from the extent of each axis and a patch's side there.
+inline double busy_share(std::initializer_list<std::pair<int64_t, int>> axes) {
+  double share = 1;
+  for (const auto& [extent, side] : axes) {
+    share *= double(extent) / double(at_least_one(ceil_div(extent, side)) * side);
+  }
+  return share;
+}
+
 // One result: where it is among the thread's cells, in the patch, and in the whole.
 struct Spot {
   int cell, at[3];
@@ -642,10 +674,12 @@ struct Reach {
   }
 };
 
-// Each thread takes `cells` neighbours along the axis `along`.
+// Each thread takes `cells` results along the axis `along`. They are neighbours, unless rows are
+// so short that a warp must write several in a row to fill whole sectors.
 template <int layers, int rows, int columns, int along>
 struct Patch {
   static constexpr int cells = layers * rows * columns / BLOCK_THREADS;
+  static constexpr int apart = along == 1 && columns < 32 ? rows / cells : 1;
   __device__ static constexpr int size(int axis) {
     return axis == 0 ? layers : axis == 1 ? rows : columns;
   }
@@ -665,7 +699,7 @@ struct Patch {
       block = axis > outermost ? block / patches : 0;
       if (axis != along) own[axis] = thread % size(axis), thread /= size(axis);
     }
-    own[along] = thread * cells, batch = block;
+    own[along] = apart > 1 ? thread : thread * cells, batch = block;
   }
 
   __device__ int count(int axis) const { return at_most(extent[axis] - origin[axis], size(axis)); }
@@ -685,7 +719,7 @@ struct Patch {
     spot.cell = n;
 #pragma unroll
     for (int axis = 0; axis < 3; ++axis) {
-      spot.at[axis] = own[axis] + n * (axis == along);
+      spot.at[axis] = own[axis] + n * apart * (axis == along);
       spot.index[axis] = origin[axis] + at_most(spot.at[axis], count(axis) - 1);
     }
     return element(spot);
@@ -751,10 +785,10 @@ struct Patch {
     array += (batch * extent[0] + origin[0]) * pitch[0] + origin[1] * pitch[1] + origin[2];
     if constexpr (along < 2) {
       const bool exists = own[1 - along] < count(1 - along) && own[2] < count(2);
-      const int left = exists ? count(along) - own[along] : 0;
+      const int left = exists ? (count(along) - own[along] + apart - 1) / apart : 0;
       array += own[0] * pitch[0] + own[1] * pitch[1] + own[2];
-      if (left >= cells) write_line(array, pitch[along], cells, result);
-      else write_line(array, pitch[along], left, result);
+      if (left >= cells) write_line(array, apart * pitch[along], cells, result);
+      else write_line(array, apart * pitch[along], left, result);
     } else {  // neighbouring threads must write neighbours, so they exchange their results first
       __shared__ T turned[rows][columns | 1];
 #pragma unroll
@@ -911,12 +945,6 @@ struct alignas(16) Window {
   }
 };
 
-__device__ inline void windows_filled() {
-  end_copy_group();
-  await_copy_groups<0>();
-  __syncthreads();
-}
-
 // The window along one axis. Reads beyond an edge are clamped to it, or wrap around.
 template <int size, bool wraps>
 struct BurstAxis {
@@ -1068,7 +1096,7 @@ __global__ void __launch_bounds__(256) heat_patches(float* __restrict__ out,
   __shared__ Window<float, 1, 34, 130> u_window;
   u_window.fill<true>(u, H * W, 0, Reach{}, patch.reach(1, -1, 1, W).clamped(0, H - 1),
       patch.reach(2, -1, 1, 1).clamped(0, W - 1));
-  windows_filled();
+  await_block_copies();
   patch.store<true>([&]([[maybe_unused]] Spot spot) {
     // heat.mapal:5  u[max(i - 1, 0)][j] + u[min(i + 1, H - 1)][j] -> vertical;
     const float vertical = add(u_window.at[0][spot.at[1]][spot.at[2] + 1],
@@ -1081,6 +1109,27 @@ __global__ void __launch_bounds__(256) heat_patches(float* __restrict__ out,
     const float t4 = fused_mul_add(-4.0f, t3, add(vertical, horizontal));
     return fused_mul_add(0.2f, t4, t3);
   }, out);
+}
+
+// heat.mapal:3  [0..H] -> map { i ->
+// A thread for each element.
+__global__ void __launch_bounds__(256) heat_map(float* __restrict__ out,
+    const float* __restrict__ u, int64_t H, int64_t W) {
+  const int64_t cell = thread_rank();
+  if (cell >= H * W) return;
+  const int32_t i = int32_t(cell / W);
+  const float* row = u + i * W;
+  const int32_t j = int32_t(cell % W);
+  // heat.mapal:5  u[max(i - 1, 0)][j] + u[min(i + 1, H - 1)][j] -> vertical;
+  const int32_t t = minimum(wrapping_add(i, 1), wrapping_sub(int32_t(H), 1));
+  const float vertical = add(u[maximum(wrapping_sub(i, 1), 0) * W + j], u[t * W + j]);
+  // heat.mapal:6  u[i][max(j - 1, 0)] + u[i][min(j + 1, W - 1)] -> horizontal;
+  const int32_t t2 = minimum(wrapping_add(j, 1), wrapping_sub(int32_t(W), 1));
+  const float horizontal = add(row[maximum(wrapping_sub(j, 1), 0)], row[t2]);
+  // heat.mapal:7  u[i][j] + 0.2 * (vertical + horizontal - 4.0 * u[i][j])
+  const float t3 = row[j];
+  const float t4 = fused_mul_add(-4.0f, t3, add(vertical, horizontal));
+  out[cell] = fused_mul_add(0.2f, t4, t3);
 }
 
 }  // namespace kernels
@@ -1109,8 +1158,13 @@ inline void heat_entry(Context& ctx, int64_t H, int64_t W, const float* plate, i
           Burst<float, 1, 128, 8, false, false>::blocks(H, W), 256, buffer, u, H, W,
           int(left < each ? left : each));
     } else {
-      launch_kernel(ctx, "heat_patches", kernels::heat_patches, ((H + 31) / 32) * ((W + 127) / 128),
-          256, buffer, u, H, W);
+      if ((H * W) <= 65536 || busy_share({{H, 32}, {W, 128}}) > 0.25) {
+        launch_kernel(ctx, "heat_patches", kernels::heat_patches,
+            ((H + 31) / 32) * ((W + 127) / 128), 256, buffer, u, H, W);
+      } else {
+        launch_kernel(ctx, "heat_map", kernels::heat_map, ceil_div(H * W, 256), 256, buffer, u, H,
+            W);
+      }
     }
     u_loan.swap();
   }

@@ -281,6 +281,12 @@ __device__ __forceinline__ void await_copy_groups() {
 #endif
 }
 
+__device__ inline void await_block_copies() {
+  end_copy_group();
+  await_copy_groups<0>();
+  __syncthreads();
+}
+
 // One result: where it is among the thread's cells, in the patch, and in the whole.
 struct Spot {
   int cell, at[3];
@@ -344,10 +350,12 @@ struct Reach {
   }
 };
 
-// Each thread takes `cells` neighbours along the axis `along`.
+// Each thread takes `cells` results along the axis `along`. They are neighbours, unless rows are
+// so short that a warp must write several in a row to fill whole sectors.
 template <int layers, int rows, int columns, int along>
 struct Patch {
   static constexpr int cells = layers * rows * columns / BLOCK_THREADS;
+  static constexpr int apart = along == 1 && columns < 32 ? rows / cells : 1;
   __device__ static constexpr int size(int axis) {
     return axis == 0 ? layers : axis == 1 ? rows : columns;
   }
@@ -367,7 +375,7 @@ struct Patch {
       block = axis > outermost ? block / patches : 0;
       if (axis != along) own[axis] = thread % size(axis), thread /= size(axis);
     }
-    own[along] = thread * cells, batch = block;
+    own[along] = apart > 1 ? thread : thread * cells, batch = block;
   }
 
   __device__ int count(int axis) const { return at_most(extent[axis] - origin[axis], size(axis)); }
@@ -387,7 +395,7 @@ struct Patch {
     spot.cell = n;
 #pragma unroll
     for (int axis = 0; axis < 3; ++axis) {
-      spot.at[axis] = own[axis] + n * (axis == along);
+      spot.at[axis] = own[axis] + n * apart * (axis == along);
       spot.index[axis] = origin[axis] + at_most(spot.at[axis], count(axis) - 1);
     }
     return element(spot);
@@ -453,10 +461,10 @@ struct Patch {
     array += (batch * extent[0] + origin[0]) * pitch[0] + origin[1] * pitch[1] + origin[2];
     if constexpr (along < 2) {
       const bool exists = own[1 - along] < count(1 - along) && own[2] < count(2);
-      const int left = exists ? count(along) - own[along] : 0;
+      const int left = exists ? (count(along) - own[along] + apart - 1) / apart : 0;
       array += own[0] * pitch[0] + own[1] * pitch[1] + own[2];
-      if (left >= cells) write_line(array, pitch[along], cells, result);
-      else write_line(array, pitch[along], left, result);
+      if (left >= cells) write_line(array, apart * pitch[along], cells, result);
+      else write_line(array, apart * pitch[along], left, result);
     } else {  // neighbouring threads must write neighbours, so they exchange their results first
       __shared__ T turned[rows][columns | 1];
 #pragma unroll
@@ -613,12 +621,6 @@ struct alignas(16) Window {
   }
 };
 
-__device__ inline void windows_filled() {
-  end_copy_group();
-  await_copy_groups<0>();
-  __syncthreads();
-}
-
 // ---- Kernels ----
 
 namespace kernels {
@@ -630,7 +632,7 @@ __global__ void __launch_bounds__(256) flip_patches(float* __restrict__ out,
   const Patch<1, 8, 256, 1> patch(1, N, M, 1);
   __shared__ Window<float, 1, 256, 8> a_window;
   a_window.fill(a, M * N, 0, Reach{}, patch.reach(2, 0, 0, N), patch.reach(1, 0, 0, 1));
-  windows_filled();
+  await_block_copies();
   patch.store<true>([&]([[maybe_unused]] Spot spot) {
     return a_window.at[0][spot.at[2]][spot.at[1]];
   }, out);
@@ -643,7 +645,7 @@ __global__ void __launch_bounds__(256) flip_patches2(float* __restrict__ out,
   const Patch<1, 256, 8, 1> patch(1, N, M, 1);
   __shared__ Window<float, 1, 8, 256> a_window;
   a_window.fill(a, M * N, 0, Reach{}, patch.reach(2, 0, 0, N), patch.reach(1, 0, 0, 1));
-  windows_filled();
+  await_block_copies();
   patch.store<true>([&]([[maybe_unused]] Spot spot) {
     return a_window.at[0][spot.at[2]][spot.at[1]];
   }, out);
@@ -656,7 +658,7 @@ __global__ void __launch_bounds__(256) flip_patches3(float* __restrict__ out,
   const Patch<1, 64, 64, 1> patch(1, N, M, 1);
   __shared__ Window<float, 1, 64, 64> a_window;
   a_window.fill(a, M * N, 0, Reach{}, patch.reach(2, 0, 0, N), patch.reach(1, 0, 0, 1));
-  windows_filled();
+  await_block_copies();
   patch.store<true>([&]([[maybe_unused]] Spot spot) {
     return a_window.at[0][spot.at[2]][spot.at[1]];
   }, out);

@@ -93,6 +93,8 @@ FRAME_MOST_THREADS: Final = 1 << 18
 FRAME_TOTAL_BYTES: Final = 1 << 30
 # A loop that may never end looks at the trap record once in this many passes, as that is slow.
 TRAP_POLL_PASSES: Final = 1024
+# Up to this many results take little longer than a launch, however many threads idle beside them.
+FEW_CELLS: Final = 1 << 16
 # Enough warps to hide latency, and few enough that eight blocks share a multiprocessor.
 BLOCK_THREADS: Final = 256
 # Small blocks spread a few long threads evenly over the multiprocessors.
@@ -126,6 +128,16 @@ SHORT_TABLE_BYTES: Final = 16384
 BUNDLE_BYTES: Final = 256
 # Those that it writes pass through shared memory, where a block then needs 32 KiB.
 BUNDLE_STORED_BYTES: Final = 128
+# Small blocks, so that some compute while others wait for their shelves.
+SHELF_THREADS: Final = 64
+# The rows of a cell, read and written together. A block's then fit in 48 KiB.
+SHELF_BYTES: Final = 768
+# Shorter rows share sectors, so lanes read them well enough from memory.
+SHELF_LEAST_BYTES: Final = 32
+# Rows of a multiple of this would start on the same banks. They are whole sectors, and suit teams.
+SHELF_CROWDED_BYTES: Final = 32
+# A cell is written out in full, and a longer one would be bound by fetching its instructions.
+SHELF_STEPS: Final = 4096
 
 # --- Convoys and rotas: a few long folds ---
 
@@ -326,6 +338,8 @@ TILE_LEAST_EXTENT: Final = 8
 TILE_THIN_EXTENT: Final = 3
 TILE_THIN_OPERAND: Final = 1 << 20
 TILE_THIN_STEPS: Final = 64
+# Many matrices of fewer results than this leave most of the smallest tile idle.
+TILE_LEAST_CELLS: Final = 64
 # Merged axes cost more addressing, so they are taken only for this share of the cycles.
 TILE_BETTER_PLANE: Final = 0.9
 # Steps between barriers: 16 is 5% faster than 8, and 32 would overfill shared memory.

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from mapal.emit.body import Body
+from mapal.emit.code import bare
 from mapal.ir.poly import Poly
 
 
@@ -36,7 +37,7 @@ def each_arm(host: Body, *arms: Sequence[Condition]) -> Iterator[int]:
     outer, tests, words = host.frame.guard, list[str](), list[str]()
     for number, conditions in enumerate(arms):
         test = " && ".join(condition.cxx for condition in conditions)
-        head = " ".join(filter(None, ("else" if number else "", test and f"if ({test})")))
+        head = " ".join(filter(None, ("else" if number else "", test and f"if ({bare(test)})")))
         when = " && ".join([*words, *(condition.holds for condition in conditions)])
         host.frame.guard = f"({' && '.join(filter(None, (outer, *tests, test)))})"
         with host.out.block(head), host.account.only_if(when):

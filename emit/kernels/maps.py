@@ -17,6 +17,7 @@ from mapal.emit.kernels.crews import launch_crews
 from mapal.emit.kernels.folds import launch_folds
 from mapal.emit.kernels.patches import launch_patches
 from mapal.emit.kernels.pointwise import launch_or_fall_back, launch_pointwise
+from mapal.emit.kernels.shelves import launch_shelves
 from mapal.emit.kernels.strips import launch_strips
 from mapal.emit.kernels.teams import launch_teams
 from mapal.emit.kernels.tile_rows import launch_tiled_rows
@@ -26,6 +27,7 @@ from mapal.emit.schedules.bundles import find_bundles
 from mapal.emit.schedules.crews import suits_a_crew
 from mapal.emit.schedules.nest import Nest, find_nest
 from mapal.emit.schedules.patches import find_patches
+from mapal.emit.schedules.shelves import find_shelves
 from mapal.emit.schedules.strips import find_strips
 from mapal.emit.schedules.teams import find_teams, teams_with_sequel
 from mapal.emit.schedules.tile_rows import find_tiled_rows
@@ -42,7 +44,7 @@ def launch_map(host: Body, step: Step) -> None:
     if sequels:
         launch_teams(host, step, teams_with_sequel(node, sequels[0], addresses, plans))
     elif is_pure and (tiled := find_tiling(nest, addresses, plans)):
-        _launch_tiled_if_it_fits(host, step, tiled)
+        _launch_tiled_if_it_suits(host, step, tiled)
     elif is_pure and (rows := find_tiled_rows(nest, addresses, plans)):
         for is_otherwise in each_arm(host, _fills_tiles(host, rows.elements), ()):
             if is_otherwise:
@@ -65,6 +67,8 @@ def _launch_untiled(host: Body, step: Step, nest: Nest, addresses: Addresses) ->
         launch_patches(host, step, patched)
     elif is_pure and (bundles := find_bundles(nest, addresses, plans)):
         launch_bundles(host, step, bundles)
+    elif is_regular and (shelves := find_shelves(nest, addresses, plans)):
+        launch_shelves(host, step, shelves)
     elif teams := find_teams(regular, addresses, plans):
         launch_teams(host, step, teams)
     elif is_scalar and (strips := find_strips(nest, addresses, plans)):
@@ -85,9 +89,14 @@ def _fills_tiles(host: Body, tiled: Tiled) -> list[Condition]:
     return [*(_fits(host, extents) for extents in tiled.products), *fills]
 
 
-def _launch_tiled_if_it_fits(host: Body, step: Step, tiled: Tiled) -> None:
-    fits = [_fits(host, extents) for extents in tiled.products]
-    launch_or_fall_back(host, step, tiled.nest, fits, lambda: launch_tiled(host, step, tiled))
+def _launch_tiled_if_it_suits(host: Body, step: Step, tiled: Tiled) -> None:
+    suits = [_fits(host, extents) for extents in tiled.products]
+    if tiled.plane.batch and (matrix := Poly.product(tiled.plane.extents)).constant is None:
+        are_few = compared(host, tiled.nest.cells, "<=", tuning.FEW_CELLS)
+        fills = compared(host, matrix, ">=", tuning.TILE_LEAST_CELLS)
+        test = f"({are_few.cxx} || {fills.cxx})"
+        suits.append(Condition(test, "the sizes suit tiles", f"{are_few.fails} && {fills.fails}"))
+    launch_or_fall_back(host, step, tiled.nest, suits, lambda: launch_tiled(host, step, tiled))
 
 
 def _fits(host: Body, extents: Sequence[Poly]) -> Condition:

@@ -8,13 +8,14 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 from mapal.emit import expressions
 from mapal.emit.body import Body
 from mapal.emit.code import Assign, Declare, bare, call
-from mapal.emit.kernels.arms import compared, each_arm
+from mapal.emit.kernels.arms import Condition, compared, each_arm
 from mapal.emit.kernels.elements import packed
 from mapal.emit.kernels.kernel import Kernel
 from mapal.emit.kernels.pointwise import launch_or_fall_back
 from mapal.emit.schedules.neighbours import Coordinate, Neighbour
-from mapal.emit.schedules.patches import Patched, Window
+from mapal.emit.schedules.patches import Patched
 from mapal.emit.schedules.stages import Stage, pass_steps
+from mapal.emit.schedules.windows import Window
 from mapal.ir import tuning
 from mapal.ir.analysis.placement import Step
 from mapal.ir.nodes import Fold, Node, Region, Value
@@ -28,17 +29,30 @@ def launch_patches(host: Body, step: Step, schedule: Patched) -> None:
         suits.append(compared(host, results, ">=", tuning.PATCH_LEAST_STAGED))
     if schedule.joins_channels and schedule.extents[-1].constant is None:
         suits.append(compared(host, schedule.extents[-1], "<=", MAX_DIMENSION))
+    if schedule.may_idle:
+        suits.append(_fills_patches(host, schedule))
     launch_or_fall_back(host, step, schedule.nest, suits, lambda: _each_box(host, step, schedule))
+
+
+def _fills_patches(host: Body, schedule: Patched) -> Condition:
+    """Of any shape, unless there are too few results for that to matter."""
+    are_few = compared(host, schedule.nest.cells, "<=", tuning.FEW_CELLS)
+    tests = [] if schedule.stages else [are_few.cxx]
+    for box in schedule.boxes:
+        sides = zip(map(host.size, schedule.extents), box.sides, strict=True)
+        axes = ", ".join(f"{{{bare(extent)}, {side}}}" for extent, side in sides)
+        tests.append(f"busy_share({{{axes}}}) > {box.least_share}")
+    return Condition(f"({' || '.join(tests)})", "the sizes suit patches", "the planes are small")
 
 
 def _each_box(host: Body, step: Step, schedule: Patched) -> None:
     most = tuning.PATCH_NARROW_EXTENT
     arms = [
-        [] if narrow is None else [compared(host, schedule.extents[narrow], "<=", most)]
-        for narrow, _ in schedule.boxes
+        [] if box.narrow is None else [compared(host, schedule.extents[box.narrow], "<=", most)]
+        for box in schedule.boxes
     ]
     for arm in each_arm(host, *arms):
-        _launch(host, step, schedule, schedule.boxes[arm][1])
+        _launch(host, step, schedule, schedule.boxes[arm].sides)
 
 
 def _launch(host: Body, step: Step, schedule: Patched, box: Sequence[int]) -> None:
@@ -174,7 +188,7 @@ class _PatchKernel(Kernel):
     def _fill_windows(self) -> None:
         for window in self._schedule.windows:
             self._fill(window)
-        self.out.do("windows_filled()")
+        self.out.do("await_block_copies()")
 
     def _fill(self, window: Window) -> None:
         array = self.text(window.array)

@@ -16,12 +16,16 @@ from mapal.ir.analysis.placement import Step
 from mapal.ir.nodes import Region
 
 
-def launch_pointwise(host: Body, step: Step, nest: Nest, is_short: bool = False) -> None:
+def launch_pointwise(
+    host: Body, step: Step, nest: Nest, is_short: bool = False, stands_in: bool = False
+) -> None:
     kernel = Kernel(host, step, "map")
     is_heavy = not is_short and kernel.plans.work.of(*nest.body.nodes).steps > tuning.LAUNCH_STEPS
     if is_heavy:
         kernel.lookahead_bytes = tuning.HEAVY_LOOKAHEAD_BYTES
     threads = _PointwiseWriter(kernel, nest).write()
+    if stands_in:  # for a schedule that suits the program's strides, so they deserve no warning
+        kernel.lanes = None
     block = tuning.HEAVY_BLOCK_THREADS if is_heavy else tuning.BLOCK_THREADS
     resident = tuning.HEAVY_RESIDENT_BLOCKS if is_heavy else 0
     blocks = call("ceil_div", threads, str(block))
@@ -34,7 +38,7 @@ def launch_or_fall_back(
     """What `launch` writes runs if all the conditions hold, and otherwise a thread per element."""
     for is_otherwise in each_arm(host, conditions, ()):
         if is_otherwise:
-            launch_pointwise(host, step, nest)
+            launch_pointwise(host, step, nest, stands_in=True)
         else:
             launch()
 

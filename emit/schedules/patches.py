@@ -6,13 +6,21 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 from math import prod
-from typing import TypeAlias
 
 from mapal.emit.schedules.addresses import Access, Addresses
-from mapal.emit.schedules.neighbours import Coordinate, Edge, Neighbour, Neighbourhood, is_at_most
+from mapal.emit.schedules.neighbours import Neighbour, Neighbourhood
 from mapal.emit.schedules.nest import Axis, Nest, has_open_loop
+from mapal.emit.schedules.patch_shapes import (
+    Box,
+    busy_share,
+    narrow_boxes,
+    possible_boxes,
+    shared_bytes,
+    usual_boxes,
+)
 from mapal.emit.schedules.planes import COLUMN, ROW, find_planes, last_digit
 from mapal.emit.schedules.stages import Stage, find_stages, leading_fold
+from mapal.emit.schedules.windows import Window, gather_read
 from mapal.ir import tuning
 from mapal.ir.analysis.plans import Plans
 from mapal.ir.analysis.work import estimate
@@ -21,39 +29,6 @@ from mapal.ir.poly import Poly, Symbol
 from mapal.ir.types import MAX_DIMENSION
 
 _ONE = Poly.of(1)
-# A box of results, for when the extent of that axis is narrow, or with `None` for all other sizes.
-Choice: TypeAlias = tuple[int | None, tuple[int, ...]]
-
-
-@dataclass(frozen=True, slots=True)
-class Window:
-    """The box of an array that a patch reads. Its sides have no shifts of their own."""
-
-    array: Value
-    base: Poly
-    needs: tuple[Node, ...]  # for `base` and the drifts
-    sides: tuple[Coordinate, ...]
-    reads: tuple[Neighbour, ...]
-    is_fixed: bool = False  # it holds coefficients, which are the same for all results
-
-    @property
-    def order(self) -> list[int]:
-        """Its axes as they lie in memory, the contiguous one last."""
-        return sorted(range(len(self.sides)), key=lambda axis: self.sides[axis].stride == _ONE)
-
-    @property
-    def is_turned(self) -> bool:
-        return self.sides[-1].stride != _ONE
-
-    def shape(self, box: Sequence[int]) -> list[int]:
-        box = [1] * len(self.sides) if self.is_fixed else box
-        return [(box[a] - 1) * self.sides[a].scale + 1 + self.sides[a].halo for a in self.order]
-
-    def pays(self, box: Sequence[int]) -> bool:
-        """Whether it is transposed, or its elements are read more often than they are copied."""
-        reads = sum(prod(side.halo + 1 for side in read.coordinates) for read in self.reads)
-        reuse = reads * prod(box) / prod(self.shape(box))
-        return self.is_turned or reuse > tuning.PATCH_LEAST_REUSE
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,7 +39,7 @@ class Patched:
     batch: tuple[Axis, ...]
     extents: tuple[Poly, ...]  # of up to three axes; the nest's last may be split or joined
     windows: tuple[Window, ...]
-    boxes: tuple[Choice, ...]  # the first that applies
+    boxes: tuple[Box, ...]  # the first that applies
     along: int
     is_unrolled: bool
     fold: Fold | None  # a long one, which all of a thread's cells take together in passes
@@ -73,6 +48,17 @@ class Patched:
     @property
     def joins_channels(self) -> bool:
         return len(self.nest.axes) > len(self.batch) + len(self.extents)
+
+    @property
+    def may_idle(self) -> bool:
+        """Whether some sizes give many results in planes that are much smaller than a patch."""
+        sizes = [*map(estimate, (*self.extents, *(axis.extent for axis in self.batch)))]
+        served = [] if self.batch else [box.narrow for box in self.boxes]
+        return any(
+            prod(sizes) // sizes[axis] * side > tuning.FEW_CELLS
+            for axis, side in enumerate(self.boxes[-1].sides)
+            if self.extents[axis].constant is None and axis not in served
+        )
 
     @property
     def may_wait(self) -> bool:
@@ -128,35 +114,29 @@ def _patched(nest: Nest, view: _View, addresses: Addresses, plans: Plans) -> Pat
     if not useful or is_batch or not set[Symbol]().union(*drifts).issuperset(sliding):
         return None
     best, best_share = None, 0.0
-    for box, along in _boxes(halos, useful):
+    for box, along in usual_boxes(halos, useful):
         is_along_rows = along == len(box) - 1
         fold, held = leading_fold(nodes), tuple(windows if is_along_rows else useful)
         if not view.stages:
             fold = fold if fold and is_along_rows and _is_long(fold, plans) else None
         held += tuple(_coefficients(nest, view, addresses) if fold else ())
+        is_turned = all(window.is_turned for window in useful)
+        usual = Box(box, tuning.PATCH_LEAST_TURNED_SHARE if is_turned else tuning.PATCH_LEAST_SHARE)
         choices = [
-            (narrow, shape)
-            for narrow, shape in (*_narrow_boxes(halos, useful, along), (None, box))
-            if _shared_bytes(held, shape, along, nest.arrays) <= tuning.PATCH_SHARED_BYTES
+            each
+            for each in (*narrow_boxes(halos, useful, along, extents), usual)
+            if shared_bytes(held, each.sides, along, nest.arrays) <= tuning.PATCH_SHARED_BYTES
         ]
-        if (None, box) not in choices or not any(window.pays(box) for window in useful):
+        if usual not in choices or not any(window.pays(box) for window in useful):
             continue
-        boxes = _possible(choices, extents)
-        share = _busy_share(boxes[-1][1], extents)
-        turns_a_square = boxes[-1][1] == box and all(window.is_turned for window in useful)
-        least = tuning.PATCH_LEAST_TURNED_SHARE if turns_a_square else tuning.PATCH_LEAST_SHARE
-        if share > max(least, best_share * tuning.PATCH_BETTER_BOX):
+        boxes = possible_boxes(choices, extents)
+        share = busy_share(boxes[-1].sides, extents)
+        if share > max(boxes[-1].least_share, best_share * tuning.PATCH_BETTER_BOX):
             rest = plans.work.of(*(node for node in nodes if node is not fold))
             is_unrolled = rest.steps <= tuning.PATCH_UNROLLED_STEPS
             found = view.batch, extents, held, boxes, along, is_unrolled, fold, view.stages
             best, best_share = Patched(nest, *found), share
     return best
-
-
-def _busy_share(box: Sequence[int], extents: Sequence[Poly]) -> float:
-    """Of the threads of all patches."""
-    sizes = (max(estimate(extent), 1) for extent in extents)
-    return prod(n / (-(-n // side) * side) for n, side in zip(sizes, box, strict=True))
 
 
 def _is_long(fold: Fold, plans: Plans) -> bool:
@@ -190,21 +170,8 @@ def _windows(
         drifts = (side.drift.substitute(sliding) for side in read.coordinates)
         needs = addresses.derivation([read.base, *drifts], (*nodes, *stepped), moving)
         if needs is not None and _ONE in (side.stride for side in read.coordinates):
-            _gather(windows, read, needs, tuple(view.axes.values()))
+            gather_read(windows, read, needs, tuple(view.axes.values()))
     return windows
-
-
-def _possible(choices: Sequence[Choice], extents: Sequence[Poly]) -> tuple[Choice, ...]:
-    """Those that constant extents leave."""
-    possible: list[Choice] = []
-    for narrow, box in choices:
-        known = None if narrow is None else extents[narrow].constant
-        if narrow is not None and known is None:
-            possible.append((narrow, box))
-        elif known is None or known <= tuning.PATCH_NARROW_EXTENT:
-            possible.append((None, box))
-            break
-    return tuple(possible)
 
 
 def _nested_values(nodes: Sequence[Node]) -> Iterator[Value]:
@@ -235,82 +202,3 @@ def _views(nest: Nest, addresses: Addresses) -> Iterator[_View]:
         yield _View(plane.batch, axes, plane.renaming)
     if not planes:
         yield _View(tuple(outer), {addresses.symbol(inner.index): inner.extent}, {})
-
-
-def _gather(
-    windows: list[Window], read: Neighbour, needs: tuple[Node, ...], extents: Sequence[Poly]
-) -> None:
-    """Widens a window to hold `read` too, or adds one for it."""
-    for k, window in enumerate(windows):
-        if (window.array, window.base) == (read.array, read.base):
-            sides = list(map(_merged, window.sides, read.coordinates, extents))
-            if None not in sides:
-                merged = tuple(filter(None, sides))
-                windows[k] = replace(window, sides=merged, reads=(*window.reads, read))
-                return
-    windows.append(Window(read.array, read.base, needs, read.coordinates, (read,)))
-
-
-def _merged(a: Coordinate, b: Coordinate, extent: Poly) -> Coordinate | None:
-    """One edge can serve both if the side that lacks a limit never comes to it."""
-    edge = Edge(*(x if x is not None else y for x, y in zip(_limits(a), _limits(b), strict=True)))
-    is_common = edge.is_ordered([extent]) and _obeys(a, edge, extent) and _obeys(b, edge, extent)
-    if (a.stride, a.drift, a.scale) != (b.stride, b.drift, b.scale) or not is_common:
-        return None
-    return replace(a, shift=Poly(), low=min(a.low, b.low), high=max(a.high, b.high), edge=edge)
-
-
-def _limits(side: Coordinate) -> tuple[Poly | None, ...]:
-    return side.edge.least, side.edge.most, side.edge.period
-
-
-def _obeys(side: Coordinate, edge: Edge, extent: Poly) -> bool:
-    own, first, last = side.edge, Poly.of(side.low), extent + (side.high - 1)
-    if side.drift.terms:
-        return own == edge
-    if edge.period is not None:
-        is_inside = own == Edge() and side.low >= 0 and is_at_most(last, edge.period - 1)
-        return edge == Edge(period=edge.period) and (own == edge or is_inside)
-    return (
-        own.least == edge.least or (own.least is None and is_at_most(edge.least or first, first))
-    ) and (own.most == edge.most or (own.most is None and is_at_most(last, edge.most or last)))
-
-
-def _boxes(
-    halos: Sequence[int], windows: Sequence[Window]
-) -> Iterator[tuple[tuple[int, ...], int]]:
-    """Shapes of a patch, the best first, each with the axis on which a thread reuses the most."""
-    threads = tuning.BLOCK_THREADS
-    for cells in tuning.PATCH_CELLS:
-        if len(halos) == 1:
-            yield (threads * (cells - 1),), 0  # an odd count keeps lanes on different banks
-        elif len(halos) == 3 and any(window.sides[0].stride == _ONE for window in windows):
-            yield (32, cells // 4, 32), 0
-        elif len(halos) == 3:
-            yield (min(cells, tuning.PATCH_LAYERS), threads // 32, 32), 0
-        elif halos[1] > tuning.PATCH_LONG_HALO + halos[0]:
-            yield (32, threads // 32 * cells), 1
-        else:
-            is_wide = cells == tuning.PATCH_CELLS[0] and not any(w.is_turned for w in windows)
-            for columns in (tuning.PATCH_COLUMNS, 64, 32)[not is_wide :]:
-                yield (threads // columns * cells, columns), 0
-
-
-def _narrow_boxes(halos: Sequence[int], windows: Sequence[Window], along: int) -> Iterator[Choice]:
-    """For a few long rows that do not read each other, and for transposing many short ones."""
-    if len(halos) == 2 and not halos[0]:
-        cells, threads = tuning.PATCH_CELLS, tuning.BLOCK_THREADS
-        yield 0, (1, threads * (cells[0] - 1)) if along else (cells[1], threads)
-        if not along and any(window.is_turned for window in windows):
-            yield 1, (threads, cells[1])
-
-
-def _shared_bytes(
-    windows: Sequence[Window], box: Sequence[int], along: int, results: Sequence[Value]
-) -> int:
-    total = 0
-    for window in windows:
-        *lines, width = window.shape(box)
-        total += prod(lines) * (width * window.array.type.scalar.bytes + 8)
-    turned = results if along == len(box) - 1 else ()
-    return total + sum(value.type.scalar.bytes for value in turned) * prod(box) * 33 // 32

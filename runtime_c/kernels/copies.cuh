@@ -33,3 +33,10 @@ __device__ __forceinline__ void await_copy_groups() {
   asm volatile("cp.async.wait_group %0;" :: "n"(pending) : "memory");
 #endif
 }
+
+// piece: await_block_copies
+__device__ inline void await_block_copies() {
+  end_copy_group();
+  await_copy_groups<0>();
+  __syncthreads();
+}

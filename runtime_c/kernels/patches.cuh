@@ -1,6 +1,18 @@
 // Stencils and transposes. A block takes a box of results, its *patch*, and first copies the box of
 // each array that those results read, a *window*, to shared memory, in the array's own order.
 
+// piece: busy_share
+#include <initializer_list>
+#include <utility>
+// The share of threads that have results, from the extent of each axis and a patch's side there.
+inline double busy_share(std::initializer_list<std::pair<int64_t, int>> axes) {
+  double share = 1;
+  for (const auto& [extent, side] : axes) {
+    share *= double(extent) / double(at_least_one(ceil_div(extent, side)) * side);
+  }
+  return share;
+}
+
 // piece: Patch Spot Steps Reach
 // One result: where it is among the thread's cells, in the patch, and in the whole.
 struct Spot {
@@ -65,10 +77,12 @@ struct Reach {
   }
 };
 
-// Each thread takes `cells` neighbours along the axis `along`.
+// Each thread takes `cells` results along the axis `along`. They are neighbours, unless rows are
+// so short that a warp must write several in a row to fill whole sectors.
 template <int layers, int rows, int columns, int along>
 struct Patch {
   static constexpr int cells = layers * rows * columns / BLOCK_THREADS;
+  static constexpr int apart = along == 1 && columns < 32 ? rows / cells : 1;
   __device__ static constexpr int size(int axis) {
     return axis == 0 ? layers : axis == 1 ? rows : columns;
   }
@@ -88,7 +102,7 @@ struct Patch {
       block = axis > outermost ? block / patches : 0;
       if (axis != along) own[axis] = thread % size(axis), thread /= size(axis);
     }
-    own[along] = thread * cells, batch = block;
+    own[along] = apart > 1 ? thread : thread * cells, batch = block;
   }
 
   __device__ int count(int axis) const { return at_most(extent[axis] - origin[axis], size(axis)); }
@@ -108,7 +122,7 @@ struct Patch {
     spot.cell = n;
 #pragma unroll
     for (int axis = 0; axis < 3; ++axis) {
-      spot.at[axis] = own[axis] + n * (axis == along);
+      spot.at[axis] = own[axis] + n * apart * (axis == along);
       spot.index[axis] = origin[axis] + at_most(spot.at[axis], count(axis) - 1);
     }
     return element(spot);
@@ -174,10 +188,10 @@ struct Patch {
     array += (batch * extent[0] + origin[0]) * pitch[0] + origin[1] * pitch[1] + origin[2];
     if constexpr (along < 2) {
       const bool exists = own[1 - along] < count(1 - along) && own[2] < count(2);
-      const int left = exists ? count(along) - own[along] : 0;
+      const int left = exists ? (count(along) - own[along] + apart - 1) / apart : 0;
       array += own[0] * pitch[0] + own[1] * pitch[1] + own[2];
-      if (left >= cells) write_line(array, pitch[along], cells, result);
-      else write_line(array, pitch[along], left, result);
+      if (left >= cells) write_line(array, apart * pitch[along], cells, result);
+      else write_line(array, apart * pitch[along], left, result);
     } else {  // neighbouring threads must write neighbours, so they exchange their results first
       __shared__ T turned[rows][columns | 1];
 #pragma unroll

@@ -1,6 +1,6 @@
 // How a block copies a window of an array to shared memory, for a patch of results.
 
-// piece: Window windows_filled
+// piece: Window
 // Shared memory. Its rows are an odd number of banks apart, so that columns read as fast as rows.
 template <class T, int depth, int height, int width>
 struct alignas(16) Window {
@@ -130,9 +130,3 @@ struct alignas(16) Window {
     else if (is_wanted) *to = *from;
   }
 };
-
-__device__ inline void windows_filled() {
-  end_copy_group();
-  await_copy_groups<0>();
-  __syncthreads();
-}

@@ -128,7 +128,7 @@ pub fn turned<H, W>(u: [[[f32; H]; W]; 3]) -> [[[f32; W]; H]; 3] { u -> map { v 
 @pytest.mark.parametrize(
     ("h", "w", "boxes"),
     [(30, 31, ["32, 32"] * 2), (56, 57, ["64, 64"] * 2), (120, 29, ["128, 32"] * 2),
-     (33, 31, ["64, 32"]), (14, 14, []), (5000, 3, ["256, 8"]), (5000, 17, ["128, 32"] * 2)],
+     (33, 31, ["64, 32"]), (14, 14, []), (5000, 3, ["512, 4"]), (5000, 17, ["128, 32"] * 2)],
 )  # fmt: skip
 def test_small_planes_get_patches_that_they_fill(build, h, w, boxes):
     text = pipeline.to_cuda(raw_ir(SMALL, {"H": str(h), "W": str(w)}))
@@ -152,3 +152,10 @@ def test_a_loop_whose_length_is_data_never_sees_what_lies_past_an_edge():
         loop { k < stop -> { -true-> { s * 3 + k -> s; k + 1 -> k; -> loop; } -false-> {} } } s
     } }"""
     assert "Window<" not in kernels(source)
+
+
+@pytest.mark.parametrize("optimised", [True])
+@pytest.mark.parametrize(("few", "many"), [(1, 2100), (2, 1025), (3, 700), (7, 512), (13, 300)])
+def test_a_few_long_rows_get_a_patch_of_their_own_shape(build, few, many):
+    for h, w in ((few, many), (many, few)):
+        build(SMALL, H=h, W=w).check("turned", random("f4", 3, w, h))

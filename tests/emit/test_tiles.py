@@ -164,7 +164,9 @@ def shapes(text):
 @pytest.mark.parametrize("source", [FOLDS, OPERANDS, SPELLINGS, TREES, OPERATORS], ids=range(5))
 def test_every_kernel_is_tiled(source, optimised):
     text = emitted(source, optimised)
-    assert text.count("\n__global__") - text.count("store_argument(") == text.count("using Shape")
+    for_tiny_matrices = len(re.findall(rf"if \(.* <= {tuning.FEW_CELLS} \|\|", text))
+    others = text.count("store_argument(") + for_tiny_matrices
+    assert text.count("\n__global__") - others == text.count("using Shape")
 
 
 @pytest.mark.parametrize(

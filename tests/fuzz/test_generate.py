@@ -42,7 +42,7 @@ PATHS = (
     "Loan<",
     "RadixSort<",
     "relay_fold<",
-    "windows_filled(",
+    "Window<",
     ".clamped(",
     ".advance()",
     "Teams::rereads",

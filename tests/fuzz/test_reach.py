@@ -33,6 +33,7 @@ KINDS = (
     "Teams::streams",
     "scan_in_team",
     "in_bundle<",
+    "Shelf<",
     "CrewSort<",
     "filter_in_crew<",
     "scatter_in_crew",

@@ -149,7 +149,7 @@ def test_kernels_that_the_host_chooses_between_say_so(explain):
         (pinned,) = all_of("kernels", explain(suite / "matmul_f32.mapal", *pins))
         assert (pinned["only_if"], shape in pinned["schedule"].replace(" ", "")) == ([], True)
     heat = explain(suite / "heat.mapal")
-    assert [bool(kernel["only_if"]) for kernel in all_of("kernels", heat)] == [True, True]
+    assert [bool(kernel["only_if"]) for kernel in all_of("kernels", heat)] == [True] * 3
     assert heat["functions"][0]["replayed_loops"] == [13]
 
 

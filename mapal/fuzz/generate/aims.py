@@ -109,8 +109,9 @@ AIMS = (
     Aim(_rows("stream"), {M: _around(4200), N: _around(64, 256)}),
     Aim(_COLUMNS, {M: _around(512), N: _around(2048)}),
     Aim(_COLUMNS, {M: _around(70_000), N: (3, 8, 17)}),
-    # Bundles, crews, convoys and rotas
+    # Bundles, shelves, crews, convoys and rotas
     Aim(_rows("map", width=_THREE), {M: _around(300_000)}),
+    Aim(_PASSES, {M: _around(20_000), N: (13, 17, 33)}, pinned=1),
     Aim(_rows("sort"), {M: _around(300), N: _around(64, 1024)}),
     Aim(_rows("filter", "scatter"), {M: _around(300), N: _around(64, 1024)}),
     Aim(_rows("sort", "filter", "scatter"), {M: (3, 20), N: _around(20_000)}),
