@@ -38,6 +38,15 @@ def softmax(xp: Library, rows: Array) -> Array:
     return weights / weights.sum(1, keepdims=True)
 
 
+def torch_cross_entropy(torch: Library, scores: Array, labels: Array) -> Array:
+    return torch.nn.functional.cross_entropy(scores, labels.long(), reduction="none")
+
+
+def jax_cross_entropy(jnp: Library, scores: Array, labels: Array) -> Array:
+    picked = jnp.take_along_axis(scores, labels[:, None], 1)[:, 0]
+    return import_module("jax.nn").logsumexp(scores, 1) - picked
+
+
 def layernorm(xp: Library, rows: Array, gain: Array, bias: Array) -> Array:
     centred = rows - rows.mean(1, keepdims=True)
     return centred * rsqrt(xp, (centred * centred).mean(1, keepdims=True) + 1e-5) * gain + bias

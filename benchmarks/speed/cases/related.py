@@ -181,6 +181,8 @@ RELATED = (
         growth=evenly("rows", "columns"),
     ),
     variant(TRANSPOSE, "odd", sizes={"M": 4097, "N": 16383}),
+    variant(TRANSPOSE, "tall", sizes={"M": 2**24, "N": 3}, growth={"M": 1}),
+    variant(TRANSPOSE, "wide", sizes={"M": 3, "N": 2**24}, growth={"N": 1}),
     COLUMN_SUMS,
     *tall_and_wide(COLUMN_SUMS),
     Case("related/column_scans", ROWS, everywhere(lambda xp, rows: xp.cumsum(rows, 0))),
@@ -198,6 +200,14 @@ RELATED = (
     *tall_and_wide(SOFTMAX),
     variant(SOFTMAX, "odd", sizes={"M": 16383, "N": 4097}, checked={"M": 2047}),
     variant(SOFTMAX, "long", sizes={"M": 1024, "N": 50257}, checked={"M": 128}),
+    variant(SOFTMAX, "short", sizes={"M": 10**6, "N": 49}, checked={"M": 10**5}),
+    Case(
+        "related/cross_entropy",
+        {"M": 4 * 10**6, "N": 10},
+        (*in_torch(formulas.torch_cross_entropy), jax_jit(formulas.jax_cross_entropy)),
+        inputs={"labels": below("N")},
+        checked={"M": 10**5},
+    ),
     Case("related/row_argmax", ROWS, everywhere(lambda xp, rows: rows.argmax(1))),
     Case(
         "related/rmsnorm_bf16",
