@@ -130,8 +130,11 @@ BUNDLE_BYTES: Final = 256
 BUNDLE_STORED_BYTES: Final = 128
 # Small blocks, so that some compute while others wait for their shelves.
 SHELF_THREADS: Final = 64
-# The rows of a cell, read and written together. A block's then fit in 48 KiB.
+# The rows of a cell, read and written together. A block's then fit in 48 KiB. It bounds the arrays
+# that a cell makes too, which have no frame, so it must not pass `LOCAL_ARRAY_BYTES`.
 SHELF_BYTES: Final = 768
+# Passes over a row are written out, and nvcc takes over ten seconds for a much longer tree.
+SHELF_MOST_WIDTH: Final = 200
 # Shorter rows share sectors, so lanes read them well enough from memory.
 SHELF_LEAST_BYTES: Final = 32
 # Rows of a multiple of this would start on the same banks. They are whole sectors, and suit teams.

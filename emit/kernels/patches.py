@@ -35,7 +35,7 @@ def launch_patches(host: Body, step: Step, schedule: Patched) -> None:
 
 
 def _fills_patches(host: Body, schedule: Patched) -> Condition:
-    """Of any shape, unless there are too few results for that to matter."""
+    """Whether some shape keeps its threads busy, or the results are too few for it to matter."""
     are_few = compared(host, schedule.nest.cells, "<=", tuning.FEW_CELLS)
     tests = [] if schedule.stages else [are_few.cxx]
     for box in schedule.boxes:

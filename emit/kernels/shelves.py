@@ -14,7 +14,7 @@ from mapal.ir.nodes import Region, Value
 
 def launch_shelves(host: Body, step: Step, schedule: Shelves) -> None:
     kernel, nest = Kernel(host, step, "map"), schedule.nest
-    kernel.unrolled_steps = tuning.SHELF_BYTES
+    kernel.unrolled_steps = tuning.SHELF_MOST_WIDTH
     count = expressions.product([kernel.size(axis.extent) for axis in nest.axes])
     for read, array in schedule.rows.items():
         shelf = _shelf(kernel, array, read.result)

@@ -25,6 +25,8 @@ def find_short_rows(
     if sum(map(estimated_bytes, made)) > most_made or 0 in map(estimated_bytes, nest.body.results):
         return None
     rows = _own_rows(nest, addresses)
+    if plans.effects.of(*nest.nodes):  # rows are fetched before any check, so all must exist
+        rows = {r: a for r, a in rows.items() if a.type.count == nest.cells * r.result.type.count}
     return rows if _reads_little_else(nest, rows, addresses) else None
 
 

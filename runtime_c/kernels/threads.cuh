@@ -51,7 +51,9 @@ __device__ __forceinline__ Run<T, length> load_run(const T* first, int count) {
   if constexpr (sizeof(T) >= 4 || length < 8) {
     if (is_whole) return *reinterpret_cast<const Run<T, length>*>(first);
     return load_one_by_one<length>(first, count);
-  } else {  // a loop over words, or a whole run would pay for issuing all the narrow loads too
+  } else {
+    // Without a real loop, a whole run would pay for issuing all the narrow loads too. It shifts
+    // words in from the last to the first, since registers cannot be indexed.
     constexpr int each = 4 / sizeof(T);
     Run<uint32_t, length / each> words{};
     if (is_whole) words = *reinterpret_cast<const decltype(words)*>(first);

@@ -67,5 +67,27 @@ def test_the_first_trap_of_the_lowest_row_wins(build):
     assert "index 10 " in built.check("losses", random("f4", 300, 10), labels).outcome.message
 
 
+def test_no_row_is_fetched_before_the_check_that_it_exists(build):
+    source = """
+    pub fn rows<N>(n: size, a: [[f32; 11]; N]) -> [f32; n] { [0..n] -> map { i -> sum(a[i]) } }
+    pub fn second<N>(n: size, a: [[f32; 11]; N], b: [f32; N]) -> [f32; n] {
+        [0..n] -> map { i -> b[i] + sum(a[i]) }
+    }
+    pub fn scalars<M, N>(a: [[f32; 11]; M], b: [f32; N]) -> [f32; M] {
+        [0..M] -> map { i -> sum(a[i]) + b[i] }
+    }
+    pub fn first<B, M>(a: [[[f32; 11]; M]; B]) -> [f32; M] { [0..M] -> map { i -> sum(a[0][i]) } }
+    """
+    built, many = build(source), 300_000
+    runs = [
+        built.check("rows", many, random("f4", 3, 11)),
+        built.check("second", many, random("f4", 3, 11), random("f4", 3)),
+        built.check("scalars", random("f4", many, 11), random("f4", 3)),
+        built.check("first", random("f4", 0, many, 11)),
+    ]
+    assert all(isinstance(run.outcome, Trapped) for run in runs)
+    assert "Shelf<" not in kernels(source)
+
+
 def test_shelves_take_only_short_odd_rows_that_lie_together():
     assert [kernels(text).count("await_block_copies()") for text in (SHELVED, APART)] == [4, 0]
