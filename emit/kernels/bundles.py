@@ -9,7 +9,7 @@ from mapal.emit.kernels.kernel import Kernel
 from mapal.emit.schedules.bundles import Bundles
 from mapal.ir import tuning
 from mapal.ir.analysis.placement import Step
-from mapal.ir.nodes import Region, Value
+from mapal.ir.nodes import Value
 
 
 def launch_bundles(host: Body, step: Step, schedule: Bundles) -> None:
@@ -33,8 +33,7 @@ def launch_bundles(host: Body, step: Step, schedule: Bundles) -> None:
     with kernel.out.aside() as body:
         kernel.locate(nest.axes, cell, "i")
         kernel.sequence(nest.outer_nodes)
-        rows = [kernel.routine.storage.buffers[v] for v in nest.body.results if v.is_array]
-        kernel.allocate(Region((), nest.body.nodes, ()), rows)
+        kernel.allocate_cell(nest)
         kernel.element(nest.body, nest.body.nodes, nest.arrays, ["0"] * len(nest.arrays))
     count = expressions.product([kernel.size(axis.extent) for axis in nest.axes])
     opening = f"in_bundle<{cells}>({count}, {lambda_head(parameters, body)}"

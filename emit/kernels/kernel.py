@@ -143,6 +143,11 @@ class Kernel(DeviceBody):
         for axis, index in zip(axes, indices, strict=True):
             self.let(axis.index, f"int32_t({index})", wish)
 
+    def allocate_cell(self, nest: Nest) -> None:
+        """For the arrays that a cell makes, but for its results, which have their places."""
+        rows = [self.routine.storage.buffers[v] for v in nest.body.results if v.is_array]
+        self.allocate(Region((), nest.body.nodes, ()), rows)
+
     def finish_cell(self, nest: Nest, nodes: Sequence[Node], number: str) -> None:
         """Computes the last `nodes` of the cell of that `number`, and stores its results."""
         offsets = [

@@ -13,7 +13,6 @@ from mapal.emit.kernels.kernel import Kernel
 from mapal.emit.schedules.nest import Nest
 from mapal.ir import tuning
 from mapal.ir.analysis.placement import Step
-from mapal.ir.nodes import Region
 
 
 def launch_pointwise(
@@ -61,8 +60,7 @@ class _PointwiseWriter:
         kernel, nest, total = self._kernel, self._nest, expressions.product(self._sizes)
         # How threads find their elements depends on whether those need scratch, so they come first.
         with kernel.out.aside() as declarations:
-            rows = [kernel.routine.storage.buffers[v] for v in nest.body.results if v.is_array]
-            kernel.allocate(Region((), nest.axes[-1].nodes, ()), rows)
+            kernel.allocate_cell(nest)
         with kernel.out.aside() as element:
             self._element()
         if kernel.frame.bytes:

@@ -9,7 +9,7 @@ from mapal.emit.kernels.kernel import Kernel
 from mapal.emit.schedules.shelves import Shelves
 from mapal.ir import tuning
 from mapal.ir.analysis.placement import Step
-from mapal.ir.nodes import Region, Value
+from mapal.ir.nodes import Value
 
 
 def launch_shelves(host: Body, step: Step, schedule: Shelves) -> None:
@@ -33,12 +33,13 @@ def launch_shelves(host: Body, step: Step, schedule: Shelves) -> None:
         kernel.number_element(cell)
         kernel.locate(nest.axes, cell, "i")
         kernel.sequence(nest.outer_nodes)
-        rows = [kernel.routine.storage.buffers[value] for value in results if value.is_array]
-        kernel.allocate(Region((), nest.body.nodes, ()), rows)
+        kernel.allocate_cell(nest)
         offsets = ["0" if value.is_array else cell for value in results]
         kernel.element(nest.body, nest.body.nodes, nest.arrays, offsets)
-    for line in ["__syncthreads()", *emptyings] if emptyings else ():
-        kernel.out.do(line)
+    if emptyings:
+        kernel.out.do("__syncthreads()")
+    for emptying in emptyings:
+        kernel.out.do(emptying)
     blocks = call("ceil_div", count, str(tuning.SHELF_THREADS))
     kernel.launch(blocks, tuning.SHELF_THREADS, note="A thread for each row, in shared memory.")
 

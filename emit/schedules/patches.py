@@ -113,6 +113,8 @@ def _patched(nest: Nest, view: _View, addresses: Addresses, plans: Plans) -> Pat
     sliding = [addresses.symbol(stage.level.index) for stage in view.stages if stage.span > 1]
     if not useful or is_batch or not set[Symbol]().union(*drifts).issuperset(sliding):
         return None
+    is_turned = all(window.is_turned for window in useful)
+    least_share = tuning.PATCH_LEAST_TURNED_SHARE if is_turned else tuning.PATCH_LEAST_SHARE
     best, best_share = None, 0.0
     for box, along in usual_boxes(halos, useful):
         is_along_rows = along == len(box) - 1
@@ -120,8 +122,7 @@ def _patched(nest: Nest, view: _View, addresses: Addresses, plans: Plans) -> Pat
         if not view.stages:
             fold = fold if fold and is_along_rows and _is_long(fold, plans) else None
         held += tuple(_coefficients(nest, view, addresses) if fold else ())
-        is_turned = all(window.is_turned for window in useful)
-        usual = Box(box, tuning.PATCH_LEAST_TURNED_SHARE if is_turned else tuning.PATCH_LEAST_SHARE)
+        usual = Box(box, least_share)
         choices = [
             each
             for each in (*narrow_boxes(halos, useful, along, extents), usual)
