@@ -27,6 +27,7 @@ Stopwatch: TypeAlias = Callable[[int], float]
 
 ROUNDS, ROUND_MS, MOST_CALLS = 5, 8, 200
 SLOW_MS = 50  # a call as long as this is timed just once
+TRIES = 3  # of a round by the host's clock, which a busy host can only make longer
 SAMPLES = 1 << 16
 
 
@@ -86,7 +87,10 @@ def by_clock(call: Callable[[], object], wait: Callable[[object], object]) -> St
 
     def stopwatch(calls: int) -> float:
         """Two runs have the same cost of starting and of waiting, which the difference has not."""
-        return elapsed(2 * calls) - elapsed(calls) if calls > 1 else elapsed(1)
+        return fastest(2 * calls) - fastest(calls) if calls > 1 else elapsed(1)
+
+    def fastest(calls: int) -> float:
+        return min(elapsed(calls) for _ in range(TRIES))
 
     def elapsed(calls: int) -> float:
         start = time.perf_counter()
