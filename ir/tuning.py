@@ -28,6 +28,8 @@ LIGHT_STEPS: Final = 128
 REWRITE_ROUNDS: Final = 6
 # Recomputing this much for each element costs less than writing it to memory and reading it back.
 RECOMPUTE_STEPS: Final = 16
+# Neighbouring results share the reads of a stencil, so there only arithmetic is really repeated.
+RECOMPUTE_STENCIL_STEPS: Final = 48
 # A read with a conversion or a scale. Neighbouring results share it, as they would a plain read.
 THIN_STEPS: Final = 6
 # So such a map is fused into a stencil, which reads each element up to this many times.
@@ -35,6 +37,8 @@ THIN_READS: Final = 128
 # An operand of up to this much work, such as a transpose, is computed by each tile that reads it.
 # That costs 3% of a large product, where a pass of its own can cost more than a skinny one.
 TILE_OPERAND_STEPS: Final = 6
+# Each cell of a row chooses among all its parts or updates, so one thread writes a row of more.
+SPREAD_MOST_PARTS: Final = 16
 # Inlining at several calls copies at most this many nodes to each.
 INLINE_SHARED_NODES: Final = 200
 # Inlining at the only call copies nothing, but C++ compilers are slow on very long functions.
@@ -137,7 +141,7 @@ SHELF_BYTES: Final = 768
 SHELF_MOST_WIDTH: Final = 200
 # Shorter rows share sectors, so lanes read them well enough from memory.
 SHELF_LEAST_BYTES: Final = 32
-# Rows of a multiple of this would start on the same banks. They are whole sectors, and suit teams.
+# Rows of a multiple of this need gaps to start on different banks. Teams read them better.
 SHELF_CROWDED_BYTES: Final = 32
 # A cell is written out in full, and a longer one would be bound by fetching its instructions.
 SHELF_STEPS: Final = 4096
@@ -268,6 +272,10 @@ TREE_THREAD_ELEMENTS: Final = 64
 TREE_HELD_BYTES: Final = 128
 # The one block that ends a reduction is as large as can be, to finish in one pass.
 TREE_ROOT_THREADS: Final = 1024
+# With this many reads that cannot be wide, as in a flattened stencil, lanes take single elements.
+# Run-time sizes need more, since each element then has a division of its own.
+TREE_NARROW_READS: Final = 3
+TREE_NARROW_READS_AT_RUN_TIME: Final = 7
 # A tile of a scan or a filter waits in shared memory. With this much, six share a multiprocessor.
 SCAN_BYTES_PER_THREAD: Final = 256
 # Few threads with many rows each: the six tiles then have registers enough, and fewer shuffles.
@@ -379,6 +387,11 @@ TILE_LEAST_LOOPED_STEPS: Final = 192
 CREW_LEAST_EXTENT: Final = 32
 # Elements of a row for each thread of its block. A sort's thread takes this many at once.
 CREW_SHARE: Final = 8
+# The same two for rows that are only mapped, reduced or copied, which takes less work.
+CREW_PLAIN_LEAST_EXTENT: Final = 128
+CREW_PLAIN_SHARE: Final = 32
+# More rows than this take turns, as starting a block costs more than a short row does.
+CREW_MOST_BLOCKS: Final = 1 << 16
 # So that several rows share a multiprocessor, and one's barriers hide behind another's work.
 CREW_MOST_THREADS: Final = 512
 # With what a kernel declares, this stays within the 64 KiB that every GPU can give a block.

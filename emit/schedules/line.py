@@ -64,6 +64,8 @@ def schedule_line(node: Combining | Fold, step: Step, function: Function, plans:
             room = tuning.SCAN_BYTES_PER_THREAD
         case _:
             loaded = _runs(axis, (), addresses, plans) if node is step.nodes[0] else runs
+            if node is step.nodes[0] and _suits_single_elements(axis, runs, addresses):
+                return Line(axis, Runs(), _tree_rows(size), tuning.TREE_THREADS)
             return _tree(axis, runs, loaded.length if loaded.loads else 1, size, step)
     runs = replace(runs, length=min(runs.length, power_of_two_within(room // size)))
     rows = room // max(runs.length * size, tuning.WIDEST_ACCESS)
@@ -73,9 +75,22 @@ def schedule_line(node: Combining | Fold, step: Step, function: Function, plans:
     return Line(axis, runs, power_of_two_within(rows), threads)
 
 
+def _suits_single_elements(axis: Axis, runs: Runs, addresses: Addresses) -> bool:
+    """Whether it matters more that neighbouring lanes read neighbours than that runs are long."""
+    sizes = [access.array.type.scalar.bytes for access in addresses.of(axis.nodes)]
+    reads = len(sizes) - len(runs.loads) if min(sizes, default=0) >= 4 else 0
+    if axis.extent.constant is None:
+        return reads >= tuning.TREE_NARROW_READS_AT_RUN_TIME
+    return reads >= tuning.TREE_NARROW_READS
+
+
+def _tree_rows(size: int) -> int:
+    return power_of_two_within(min(tuning.TREE_ROWS, tuning.TREE_HELD_BYTES // size))
+
+
 def _tree(axis: Axis, runs: Runs, widest_load: int, size: int, step: Step) -> Line:
     """A run shrinks to one value as soon as it is loaded, so it may be longer than a store's."""
-    rows = power_of_two_within(min(tuning.TREE_ROWS, tuning.TREE_HELD_BYTES // size))
+    rows = _tree_rows(size)
     longer = min(runs.length * tuning.TREE_ROWS // rows, tuning.WIDEST_ACCESS)
     length = max(longer, min(widest_load, power_of_two_within(tuning.TREE_HELD_BYTES // size)))
     elements = (node.regions[0] for node in step.nodes if isinstance(node, Map | Reduce))

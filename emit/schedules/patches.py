@@ -114,6 +114,8 @@ def _patched(nest: Nest, view: _View, addresses: Addresses, plans: Plans) -> Pat
     if not useful or is_batch or not set[Symbol]().union(*drifts).issuperset(sliding):
         return None
     is_turned = all(window.is_turned for window in useful)
+    if is_turned and not any(halos) and _suits_strips(extents[-1], nest):
+        return None
     least_share = tuning.PATCH_LEAST_TURNED_SHARE if is_turned else tuning.PATCH_LEAST_SHARE
     best, best_share = None, 0.0
     for box, along in usual_boxes(halos, useful):
@@ -128,7 +130,7 @@ def _patched(nest: Nest, view: _View, addresses: Addresses, plans: Plans) -> Pat
             for each in (*narrow_boxes(halos, useful, along, extents), usual)
             if shared_bytes(held, each.sides, along, nest.arrays) <= tuning.PATCH_SHARED_BYTES
         ]
-        if usual not in choices or not any(window.pays(box) for window in useful):
+        if usual not in choices or not any(window.pays(box, nodes) for window in useful):
             continue
         boxes = possible_boxes(choices, extents)
         share = busy_share(boxes[-1].sides, extents)
@@ -138,6 +140,12 @@ def _patched(nest: Nest, view: _View, addresses: Addresses, plans: Plans) -> Pat
             found = view.batch, extents, held, boxes, along, is_unrolled, fold, view.stages
             best, best_share = Patched(nest, *found), share
     return best
+
+
+def _suits_strips(width: Poly, nest: Nest) -> bool:
+    """Whether rows are so short that a warp's runs cover several, and so read whole sectors."""
+    run = tuning.WIDEST_ACCESS // max(array.type.scalar.bytes for array in nest.arrays)
+    return run <= (width.constant or 0) <= tuning.PATCH_NARROW_EXTENT
 
 
 def _is_long(fold: Fold, plans: Plans) -> bool:

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import prod
 
 from mapal.emit.schedules.neighbours import Coordinate, Edge, Neighbour, is_at_most
 from mapal.ir import tuning
-from mapal.ir.nodes import Node, Value
+from mapal.ir.nodes import Index, Node, Switch, Value
 from mapal.ir.poly import Poly
 
 _ONE = Poly.of(1)
@@ -38,11 +38,21 @@ class Window:
         box = [1] * len(self.sides) if self.is_fixed else box
         return [(box[a] - 1) * self.sides[a].scale + 1 + self.sides[a].halo for a in self.order]
 
-    def pays(self, box: Sequence[int]) -> bool:
+    def pays(self, box: Sequence[int], cell: Sequence[Node]) -> bool:
         """Whether it is transposed, or its elements are read more often than they are copied."""
-        reads = sum(prod(side.halo + 1 for side in read.coordinates) for read in self.reads)
-        reuse = reads * prod(box) / prod(self.shape(box))
+        taps = {read.node: prod(side.halo + 1 for side in read.coordinates) for read in self.reads}
+        reuse = _most_taps(cell, taps) * prod(box) / prod(self.shape(box))
         return self.is_turned or reuse > tuning.PATCH_LEAST_REUSE
+
+
+def _most_taps(nodes: Sequence[Node], taps: Mapping[Index, int]) -> int:
+    """Of a guard's arms only one counts."""
+    total = 0
+    for node in nodes:
+        inside = [_most_taps(region.nodes, taps) for region in node.regions]
+        total += taps.get(node, 0) if isinstance(node, Index) else 0
+        total += max(inside) if isinstance(node, Switch) else sum(inside)
+    return total
 
 
 def gather_read(

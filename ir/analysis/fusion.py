@@ -13,7 +13,14 @@ from itertools import dropwhile
 from mapal.ir import tuning
 from mapal.ir.analysis.effects import Effect, EffectPlan
 from mapal.ir.analysis.links import plan_links
-from mapal.ir.analysis.nests import closing_map, is_like_a_product, is_worth_storing
+from mapal.ir.analysis.nests import (
+    REPEATABLE,
+    closing_map,
+    is_like_a_product,
+    is_worth_storing,
+    levels_of,
+)
+from mapal.ir.analysis.reads import Read, Reads
 from mapal.ir.analysis.work import WorkPlan, estimate, is_view
 from mapal.ir.nodes import (
     Combining,
@@ -27,7 +34,6 @@ from mapal.ir.nodes import (
     Region,
     Size,
     Switch,
-    Value,
     walk,
 )
 from mapal.ir.poly import Poly
@@ -37,6 +43,7 @@ from mapal.ir.program import Function
 @dataclass(frozen=True, slots=True)
 class FusionPlan:
     fused: frozenset[Node]  # every `Index` of their results becomes their body
+    repeats_rows: bool  # a row is then made for each element read, until its own map is fused too
 
 
 def plan_fusion(function: Function, effects: EffectPlan, work: WorkPlan) -> FusionPlan:
@@ -44,7 +51,7 @@ def plan_fusion(function: Function, effects: EffectPlan, work: WorkPlan) -> Fusi
     for node in function.body.walk():
         if isinstance(node, Map):
             planner.decide(node)
-    return FusionPlan(frozenset(planner.fused))
+    return FusionPlan(frozenset(planner.fused), planner.repeats_rows)
 
 
 def is_free(node: Node) -> bool:
@@ -58,28 +65,31 @@ def is_free(node: Node) -> bool:
     )
 
 
+def _is_elementwise(producer: Map) -> bool:
+    """Whether it has no loop, and so no schedule that needs its own axes."""
+    cell = levels_of(producer, REPEATABLE, in_order=False)[-1].body
+    return all(isinstance(node, Switch) or not node.regions for node in cell.walk())
+
+
+def _are_in_one_nest(reads: list[Read]) -> bool:
+    nest, *others = {read.around for read in reads}
+    return not others and all(isinstance(node, Map) for node in nest)
+
+
 @dataclass(frozen=True, slots=True)
 class _Position:
     effects_before: int  # how many earlier nodes of the region have an effect
     clocks_before: int
 
 
-@dataclass(frozen=True, slots=True)
-class _Read:
-    """A read of one scalar, followed through the subarrays that lead to it."""
-
-    node: Index
-    indices: tuple[Value, ...]
-    around: tuple[Node, ...]  # the nodes that enclose it but not the map, outermost first
-    in_order: bool  # it visits every element exactly once, by rising index
-
-
 class _Planner:
     def __init__(self, function: Function, effects: EffectPlan, work: WorkPlan) -> None:
         self.fused: set[Node] = set()
+        self.repeats_rows = False
         self._effects, self._work = effects, work
         self._positions: dict[Node, _Position] = {}
         self._links = plan_links(function.body)
+        self._reads = Reads(function.body, self._links)
         # What consumers have taken over from the maps already fused into them.
         self._gained_steps: dict[Node, int] = defaultdict(int)
         self._gained_effect: set[Node] = set()
@@ -98,28 +108,32 @@ class _Planner:
             self.fused.add(producer)
             return
         steps = self._steps_per_cell(producer)
-        if steps is None or not (reads := self._paying_reads(producer, steps)):
+        reads = self._reads.of(producer)
+        if steps is None or not reads or not self._is_cheaper_fused(producer, reads, steps):
             return
         has_effect = self._has_effect(producer)
         if all(self._may_move(producer, read, has_effect) for read in reads):
             self.fused.add(producer)
+            is_nest = any(value.is_array for value in producer.body.results)
+            self.repeats_rows |= is_nest and not all(read.is_bounded for read in reads)
             for read in {read.indices: read for read in reads}.values():
                 self._gained_steps[read.node] += steps
                 self._gained_effect.update(read.around if has_effect else ())
 
-    def _paying_reads(self, producer: Map, steps: int) -> list[_Read] | None:
-        """All of its reads, if computing it at each costs less than storing it."""
-        if steps <= tuning.TILE_OPERAND_STEPS and not self._has_effect(producer):
-            reads = self._reads(producer, may_repeat=True)
-            if reads and all(map(self._is_shared_in_a_tile, reads)):
-                return reads
-        is_thin = self._is_thin(producer, steps)
-        if not (reads := self._reads(producer, may_repeat=is_thin)):
-            return None
-        pays = self._are_few(producer, reads) if is_thin else self._pays(producer, reads, steps)
-        return reads if pays else None
+    def _is_cheaper_fused(self, producer: Map, reads: list[Read], steps: int) -> bool:
+        """Whether computing it at each read costs less than storing it."""
+        is_operand = steps <= tuning.TILE_OPERAND_STEPS and not self._has_effect(producer)
+        if is_operand and all(map(self._is_shared_in_a_tile, reads)):
+            return True
+        if self._is_thin(producer, steps):
+            return self._are_few(producer, reads)
+        unbounded = [read for read in reads if not read.is_bounded]
+        if unbounded and not (steps <= tuning.LIGHT_STEPS and _is_elementwise(producer)):
+            return False
+        are_single = all(self._reads.is_one_pass(read, producer.results[0]) for read in unbounded)
+        return are_single and self._pays(producer, reads, steps)
 
-    def _is_shared_in_a_tile(self, read: _Read) -> bool:
+    def _is_shared_in_a_tile(self, read: Read) -> bool:
         """Whether it is an operand of a matrix product, which a row or a column computes once."""
         match self._links.around(read.node):
             case (*outer, Map() as rows, Map() as columns, Fold() | Reduce() as steps):
@@ -142,7 +156,7 @@ class _Planner:
         is_light = steps <= tuning.THIN_STEPS and not self._has_effect(producer)
         return is_light and len(reads) == len(producer.results) == 1
 
-    def _are_few(self, producer: Map, reads: list[_Read]) -> bool:
+    def _are_few(self, producer: Map, reads: list[Read]) -> bool:
         """Whether they take each element no more often than a stencil does."""
         total = 0
         for read in reads:
@@ -150,24 +164,6 @@ class _Planner:
                 return False
             total += estimate(Poly.product(n.extent for n in read.around if n.sizes))
         return total <= tuning.THIN_READS * estimate(producer.result.type.count)
-
-    def _reads(self, source: Node, may_repeat: bool) -> list[_Read] | None:
-        """All reads of `source`'s arrays, unless any reads more elements than there are."""
-        reads = []
-        for array in source.results:
-            for user in self._links.users[array]:
-                if not isinstance(user, Index) or len(user.indices) != 1:
-                    return None
-                around = self._links.around(user, self._links.regions[source])
-                itself = [_Read(user, (), (), True)]
-                deeper = self._reads(user, may_repeat) if is_view(user) else itself
-                if deeper is None or not (may_repeat or _at_most(around, array.type.shape[0])):
-                    return None
-                in_order = _visits_all(around, user)
-                for read in deeper:
-                    indices, path = user.indices + read.indices, around + read.around
-                    reads.append(_Read(read.node, indices, path, in_order and read.in_order))
-        return reads
 
     def _steps_per_cell(self, producer: Node) -> int | None:
         """None unless the elements are scalars, or a nest of maps whose outer levels are light."""
@@ -186,10 +182,12 @@ class _Planner:
     def _has_effect(self, node: Node) -> bool:
         return bool(self._effects.of(node)) or node in self._gained_effect
 
-    def _pays(self, producer: Map, reads: list[_Read], steps: int) -> bool:
+    def _pays(self, producer: Map, reads: list[Read], steps: int) -> bool:
         sites = {(read.around, read.indices, self._links.regions[read.node]) for read in reads}
         repeats = len(sites) - 1
-        if repeats and (steps * repeats > tuning.RECOMPUTE_STEPS or self._has_effect(producer)):
+        is_stencil = _is_elementwise(producer) and _are_in_one_nest(reads)
+        most = tuning.RECOMPUTE_STENCIL_STEPS if is_stencil else tuning.RECOMPUTE_STEPS
+        if repeats and (steps * repeats > most or self._has_effect(producer)):
             return False
         enclosing = self._links.around(producer)
         outside = [*dropwhile(lambda node: not isinstance(node, Map | Combining), enclosing)]
@@ -217,27 +215,10 @@ class _Planner:
         is_regular = cells >= tuning.TILE_LEAST_REDUCED_CELLS and not self._has_effect(producer)
         return is_regular and is_like_a_product(outside[-1], producer)
 
-    def _may_move(self, producer: Map, read: _Read, has_effect: bool) -> bool:
+    def _may_move(self, producer: Map, read: Read, has_effect: bool) -> bool:
         consumer = read.around[0] if read.around else read.node
         start, end = self._positions[producer], self._positions[consumer]
         if start.clocks_before != end.clocks_before or Effect.CLOCK in self._effects.of(consumer):
             return False
         between = end.effects_before - start.effects_before - bool(self._effects.of(producer))
         return not has_effect or (read.in_order and not between and not self._has_effect(consumer))
-
-
-def _at_most(around: tuple[Node, ...], extent: Poly) -> bool:
-    """Whether code inside these nodes runs no more than `extent` times."""
-    if any(isinstance(node, Loop) for node in around):
-        return False
-    extents = [node.extent for node in around if not isinstance(node, Switch)]
-    spare = (extent - Poly.product(extents)).constant
-    return not extents or (spare is not None and spare >= 0)
-
-
-def _visits_all(around: tuple[Node, ...], read: Index) -> bool:
-    if len(around) != 1 or isinstance(around[0], Switch | Loop):
-        return False
-    (consumer,) = around
-    index = consumer.regions[0].params[0]
-    return read.indices == (index,) and consumer.extent == read.array.type.shape[0]

@@ -18,12 +18,14 @@ def fuse_maps(program: Program) -> Program:
     if not program.holds(Map):
         return program
     effects, work = plan_effects(program), plan_work(program)
+    plans = {each.name: plan_fusion(each, effects, work) for each in program.callees_first()}
 
     def fused(function: Function) -> Function:
-        plan = plan_fusion(function, effects, work)
-        return _Fuser(function, plan.fused).function(function) if plan.fused else function
+        maps = plans[function.name].fused
+        return _Fuser(function, maps).function(function) if maps else function
 
-    return each_function(program, fused)
+    program = each_function(program, fused)
+    return fuse_maps(program) if any(plan.repeats_rows for plan in plans.values()) else program
 
 
 class _Fuser(Rebuilder):
