@@ -62,13 +62,13 @@ class SerialBody(Body):
         self.out.do(call(function, self.text(numbers), self.text(result), count))
 
     @contextmanager
-    def _each_offset(self, count: Poly) -> Iterator[str]:
+    def each_offset(self, count: Poly) -> Iterator[str]:
         at = self.names.fresh("at")
         with self.out.block(f"for (int64_t {at} = 0; {at} < {bare(self.size(count))}; ++{at})"):
             yield at
 
     def copy(self, target: str, source: str, count: Poly) -> None:
-        with self._each_offset(count) as at:
+        with self.each_offset(count) as at:
             self.store(target, at, self.load(source, at))
 
     def move(self, move: Move) -> None:
@@ -76,14 +76,14 @@ class SerialBody(Body):
         if not move.is_exchange:
             self.copy(target, source, move.target.type.count)
             return
-        with self._each_offset(move.target.type.count) as at:
+        with self.each_offset(move.target.type.count) as at:
             held = self.names.fresh("held")
             self.out.add(Let(move.target.type.scalar.cxx, held, self.load(target, at)))
             self.store(target, at, self.load(source, at))
             self.store(source, at, held)
 
     def poison(self, array: Value) -> None:
-        with self._each_offset(array.type.count) as at:
+        with self.each_offset(array.type.count) as at:
             scalar = array.type.scalar
             poison = expressions.literal(scalar, scalar.dtype.type(_POISON))
             self.store(self.text(array), at, poison)

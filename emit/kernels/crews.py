@@ -13,27 +13,28 @@ from mapal.emit.kernels.elements import combine_lambda, element_type, fields, pa
 from mapal.emit.kernels.kernel import Kernel
 from mapal.emit.kernels.pointwise import launch_or_fall_back
 from mapal.emit.kernels.scatter import atomic_slots
-from mapal.emit.schedules.crews import is_shared, operator_extent
-from mapal.emit.schedules.nest import Nest
+from mapal.emit.schedules.crews import Crews, operator_extent
 from mapal.ir import tuning
 from mapal.ir.analysis.placement import Step
+from mapal.ir.analysis.storage import Move
 from mapal.ir.nodes import Copy, Filter, Map, Node, Reduce, Region, Scatter, Sort, Value
+from mapal.ir.poly import Poly
 
 
-def launch_crews(host: Body, step: Step, nest: Nest) -> None:
+def launch_crews(host: Body, step: Step, schedule: Crews) -> None:
     """Rows that turn out to be short get a thread each after all."""
-    kernel = _CrewKernel(host, step, nest)
-    extents = dict.fromkeys(host.size(operator_extent(node)) for node in kernel.operators)
+    kernel = _CrewKernel(host, step, schedule)
+    extents = dict.fromkeys(host.size(operator_extent(node)) for node in schedule.operators)
     longest = call("longest", *extents)
-    words = f"operator inside has {tuning.CREW_LEAST_EXTENT} elements or more"
-    is_long = Condition(f"{longest} >= CREW_LEAST_EXTENT", f"an {words}", f"no {words}")
-    is_known = all(operator_extent(node).constant is not None for node in kernel.operators)
+    words = f"operator inside has {schedule.least} elements or more"
+    is_long = Condition(f"{longest} >= {schedule.least}", f"an {words}", f"no {words}")
+    is_known = all(operator_extent(node).constant is not None for node in schedule.operators)
     suits = [] if is_known else [is_long]
-    launch_or_fall_back(host, step, nest, suits, lambda: _launch(kernel, longest))
+    threads = call("crew_threads", longest, str(schedule.share))
+    launch_or_fall_back(host, step, schedule.nest, suits, lambda: _launch(kernel, threads))
 
 
-def _launch(kernel: _CrewKernel, longest: str) -> None:
-    threads = call("crew_threads", longest)
+def _launch(kernel: _CrewKernel, threads: str) -> None:
     blocks = kernel.write(threads)
     shared = call("longest", *dict.fromkeys(kernel.shared)) if kernel.shared else ""
     note = "A block for each element, whose threads share its operators."
@@ -43,14 +44,25 @@ def _launch(kernel: _CrewKernel, longest: str) -> None:
 class _CrewKernel(Kernel):
     rereads_results = True
 
-    def __init__(self, host: Body, step: Step, nest: Nest) -> None:
+    def __init__(self, host: Body, step: Step, schedule: Crews) -> None:
         super().__init__(host, step, "crews")
-        self._nest, self._cell = nest, self.names.fresh("cell")
-        self.operators = [node for node in nest.axes[-1].nodes if is_shared(node, self.plans)]
+        self._nest, self._cell = schedule.nest, self.names.fresh("cell")
+        self._operators = schedule.operators
         self.shared: list[str] = []  # the bytes that each operator claims
 
     def poison(self, array: Value) -> None:
         """One thread's poison could land on another's result."""
+
+    @contextmanager
+    def each_offset(self, count: Poly) -> Iterator[str]:
+        at = self.names.fresh("at")
+        with self.out.block(f"each_in_crew({bare(self.size(count))}, [&](int64_t {at})", ");"):
+            yield at
+
+    def move(self, move: Move) -> None:
+        self.out.do("__syncthreads()")
+        super().move(move)
+        self.out.do("__syncthreads()")
 
     def write(self, threads: str) -> str:
         """Gives the number of blocks."""
@@ -77,7 +89,7 @@ class _CrewKernel(Kernel):
         return blocks
 
     def node(self, node: Node) -> None:
-        if node not in self.operators:
+        if node not in self._operators:
             super().node(node)
             return
         self.out.do("__syncthreads()")
@@ -85,11 +97,8 @@ class _CrewKernel(Kernel):
             self.out.add(Declare("HeldTrap", held := self.names.fresh("held"), "{}"))
             self.out.do(f"traps.held = &{held}")
         match node:
-            case Copy(inputs=(source,)):
-                target, at = self.text(node.result), self.names.fresh("at")
-                head = f"each_in_crew({self.size(operator_extent(node))}, [&](int64_t {at})"
-                with self.out.block(head, ");"):
-                    self.store(target, at, self.load(self.text(source), at))
+            case Copy():
+                super().node(node)
             case Sort():
                 self._sort(node)
             case Map():

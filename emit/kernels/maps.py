@@ -24,7 +24,7 @@ from mapal.emit.kernels.tile_rows import launch_tiled_rows
 from mapal.emit.kernels.tiles import launch_tiled
 from mapal.emit.schedules.addresses import Addresses
 from mapal.emit.schedules.bundles import find_bundles
-from mapal.emit.schedules.crews import suits_a_crew
+from mapal.emit.schedules.crews import find_crews
 from mapal.emit.schedules.nest import Nest, find_nest
 from mapal.emit.schedules.patches import find_patches
 from mapal.emit.schedules.shelves import find_shelves
@@ -63,20 +63,23 @@ def _launch_untiled(host: Body, step: Step, nest: Nest, addresses: Addresses) ->
     is_regular = regular.innermost is nest.innermost
     is_scalar = is_regular and not plans.work.of(*nest.body.nodes).makes_arrays
     is_pure = not plans.effects.of(node)
-    if is_pure and is_scalar and (patched := find_patches(nest, addresses, plans)):
-        launch_patches(host, step, patched)
-    elif is_pure and (bundles := find_bundles(nest, addresses, plans)):
+    shelves = find_shelves(nest, addresses, plans) if is_regular else None
+    if is_pure and (bundles := find_bundles(nest, addresses, plans)):
         launch_bundles(host, step, bundles)
-    elif is_regular and (shelves := find_shelves(nest, addresses, plans)):
+    elif is_pure and is_scalar and (patched := find_patches(nest, addresses, plans)):
+        launch_patches(host, step, patched)
+    elif shelves and not shelves.are_whole_sectors:
         launch_shelves(host, step, shelves)
     elif teams := find_teams(regular, addresses, plans):
         launch_teams(host, step, teams)
     elif is_scalar and (strips := find_strips(nest, addresses, plans)):
         launch_strips(host, step, strips)
-    elif is_regular and suits_a_crew(nest, plans):
-        launch_crews(host, step, nest)
+    elif is_regular and (crews := find_crews(nest, addresses, plans)):
+        launch_crews(host, step, crews)
     elif is_pure and (fold := nest.long_fold(plans)):
         launch_folds(host, step, nest, fold, addresses)
+    elif shelves:
+        launch_shelves(host, step, shelves)
     else:
         launch_pointwise(host, step, nest)
 

@@ -6,7 +6,7 @@ from mapal.emit import expressions
 from mapal.emit.body import Body
 from mapal.emit.code import Let, call
 from mapal.emit.kernels.kernel import Kernel
-from mapal.emit.schedules.shelves import Shelves
+from mapal.emit.schedules.shelves import Shelves, pitch
 from mapal.ir import tuning
 from mapal.ir.analysis.placement import Step
 from mapal.ir.nodes import Value
@@ -46,5 +46,5 @@ def launch_shelves(host: Body, step: Step, schedule: Shelves) -> None:
 
 def _shelf(kernel: Kernel, array: Value, row: Value) -> str:
     name = kernel.names.fresh(f"{kernel.text(array)}_shelf")
-    kernel.out.do(f"__shared__ Shelf<{row.type.scalar.cxx}, {row.type.count}> {name}")
+    kernel.out.do(f"__shared__ Shelf<{row.type.scalar.cxx}, {row.type.count}, {pitch(row)}> {name}")
     return name

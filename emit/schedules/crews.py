@@ -1,33 +1,70 @@
 """A nest of maps with a block for each element, whose threads share the operators within it.
 
-Unlike a team, a crew passes arrays through memory, so it can sort, scatter and filter.
+Unlike a team, a crew passes arrays through memory, so it can sort, scatter and filter. Its
+operators may stand within guards and loops too.
 """
 
 from __future__ import annotations
 
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from mapal.emit.schedules.addresses import Addresses
 from mapal.emit.schedules.nest import Nest
+from mapal.emit.schedules.sweeps import find_sweeps
 from mapal.ir import tuning
 from mapal.ir.analysis.effects import Effect
 from mapal.ir.analysis.operators import padded_bytes
 from mapal.ir.analysis.plans import Plans
 from mapal.ir.analysis.work import estimate
-from mapal.ir.nodes import Copy, Filter, Map, Node, Reduce, Scatter, Sort
+from mapal.ir.nodes import Copy, Filter, Fold, Loop, Map, Node, Reduce, Scatter, Sort, Switch
 from mapal.ir.poly import Poly
 
 
-def suits_a_crew(nest: Nest, plans: Plans) -> bool:
-    nodes = nest.axes[-1].nodes
-    operators = [node for node in nodes if is_shared(node, plans)]
+@dataclass(frozen=True, slots=True)
+class Crews:
+    nest: Nest
+    operators: tuple[Node, ...]  # those that the threads share. All of them do the rest
+    least: int  # elements of the longest operator, below which a thread does a cell faster
+    share: int  # of those for each thread
+
+
+def find_crews(nest: Nest, addresses: Addresses, plans: Plans) -> Crews | None:
+    nodes, cell = list(_parts(nest.body.nodes, plans)), addresses.symbol(nest.axes[-1].index)
+    operators = tuple(node for node in nodes if _is_shared(node, plans))
     others = plans.work.of(*(node for node in nodes if node not in operators))
-    needed = (node for node in operators if isinstance(node, Sort | Scatter | Filter))
-    return (
-        any(estimate(operator_extent(node)) >= tuning.CREW_LEAST_EXTENT for node in needed)
-        and not (others.makes_arrays or others.steps > tuning.LAUNCH_STEPS)
-        and Effect.DIVERGE not in plans.effects.of(*nodes)  # a later row could hide a trap
-    )
+    # Rows take turns, so one that never ends could keep an earlier one's trap waiting.
+    may_hide_trap = Effect.TRAP | Effect.DIVERGE in plans.effects.of(*nest.nodes)
+    if may_hide_trap or others.makes_arrays or others.steps > tuning.LAUNCH_STEPS:
+        return None
+    if any(isinstance(node, Sort | Scatter | Filter) and _is_long(node) for node in operators):
+        return Crews(nest, operators, tuning.CREW_LEAST_EXTENT, tuning.CREW_SHARE)
+
+    def goes_along_its_row(operator: Node) -> bool:
+        sweeps = find_sweeps(operator, addresses, plans).values() if operator.regions else ()
+        is_own = any(s.is_contiguous and addresses.moves_with(s.start, cell) for s in sweeps)
+        return is_own or isinstance(operator, Copy)
+
+    least = tuning.CREW_PLAIN_LEAST_EXTENT
+    suits = any(_is_long(node, least) and goes_along_its_row(node) for node in operators)
+    return Crews(nest, operators, least, tuning.CREW_PLAIN_SHARE) if suits else None
 
 
-def is_shared(node: Node, plans: Plans) -> bool:
+def _parts(nodes: Sequence[Node], plans: Plans) -> Iterator[Node]:
+    """Those within guards and loops too, since all threads take the same way through them."""
+    for node in nodes:
+        gives_arrays = any(value.is_array for value in node.results)
+        is_open = isinstance(node, Switch) or (isinstance(node, Fold | Loop) and not gives_arrays)
+        inside = [p for region in node.regions * is_open for p in _parts(region.nodes, plans)]
+        has_operator = any(_is_shared(part, plans) and _is_long(part) for part in inside)
+        yield from inside if has_operator else [node]
+
+
+def _is_long(operator: Node, least: int = tuning.CREW_LEAST_EXTENT) -> bool:
+    return estimate(operator_extent(operator)) >= least
+
+
+def _is_shared(node: Node, plans: Plans) -> bool:
     values = [value for region in node.regions for value in region.results]
     inside = plans.work.of(*(inner for region in node.regions for inner in region.nodes))
     return (

@@ -18,6 +18,13 @@ from mapal.ir.nodes import Index, Value
 class Shelves:
     nest: Nest
     rows: Mapping[Index, Value]  # the reads of a cell's own row or scalar, each with its array
+    are_whole_sectors: bool  # some rows are, and so other schedules can read them well too
+
+
+def pitch(row: Value) -> int:
+    """How many elements apart such rows lie on a shelf, so that they start on different banks."""
+    gap = 0 if estimated_bytes(row) % tuning.SHELF_CROWDED_BYTES else tuning.WIDEST_ACCESS
+    return estimate(row.type.count) + gap // row.type.scalar.bytes
 
 
 def find_shelves(whole: Nest, addresses: Addresses, plans: Plans) -> Shelves | None:
@@ -31,9 +38,9 @@ def find_shelves(whole: Nest, addresses: Addresses, plans: Plans) -> Shelves | N
     sizes = [*map(estimated_bytes, shelved)]
     suits = (
         max(sizes) >= tuning.SHELF_LEAST_BYTES
-        and all(size % tuning.SHELF_CROWDED_BYTES for size in sizes)
-        and sum(sizes) <= tuning.SHELF_BYTES
+        and sum(pitch(value) * value.type.scalar.bytes for value in shelved) <= tuning.SHELF_BYTES
         and all(estimate(value.type.count) <= tuning.SHELF_MOST_WIDTH for value in shelved)
         and plans.work.of(*nest.nodes).steps <= tuning.SHELF_STEPS
     )
-    return Shelves(nest, rows) if suits else None
+    are_whole_sectors = not all(size % tuning.SHELF_CROWDED_BYTES for size in sizes)
+    return Shelves(nest, rows, are_whole_sectors) if suits else None

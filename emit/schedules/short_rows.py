@@ -30,11 +30,15 @@ def find_short_rows(
     return rows if _reads_little_else(nest, rows, addresses) else None
 
 
-def _own_rows(nest: Nest, addresses: Addresses) -> dict[Index, Value]:
+def _position(nest: Nest, addresses: Addresses) -> Poly:
     position = Poly()
     for axis in nest.axes:
         position = position * axis.extent + Poly.of(addresses.symbol(axis.index))
-    rows = {}
+    return position
+
+
+def _own_rows(nest: Nest, addresses: Addresses) -> dict[Index, Value]:
+    position, rows = _position(nest, addresses), {}
     for read in (node for node in nest.body.nodes if isinstance(node, Index)):
         (array, offset), width = addresses.locate(read), read.result.type.count
         if array in addresses.captured and width.constant and offset == position * width:
@@ -43,7 +47,13 @@ def _own_rows(nest: Nest, addresses: Addresses) -> dict[Index, Value]:
 
 
 def _reads_little_else(nest: Nest, rows: Mapping[Index, Value], addresses: Addresses) -> bool:
-    """With its rows far from its neighbours', a thread would read any other array slowly."""
+    """With its rows far from its neighbours', a thread would read most other arrays slowly."""
+
+    def is_own_place(offset: Poly) -> bool:
+        """In one of several planes, where neighbouring threads still read neighbours."""
+        plane = offset - _position(nest, addresses)
+        return plane.divided_by(nest.cells) is not None and not addresses.moves_with(plane, cell)
+
     held, cell = {read.result for read in rows}, addresses.symbol(nest.axes[-1].index)
     for node in walk(nest.body.nodes):
         if isinstance(node, Index) and node.array in held:
@@ -52,5 +62,6 @@ def _reads_little_else(nest: Nest, rows: Mapping[Index, Value], addresses: Addre
         access.node.result in held
         or estimated_bytes(access.array) <= tuning.SHORT_TABLE_BYTES
         or not addresses.moves_with(access.offset, cell)
+        or is_own_place(access.offset)
         for access in addresses.of(nest.body.walk())
     )

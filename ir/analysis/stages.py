@@ -7,7 +7,13 @@ from typing import TypeAlias
 
 from mapal.ir import tuning
 from mapal.ir.analysis.effects import EffectPlan
-from mapal.ir.analysis.nests import REPEATABLE, covers, is_like_a_product, is_worth_storing
+from mapal.ir.analysis.nests import (
+    REPEATABLE,
+    closing_map,
+    covers,
+    is_like_a_product,
+    is_worth_storing,
+)
 from mapal.ir.analysis.products import is_large_product, product_levels
 from mapal.ir.analysis.rows import is_spread, own_reads, suits_a_team
 from mapal.ir.analysis.work import WorkPlan, estimated_bytes
@@ -74,16 +80,20 @@ class _Planner:
     def _gains(self, node: Node, stages: Sequence[Sequence[Node]], alone: Sequence[Node]) -> bool:
         if any(map(is_large_product, alone)):
             return len(product_levels(node)) == 1
-        if len(stages) < 2:
+        staged = {value for stage in stages for inner in stage for value in inner.results}
+        if len(stages) + (not staged.issuperset(node.body.results)) < 2:
             return False
         if self._tiled.intersection(alone):
             return True
         if any(map(self._wants_a_launch, alone)):
-            return not self._work.of(*node.body.nodes[:-1]).is_light  # or a nest repeats them
+            is_nest = closing_map(node.body, in_order=False) is not None  # it repeats light work
+            return not (is_nest and self._work.of(*node.body.nodes[:-1]).is_light)
         body, makers = node.body, [n for n in node.body.nodes if self._work.of(n).makes_arrays]
-        return all(
-            is_spread(maker, self._program) and _is_large(maker) for maker in makers
-        ) and not suits_a_team(body, self._program, self._effects, self._work)
+        return (
+            all(is_spread(maker, self._program) for maker in makers)
+            and any(map(_is_large, makers))
+            and not suits_a_team(body, self._program, self._effects, self._work)
+        )
 
     def _wants_a_launch(self, node: Node) -> bool:
         """Whether it is a map with a schedule of its own: a nest, or one whose elements loop."""

@@ -31,6 +31,7 @@ from mapal.ir.rewrite.launches.vectors import write_out_vectors
 from mapal.ir.rewrite.launches.versions import version_by_size
 from mapal.ir.rewrite.loops import recognise_folds, recognise_maps
 from mapal.ir.rewrite.simplify import simplify
+from mapal.ir.rewrite.spread import spread_rows
 from mapal.ir.rewrite.trees import regroup_exact_folds
 from mapal.ir.rewrite.truths import take_truths_as_bytes
 
@@ -52,6 +53,7 @@ ROUND: tuple[Rewrite, ...] = (
     fuse_maps,
     spell_digits,
     sink_guards,
+    spread_rows,
     remove_proved_checks,
     hoist_invariants,
 )

@@ -3,14 +3,14 @@
 
 // piece: crew_threads crews_for
 #include <algorithm>
-// `extent` is the longest of the operators'.
-inline int crew_threads(int64_t extent) {
-  return int(std::clamp<int64_t>(power_of_two_above(extent / CREW_SHARE), 32, CREW_MOST_THREADS));
+// `extent` is the longest of the operators', and each thread should have a `share` of it.
+inline int crew_threads(int64_t extent, int share) {
+  return int(std::clamp<int64_t>(power_of_two_above(extent / share), 32, CREW_MOST_THREADS));
 }
 
 // Crews that need a frame of the arena are only enough to fill a GPU, or about 1 GiB.
 inline int64_t crews_for(int64_t cells, int threads, Bytes frame) {
-  if (frame.count == 0) return std::min<int64_t>(cells, INT32_MAX);
+  if (frame.count == 0) return std::min<int64_t>(cells, CREW_MOST_BLOCKS);
   return std::min({cells, int64_t((1 << 18) / threads), int64_t((1 << 30) / frame.count + 1)});
 }
 
@@ -42,36 +42,26 @@ __device__ inline bool crew_has_trapped(Traps& traps, int64_t cell) {
 }
 
 // piece: reduce_in_crew
-// Every thread gets the result.
+// Each warp takes an aligned power of two of the elements, and every thread gets the result.
 template <class T, class Element, class Combine>
 __device__ __forceinline__ T reduce_in_crew(T first_value, int64_t extent, Element element,
                                             Combine combine) {
-  constexpr int length = 4;
   __shared__ T of_warp[32];
-  const int size = length * blockDim.x, own = length * threadIdx.x, lane = threadIdx.x % 32;
-  const int64_t tiles = ceil_div(extent, size);
-  T subtrees[32] = {first_value};
-  int depth = 1;
-  for (int64_t tile = 0; tile < tiles; ++tile) {
-    const int count = at_most(extent - tile * size, size);
-    Run<T, length> run = {};
-#pragma unroll
-    for (int n = 0; n < length; ++n) {
-      if (own + n < count) run.at[n] = element(tile * size + own + n);
-    }
-    T tree = register_tree(run, 1, count - own, combine);
-    tree = shuffle_tree<32>(tree, length, count - (own - length * lane), combine);
-    if (lane == 0) of_warp[threadIdx.x / 32] = tree;
-    __syncthreads();
-    tree = of_warp[lane & (blockDim.x / 32 - 1)];
-    tree = from_lane(shuffle_tree<32>(tree, 32 * length, count, combine), 0);
-    for (int joins = subtrees_to_join(tile, tiles, depth); joins > 0; --joins) {
-      tree = combine(subtrees[--depth], tree);
-    }
-    subtrees[depth++] = tree;
-    __syncthreads();
+  if (extent <= 0) return first_value;
+  const Lanes<Share<sizeof(T) <= WIDEST_ACCESS ? 2 : 1, 4>, true> lanes{32, ~0u};
+  const int warp = threadIdx.x / 32, warps = blockDim.x / 32;
+  const int64_t all = int64_t(1) << (32 - leading_zeros(uint32_t(extent - 1)));
+  const int64_t room = longest(all >> count_ones(warps - 1), lanes.tile_size());
+  if (const int64_t left = extent - warp * room; left > 0) {
+    const int64_t count = left < room ? left : room;
+    const T tree = lanes.template tree<false>(warp * room, count, each_of(element), combine);
+    if (lanes.lane() == 0) of_warp[warp] = tree;
   }
-  return subtrees[0];
+  __syncthreads();
+  const int busy = int((extent - 1) >> count_ones(room - 1)) + 1;
+  T tree = of_warp[lanes.lane() < busy ? lanes.lane() : 0];
+  if (busy > 1) tree = from_lane(shuffle_tree<CREW_MOST_THREADS / 32>(tree, 1, busy, combine), 0);
+  return combine(first_value, tree);
 }
 
 // piece: filter_in_crew

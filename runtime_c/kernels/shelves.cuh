@@ -2,15 +2,17 @@
 // block lie together in memory, so it moves them as one piece, and each thread works on its own.
 
 // piece: Shelf
-// Shared memory for a row of `width` elements from each thread.
-template <class T, int width>
+// Shared memory for a row of `width` elements from each thread. Rows are `pitch` elements apart;
+// if that leaves a gap, both are whole pieces.
+template <class T, int width, int pitch>
 struct alignas(WIDEST_ACCESS) Shelf {
   static constexpr int size = SHELF_THREADS * width, length = WIDEST_ACCESS / sizeof(T);
   using Piece = Run<T, length>;
 
-  T at[size];
+  T at[SHELF_THREADS * pitch];
 
-  __device__ T* row() { return at + threadIdx.x * width; }
+  __device__ T* row() { return at + threadIdx.x * pitch; }
+  __device__ T* place(unsigned n) { return at + (n + n / width * (pitch - width)); }
 
   // Starts to copy the block's rows from an array that has so many `rows` in all.
   __device__ __forceinline__ void fill(const T* array, int64_t rows) {
@@ -35,10 +37,10 @@ struct alignas(WIDEST_ACCESS) Shelf {
 #pragma unroll
       for (int n = 0; n < size; n += SHELF_THREADS * length) {
         const int own = n + thread * length;
-        if (own < size) wide(reinterpret_cast<Piece*>(at + own), array + own);
+        if (own < size) wide(reinterpret_cast<Piece*>(place(own)), array + own);
       }
     } else {
-      for (int own = thread; own < count; own += SHELF_THREADS) one(at + own, array + own);
+      for (int own = thread; own < count; own += SHELF_THREADS) one(place(own), array + own);
     }
   }
 };

@@ -21,10 +21,13 @@ pub fn looked_up<N>(ps: [[u8; 2]; N], table: [i16; 256]) -> [[i16; 2]; N] {
 }
 pub fn eights<N>(xs: [[f32; 8]; N]) -> [[f32; 8]; N] { xs -> map { x -> sort(x) } }
 pub fn turned<N>(ms: [[[i32; 3]; 3]; N]) -> [[[i32; 3]; 3]; N] { ms -> map { m -> transpose(m) } }
+pub fn woven<N>(planes: [[u8; N]; 3]) -> [[u8; 3]; N] { transpose(planes) }
 """
 
 APART = """
-pub fn woven<N>(planes: [[u8; N]; 3]) -> [[u8; 3]; N] { transpose(planes) }
+pub fn mirrored<N>(planes: [[u8; N]; 3]) -> [[u8; 3]; N] {
+    [0..N] -> map { j -> planes -> map { plane -> plane[N - 1 - j] } }
+}
 pub fn checked<N>(ps: [[i32; 3]; N]) -> [[i32; 3]; N] { ps -> map { p -> p -> map { x -> 9 / x } } }
 pub fn fours<N>(ps: [[f32; 4]; N]) -> [[f32; 4]; N] { ps -> map { p -> p -> map { x -> -x } } }
 """
@@ -70,10 +73,11 @@ def test_short_rows(build, n):
     built.check("looked_up", random("u1", n, 2), random("i2", 256))
     built.check("eights", random("f4", n, 8))
     built.check("turned", random("i4", n, 3, 3))
+    built.check("woven", random("u1", 3, n))
 
 
 def test_bundles_take_only_rows_that_lie_together_and_are_odd(optimised):
-    assert [kernels(source).count("in_bundle<") for source in (BUNDLED, APART)] == [4, 0]
+    assert [kernels(source).count("in_bundle<") for source in (BUNDLED, APART)] == [5, 0]
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""Sorts, scatters and filters inside a map, with a block for each row."""
+"""Sorts, scatters, filters and guarded operators inside a map, with a block for each row."""
 
 import numpy as np
 import pytest
@@ -38,3 +38,60 @@ def test_rows(build, m, n):
     build(ROWS).check("kept", a)
     for slots in (200, 250, 12301):  # too few, enough, and too many for shared memory
         build(ROWS).check("tallies", bins, random("i4", slots))
+
+
+CONTROLLED = """
+fn mix<N>(xs: [f32; N]) -> f32 { (0.25, xs) -> reduce { a, b -> a * 0.75 - b } }
+pub fn guarded<M, N>(a: [[f32; N]; M], ks: [i32; M]) -> [f32; M] {
+    zip(a, ks) -> map { (row, k) -> k % 2 == 0 -> { -true-> mix(row); -false-> 1.0; } }
+}
+pub fn scaled<M, N>(a: [[f32; N]; M], ks: [i32; M]) -> [[f32; N]; M] {
+    zip(a, ks) -> map { (row, k) -> k % 2 == 0 -> {
+        -true-> { mix(row) -> total; row -> map { x -> x * total } }
+        -false-> row;
+    } }
+}
+pub fn swapped<M, N>(a: [[f32; N]; M], ks: [i32; M]) -> [([f32; N], [f32; N], f32); M] {
+    zip(a, ks) -> map { (row, k) ->
+        row -> map { x -> x * x } -> squares;
+        (sort(row), sort(squares)) -> (p, q);
+        k % 2 == 0 -> { -true-> (p, q, mix(row)); -false-> (q, p, 0.0); }
+    }
+}
+pub fn halved<M, N>(a: [[f32; N]; M], ks: [i32; M]) -> [f32; M] {
+    a -> map { row ->
+        (0.0, [0..3]) -> fold { level, _ -> row -> map { x -> x - level } -> mix }
+    }
+}
+pub fn searched<M, N>(a: [[f32; N]; M], ks: [i32; M]) -> [f32; M] {
+    a -> map { row ->
+        mut level <- 0.01;
+        loop {
+            row -> map { x -> x > level } -> any -> {
+                -true-> { level * 3.0 -> level; -> loop; }
+                -false-> {}
+            }
+        }
+        level
+    }
+}
+pub fn checked<M, N>(a: [[f32; N]; M], ks: [i32; M]) -> [f32; M] {
+    zip(a, ks) -> map { (row, k) -> k % 2 == 0 -> {
+        -true-> enumerate(row) -> map { (j, x) -> x * row[j + k / 2 * (j % 2)] } -> mix;
+        -false-> 1.0;
+    } }
+}
+"""
+
+
+def test_operators_within_guards_and_loops_are_shared_too():
+    assert kernels(CONTROLLED).count("A block for each element") == 6
+
+
+@pytest.mark.parametrize("optimised", [True])
+@pytest.mark.parametrize("n", [0, 127, 128, 257, 2049, 20_001])
+def test_guards_and_loops(build, n):
+    a, ks = random("f4", 4, n), np.array([1, 0, 3, 0], "i4")
+    for name in ("guarded", "scaled", "swapped", "halved", "searched", "checked"):
+        build(CONTROLLED).check(name, a, ks)
+    build(CONTROLLED).check("checked", a, np.array([1, 40, 2, 90], "i4"))

@@ -1,5 +1,7 @@
 """Maps over short odd rows, which pass through shared memory, give the oracle's bits."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -34,6 +36,12 @@ pub fn quotients<M>(rows: [[i32; 35]; M]) -> [[i32; 35]; M] {
         row -> map { x -> total / (x - 1) }
     }
 }
+pub fn spaced<M>(rows: [[f32; 40]; M], keys: [[u8; 32]; M]) -> [[f32; 40]; M] {
+    zip(rows, keys) -> map { (row, key) ->
+        row -> scan { a, b -> a * 0.5 - b } -> running;
+        [0..40] -> map { j -> running[key[j % 32] % 40] }
+    }
+}
 """
 
 APART = """
@@ -55,6 +63,7 @@ def test_short_odd_rows(build, m):
     built.check("shares", random("f4", m, 33))
     built.check("several", random("u1", 3, m, 37), random("f8", 3, m, 5), random("u1", 3))
     built.check("quotients", random("i4", m, 35) + 2)
+    built.check("spaced", random("f4", m, 40), random("u1", m, 32))
 
 
 def test_the_first_trap_of_the_lowest_row_wins(build):
@@ -86,8 +95,8 @@ def test_no_row_is_fetched_before_the_check_that_it_exists(build):
         built.check("first", random("f4", 0, many, 11)),
     ]
     assert all(isinstance(run.outcome, Trapped) for run in runs)
-    assert "Shelf<" not in kernels(source)
+    assert re.findall(r"(\w+)_shelf.fill", kernels(source)) == ["a"]  # that of `scalars`
 
 
-def test_shelves_take_only_short_odd_rows_that_lie_together():
-    assert [kernels(text).count("await_block_copies()") for text in (SHELVED, APART)] == [4, 0]
+def test_shelves_take_only_short_rows_that_lie_together_and_suit_no_team():
+    assert [kernels(text).count("await_block_copies()") for text in (SHELVED, APART)] == [5, 0]

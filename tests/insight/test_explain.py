@@ -166,7 +166,7 @@ def test_what_the_compiler_made_up_has_the_sources_words(explain):
     entry, consumer = explain(source)["functions"]
     assert entry["steps"][0]["calls"] == consumer["name"] == "f (its stream on line 1)"
     fused = all_of("fused", explain(ROOT / "examples/palette/palette.mapal"))
-    assert {each["name"] for each in fused} == {"", "singles"}
+    assert {each["name"] for each in fused} == {"", "mean", "singles"}
 
 
 def test_a_check_that_only_level_0_keeps_is_not_blamed_on_the_program(explain):

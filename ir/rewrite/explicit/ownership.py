@@ -121,9 +121,15 @@ def _own(region: Region, owned: set[Value], uses: LastUsePlan, owner: Node | Non
             owned.update(node.results)
     if isinstance(owner, Scatter):
         return out.finish(*region.results)
-    if isinstance(owner, Map) and len(region.results) == 1 and region.results[0] not in owned:
-        return out.finish(_cell_by_cell(out, region.results[0]))
-    return out.finish(*[take(value, is_free=True) for value in region.results])
+
+    def give(value: Value) -> Value:
+        """Threads can share out a map that is a cell's only result, or is a row of scalars."""
+        is_shared = len(region.results) == 1 or len(value.type.shape) == 1
+        if isinstance(owner, Map) and is_shared and value not in owned:
+            return _cell_by_cell(out, value)
+        return take(value, is_free=True)
+
+    return out.finish(*map(give, region.results))
 
 
 def _cell_by_cell(out: Builder, array: Value) -> Value:

@@ -1,7 +1,7 @@
 """Checks that depend on one index of a nest are a map of their own, which runs before it.
 
 The first trap is the same if no loop around them is empty. What remains cannot trap, so a product
-with gathered rows, columns or steps can be tiled like any other.
+with gathered rows, columns or steps can be tiled like any other, and gathered planes move in runs.
 """
 
 from __future__ import annotations
@@ -35,16 +35,18 @@ def check_before_nests(program: Program) -> Program:
     effects = plan_effects(program)
 
     def checked(function: Function) -> Function:
-        nests = (node for node in outermost_maps(function.body) if _is_product(node))
+        nests = (node for node in outermost_maps(function.body) if _gains(node))
         plans = {node: plan for node in nests if (plan := _plan(node, effects))}
         return _Checker(plans).function(function) if plans else function
 
     return each_function(program, checked)
 
 
-def _is_product(outer: Node) -> bool:
+def _gains(outer: Node) -> bool:
     *above, inner = levels_of(outer)
-    return bool(above) and any(isinstance(node, Fold | Reduce) for node in inner.body.nodes)
+    is_product = bool(above) and any(isinstance(node, Fold | Reduce) for node in inner.body.nodes)
+    is_plain = all(isinstance(node, Map | REPEATABLE | _CHECK) for node in outer.body.walk())
+    return is_product or (is_plain and any(len(array.type.shape) > 2 for array in outer.results))
 
 
 def _plan(outer: Node, effects: EffectPlan) -> _Checks | None:
