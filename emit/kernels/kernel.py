@@ -57,6 +57,7 @@ class Kernel(DeviceBody):
         self.has_traps = self.routine.takes_traps(self.plans.effects.of(*step.nodes))
         self.cells: dict[Value, str] = {}  # where the scalar outputs go
         self.staged: dict[Node, str] = {}  # reads that the schedule has made already
+        self.row_divisions: set[Node] = set()  # of many elements by one divisor
         self.lanes: Value | None = None  # the index in which neighbouring threads differ
         self.lookahead_bytes = tuning.LOOKAHEAD_BYTES
         self.proviso = ""  # a variable that a failed check clears, so that nothing is read
@@ -105,7 +106,9 @@ class Kernel(DeviceBody):
         return self.parameter(type_, wish, self.host.pointers[buffer])
 
     def node(self, node: Node) -> None:
-        if node not in self.staged:
+        if node in self.row_divisions:
+            self.define(node.result, call("divide_row", *map(self.text, node.inputs)))
+        elif node not in self.staged:
             if not (isinstance(node, Fold) and fold_with_lookahead(self, node)):
                 super().node(node)
         elif self.staged[node].isidentifier():

@@ -16,6 +16,7 @@ from mapal.emit.schedules.sweeps import Sweep
 from mapal.emit.schedules.teams import Operand, Teams
 from mapal.ir import tuning
 from mapal.ir.analysis.effects import Effect
+from mapal.ir.analysis.links import makers_of
 from mapal.ir.analysis.operators import is_orderless
 from mapal.ir.analysis.placement import Step
 from mapal.ir.nodes import (
@@ -23,6 +24,7 @@ from mapal.ir.nodes import (
     Call,
     CheckDivisor,
     CheckIndex,
+    Constant,
     Index,
     Map,
     Node,
@@ -35,6 +37,7 @@ from mapal.ir.nodes import (
     Value,
 )
 from mapal.ir.poly import Poly
+from mapal.ir.types import Scalar
 
 
 def launch_teams(host: Body, step: Step, schedule: Teams) -> None:
@@ -116,6 +119,16 @@ def _plan(host: Body, schedule: Teams) -> str:
     numbers = (schedule.slots, schedule.length, schedule.least, schedule.most, joins)
     longest = call("longest", extent, *others) if others else extent
     return call("Teams", cells, longest, *map(str, numbers), _traits(*schedule.traits))
+
+
+def _row_divisions(element: Region) -> Iterator[Node]:
+    """Those of `f32` by something that the cell has computed, such as the row's sum."""
+    own = makers_of(element.nodes)
+    for node in element.nodes:
+        if isinstance(node, Prim) and (node.op, node.result.type.scalar) == ("div", Scalar.F32):
+            _, divisor = node.inputs
+            if not (divisor in own or isinstance(divisor, Constant)):
+                yield node
 
 
 class _TeamWriter:
@@ -223,6 +236,7 @@ class _TeamWriter:
         for read, (source, pattern) in reads.items():
             if region.nodes == (read,) and region.results == read.results and pattern == "{}":
                 return source
+        kernel.row_divisions.update(_row_divisions(region))
         name = kernel.names.fresh(node.results[0].name * isinstance(node, Map), "elements")
         type_, kernel.give_up = element_type(region.results), "return {}"
         opening = f"{'' if self._is_used(node) else '[[maybe_unused]] '}const auto {name} = "

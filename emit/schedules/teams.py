@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
-from mapal.emit.schedules.addresses import Addresses
+from mapal.emit.schedules.addresses import Access, Addresses
 from mapal.emit.schedules.nest import Nest
 from mapal.emit.schedules.powers import power_of_two_within
 from mapal.emit.schedules.sweeps import Sweep, bytes_per_step, find_sweeps
@@ -18,7 +18,7 @@ from mapal.ir.analysis.operators import padded_bytes
 from mapal.ir.analysis.plans import Plans
 from mapal.ir.analysis.rows import is_spread, own_reads, suits_a_team
 from mapal.ir.analysis.work import estimate
-from mapal.ir.nodes import Fold, Index, Map, Node, Region, Scan, StreamCall, Value
+from mapal.ir.nodes import Fold, Index, Map, Node, Region, Scan, StreamCall, Value, walk
 from mapal.ir.poly import Poly, Symbol
 
 # What an element reads at its own index: memory, or an array that the cell has made.
@@ -76,6 +76,12 @@ def _teams(nest: Nest, addresses: Addresses, plans: Plans) -> Teams | None:
 
     cell = addresses.symbol(nest.axes[-1].index)
     private = [sweep for sweep in passes if addresses.moves_with(sweep.start, cell)]
+    gathers = [
+        access
+        for node in operators
+        for access in addresses.of(walk([node]))
+        if access.node not in sweeps[node] and _is_abreast(access.offset, cell)
+    ]
     is_short = all(estimate(node.sizes[0]) <= tuning.UNROLLED_STEPS for node in operators)
     if is_short and not (stored or made or any(sweep.is_contiguous for sweep in private)):
         return None  # one thread does it as well, and with less code
@@ -86,7 +92,7 @@ def _teams(nest: Nest, addresses: Addresses, plans: Plans) -> Teams | None:
         _suits_broadcasts(element, sweeps[node].values(), plans)
         for node, element in zip(operators, elements, strict=True)
     )
-    is_across = has_room and (searches or _are_columns(private, cell, addresses))
+    is_across = has_room and (searches or _are_columns(private, gathers, cell))
     rereads = bool(reread or made) and not is_across
     traits = {
         "rereads": rereads,
@@ -139,11 +145,18 @@ def _suits_broadcasts(element: Region, sweeps: Collection[Sweep], plans: Plans) 
     return element.holds(Fold) or any(is_heavy or not sweep.is_contiguous for sweep in sweeps)
 
 
-def _are_columns(private: Sequence[Sweep], cell: Symbol, addresses: Addresses) -> bool:
-    """Whether more of these sweeps lie side by side than are contiguous."""
-    abreast = [s for s in private if (s.start.linear_in(cell) or [Poly()])[0] == Poly.of(1)]
-    along = [s for s in private if s.is_contiguous]
-    return bytes_per_step(s for s in abreast if not s.is_contiguous) > bytes_per_step(along)
+def _is_abreast(offset: Poly, cell: Symbol) -> bool:
+    """Whether neighbouring cells read neighbours."""
+    return (offset.linear_in(cell) or [Poly()])[0] == Poly.of(1)
+
+
+def _are_columns(private: Sequence[Sweep], gathers: Sequence[Access], cell: Symbol) -> bool:
+    """Whether more of what a cell reads lies beside its neighbours' than is contiguous."""
+    abreast = bytes_per_step(
+        s for s in private if _is_abreast(s.start, cell) and not s.is_contiguous
+    )
+    abreast += sum(access.array.type.scalar.bytes for access in gathers)
+    return abreast > bytes_per_step(sweep for sweep in private if sweep.is_contiguous)
 
 
 def _fills_a_block(operators: Sequence[Node], share: int) -> bool:

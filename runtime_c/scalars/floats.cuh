@@ -201,6 +201,16 @@ __host__ __device__ inline T inverse(T a) {
 #endif
 }
 
+// piece: divide_row
+// `divide`, for one `b` and many `a`, which a mask may have made 0. The GPU's division is slow for
+// those, so they take their sign, or NaN, from another quotient that is never infinite.
+template <class T>
+__host__ __device__ inline T divide_row(T a, T b) {
+  const bool is_zero = equal(a, T(0));
+  const T quotient = divide(is_zero ? minimum(float_abs(b), T(1)) : a, b);
+  return is_zero ? mul(a, quotient) : quotient;
+}
+
 // piece: limit_magnitude
 // `a`, clamped between `-|bound|` and `|bound|`.
 template <class T>

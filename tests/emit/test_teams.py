@@ -263,3 +263,28 @@ def test_teams_and_lookahead_are_chosen():
     assert (text.count("Team<"), text.count("Teams::columns"), text.count("in_order<")) == (6, 2, 5)
     assert text.count("in_convoy<") == 2
     assert [kernels(FOLDS).count(f"in_{kind}<") for kind in ("convoy", "rota")] == [1, 2]
+
+
+@pytest.mark.parametrize("optimised", [True])
+def test_a_row_with_zeros_is_divided_by_any_number(build):
+    source = """
+    pub fn f<M, N>(a: [[f32; N]; M], divisors: [f32; M]) -> [([f32; N], f32); M] {
+        zip(a, divisors) -> map { (row, d) -> row -> map { x -> x / d } -> q; (q, sum(row)) }
+    }
+    """
+    sizes = np.array([0, 1e-45, 1e-39, 2e-38, 0.3, 1, 7, 3e38, np.inf, np.nan], "f4")
+    odd = np.concatenate([sizes, -sizes])
+    assert "divide_row(" in kernels(source)
+    build(source).check("f", np.tile(odd, (len(odd), 1)), odd)
+
+
+@pytest.mark.parametrize("optimised", [True])
+@pytest.mark.parametrize("bound", [250, 240], ids=["inside", "trapping"])
+def test_lanes_take_neighbouring_columns_of_gathered_rows(build, bound):
+    source = """
+    pub fn f<V, D, N, K>(table: [[f32; D]; V], bags: [[i32; K]; N]) -> [[f32; D]; N] {
+        bags -> map { bag -> [0..D] -> map { d -> bag -> map { i -> table[i][d] } -> sum } }
+    }
+    """
+    assert "Teams::columns" in kernels(source)
+    build(source).check("f", random("f4", bound, 37), random("i4", 5, 70))
