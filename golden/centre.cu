@@ -276,13 +276,6 @@ __device__ __forceinline__ Run<T, length> load_one_by_one(const T* first, int co
   return run;
 }
 
-template <class To, class From>
-__device__ __forceinline__ To same_bytes(From from) {
-  To to;
-  memcpy(&to, &from, sizeof to);
-  return to;
-}
-
 // Reads `count` elements: in one access if they fill the run and are aligned, or else one by one.
 template <int length, class T>
 __device__ __forceinline__ Run<T, length> load_run(const T* first, int count) {
@@ -300,9 +293,10 @@ __device__ __forceinline__ Run<T, length> load_run(const T* first, int count) {
     for (int k = is_whole ? -1 : length - each; k >= 0; k -= each) {
 #pragma unroll
       for (int n = length / each - 1; n > 0; --n) words.at[n] = words.at[n - 1];
-      words.at[0] = same_bytes<uint32_t>(load_one_by_one<each>(first + k, count - k));
+      words.at[0] = __builtin_bit_cast(uint32_t, load_one_by_one<each>(first + k, count - k));
     }
-    return same_bytes<Run<T, length>>(words);
+    using Whole = Run<T, length>;
+    return __builtin_bit_cast(Whole, words);
   }
 }
 

@@ -25,8 +25,7 @@ __device__ bool is_whole_run(const T* first, int count) {
   return count == length && reinterpret_cast<uintptr_t>(first) % alignof(Run<T, length>) == 0;
 }
 
-// piece: load_run load_one_by_one same_bytes
-#include <cstring>
+// piece: load_run load_one_by_one
 template <int length, class T>
 __device__ __forceinline__ Run<T, length> load_one_by_one(const T* first, int count) {
   Run<T, length> run{};
@@ -35,13 +34,6 @@ __device__ __forceinline__ Run<T, length> load_one_by_one(const T* first, int co
     if (k < count) run.at[k] = first[k];
   }
   return run;
-}
-
-template <class To, class From>
-__device__ __forceinline__ To same_bytes(From from) {
-  To to;
-  memcpy(&to, &from, sizeof to);
-  return to;
 }
 
 // Reads `count` elements: in one access if they fill the run and are aligned, or else one by one.
@@ -61,9 +53,10 @@ __device__ __forceinline__ Run<T, length> load_run(const T* first, int count) {
     for (int k = is_whole ? -1 : length - each; k >= 0; k -= each) {
 #pragma unroll
       for (int n = length / each - 1; n > 0; --n) words.at[n] = words.at[n - 1];
-      words.at[0] = same_bytes<uint32_t>(load_one_by_one<each>(first + k, count - k));
+      words.at[0] = __builtin_bit_cast(uint32_t, load_one_by_one<each>(first + k, count - k));
     }
-    return same_bytes<Run<T, length>>(words);
+    using Whole = Run<T, length>;
+    return __builtin_bit_cast(Whole, words);
   }
 }
 
