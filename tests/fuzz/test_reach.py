@@ -35,6 +35,7 @@ KINDS = (
     "in_bundle<",
     "Shelf<",
     "CrewSort<",
+    "reduce_in_crew",
     "filter_in_crew<",
     "scatter_in_crew",
     "in_convoy<",

@@ -115,6 +115,7 @@ AIMS = (
     Aim(_rows("sort"), {M: _around(300), N: _around(64, 1024)}),
     Aim(_rows("filter", "scatter"), {M: _around(300), N: _around(64, 1024)}),
     Aim(_rows("sort", "filter", "scatter"), {M: (3, 20), N: _around(20_000)}),
+    Aim(_rows("guard", "repeat"), {M: _around(300), N: _around(256, 5000)}),
     Aim(_rows("fold"), {M: _around(64, 1000), N: _around(512, 1000)}),
     Aim(pulls, {M: (300, 2000, 5000)}),
     # More tiles of one long array than the GPU holds at once

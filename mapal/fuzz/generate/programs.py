@@ -17,6 +17,7 @@ from mapal.fuzz.generate.general import chain, collective, construct, imperative
 from mapal.fuzz.generate.grids import repeated_stencil
 from mapal.fuzz.generate.invariants import invariant
 from mapal.fuzz.generate.iterations import iteration, self_scaled_scatter, siblings
+from mapal.fuzz.generate.layouts import layouts
 from mapal.fuzz.generate.products import product
 from mapal.fuzz.generate.pulls import pulls
 from mapal.fuzz.generate.rows import rows
@@ -131,6 +132,7 @@ def _step(scope: Scope) -> Step:
         (5 if scope.draft.may_slip else 2, siblings),
         (1.5, iteration),
         (2, invariant),
+        (2, layouts),
         (1, repeated_stencil),
         (0.7, self_scaled_scatter),
     ]

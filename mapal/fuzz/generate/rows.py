@@ -5,6 +5,7 @@ from __future__ import annotations
 from mapal.fuzz.generate.choices import Weighted
 from mapal.fuzz.generate.combining import combined
 from mapal.fuzz.generate.expressions import accumulate, constant, expression, some_number
+from mapal.fuzz.generate.indices import index
 from mapal.fuzz.generate.scope import COLUMNS, LONG, ROWS, Scope
 from mapal.fuzz.generate.searches import positive_input, searched
 from mapal.fuzz.types import Array, Record, Type, Variable
@@ -17,7 +18,8 @@ _SHAPES = (
     (1, (LONG, Poly.of(8))),
     (1.5, (LONG, Poly.of(3))),
 )
-_KINDS = ((4, "reduce"), (4, "map"), (1.5, "scan"), (1, "stream"), (1, "fold"))
+_PLAIN = ((4, "reduce"), (4, "map"), (1.5, "scan"))
+_KINDS = (*_PLAIN, *((1, kind) for kind in ("stream", "fold", "guard", "repeat", "update")))
 
 
 def rows(
@@ -39,11 +41,13 @@ def rows(
     results = made[-choose.weighted([(3, 1), (1, 2)]) :]
     type_: Type = results[0].type
     tail = results[0].name
-    if len(results) > 1:
+    if len(results) > 1 and results[1].type == type_ and choose.chance(0.5):
+        type_, tail = Array(type_, Poly.of(2)), f"[{tail}, {results[1].name}]"
+    elif len(results) > 1:
         type_ = Record(tuple(result.type for result in results))
         tail = type_.construct([result.name for result in results])
     name = scope.declare(Array(type_, cells), *inner.over(cell, tail))
-    if is_column and isinstance(type_, Array) and choose.chance(0.7):
+    if is_column and type_ == Array(scalar, extent) and choose.chance(0.7):
         scope.variables.pop()
         scope.declare(Array(Array(scalar, cells), extent), f"transpose({name})")
 
@@ -104,6 +108,26 @@ def _operator(
             tail = accumulate(body, scalar, state, x.name)
             head = f"({first}, {source}) -> fold {{ {state}, {x.name} ->"
             scope.declare(scalar, *body.braced(head, tail))
+        case "guard":
+            arm, inside = scope.block(Poly.of(1)), [*arrays]
+            for _ in range(choose.one((1, 2))):
+                _operator(arm, scalar, extent, inside, cell, _PLAIN)
+                inside += [arm.variables[-1].name] * isinstance(arm.variables[-1].type, Array)
+            made = arm.variables[-1]
+            taken = arm.braced(f"{cell.name} % 3 != 1 -> {{ -true-> {{", made.name)
+            otherwise = source if isinstance(made.type, Array) else first
+            scope.declare(made.type, *taken, f"-false-> {otherwise}; }}")
+        case "repeat":
+            held = Variable(fresh("s"), scalar)
+            body = scope.block(Poly.of(2), held, is_serial=True)
+            _operator(body, scalar, extent, arrays, cell, [(1, "map")])
+            _operator(body, scalar, extent, [body.variables[-1].name], cell, [(1, "reduce")])
+            head = f"({first}, [0..2]) -> fold {{ {held.name}, {fresh('n')} ->"
+            scope.declare(scalar, *body.braced(head, body.variables[-1].name))
+        case "update":
+            at, value = index(scope, extent, lambda: cell.name), expression(scope, scalar, 1)
+            row = scope.declare(Array(scalar, extent), source, is_mutable=True)
+            scope.lines.append(f"{row}[{at}] <- {value};")
         case "sort":
             scope.declare(Array(scalar, extent), f"sort({source})")
         case "filter":
