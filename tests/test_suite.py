@@ -30,6 +30,8 @@ OWN_SIZES = {
     "gather": [5003, 7001],
     "fir_taps": [5003, 301],
     "conv_channels": [5, 37, 133],
+    "rotary": [3, 37, 19],
+    "softmax_causal": [3, 133],
     "laplace3d": [9, 21, 37],
     "matmul_core": [131],
     "matmul_loops": [17],
