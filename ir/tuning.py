@@ -387,9 +387,10 @@ TILE_LEAST_LOOPED_STEPS: Final = 192
 CREW_LEAST_EXTENT: Final = 32
 # Elements of a row for each thread of its block. A sort's thread takes this many at once.
 CREW_SHARE: Final = 8
-# The same two for rows that are only mapped, reduced or copied, which takes less work.
+# A shorter row that is only mapped, reduced or copied does better on a shelf or in a thread.
 CREW_PLAIN_LEAST_EXTENT: Final = 128
-CREW_PLAIN_SHARE: Final = 32
+# A warp that reduces takes several tiles, to make up for its shuffles and barriers.
+CREW_TREE_SHARE: Final = 32
 # More rows than this take turns, as starting a block costs more than a short row does.
 CREW_MOST_BLOCKS: Final = 1 << 16
 # So that several rows share a multiprocessor, and one's barriers hide behind another's work.

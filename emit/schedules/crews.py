@@ -46,8 +46,12 @@ def find_crews(nest: Nest, addresses: Addresses, plans: Plans) -> Crews | None:
         return is_own or isinstance(operator, Copy)
 
     least = tuning.CREW_PLAIN_LEAST_EXTENT
-    suits = any(_is_long(node, least) and goes_along_its_row(node) for node in operators)
-    return Crews(nest, operators, least, tuning.CREW_PLAIN_SHARE) if suits else None
+    if not any(_is_long(node, least) and goes_along_its_row(node) for node in operators):
+        return None
+    if any(value.is_array for value in nest.body.results):
+        least = tuning.CREW_LEAST_EXTENT  # a thread writes a row more slowly than it reads one
+    reduces = any(isinstance(node, Reduce) for node in operators)
+    return Crews(nest, operators, least, tuning.CREW_TREE_SHARE if reduces else tuning.CREW_SHARE)
 
 
 def _parts(nodes: Sequence[Node], plans: Plans) -> Iterator[Node]:
