@@ -24,7 +24,7 @@ LIGHT_STEPS: Final = 128
 
 # --- Fusion, inlining and loop recognition ---
 
-# Each round of rewrites fuses one more level of a nest of maps.
+# Each round of rewrites sinks a guard one level, and lets fusion gain from the checks that went.
 REWRITE_ROUNDS: Final = 6
 # Recomputing this much for each element costs less than writing it to memory and reading it back.
 RECOMPUTE_STEPS: Final = 16

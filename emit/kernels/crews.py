@@ -15,6 +15,7 @@ from mapal.emit.kernels.pointwise import launch_or_fall_back
 from mapal.emit.kernels.scatter import atomic_slots
 from mapal.emit.schedules.crews import Crews, operator_extent
 from mapal.ir import tuning
+from mapal.ir.analysis.effects import Effect
 from mapal.ir.analysis.placement import Step
 from mapal.ir.analysis.storage import Move
 from mapal.ir.nodes import Copy, Filter, Map, Node, Reduce, Region, Scatter, Sort, Value
@@ -93,7 +94,7 @@ class _CrewKernel(Kernel):
             super().node(node)
             return
         self.out.do("__syncthreads()")
-        if may_trap := bool(self.plans.effects.of(node)):
+        if may_trap := Effect.TRAP in self.plans.effects.of(node):
             self.out.add(Declare("HeldTrap", held := self.names.fresh("held"), "{}"))
             self.out.do(f"traps.held = &{held}")
         match node:

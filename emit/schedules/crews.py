@@ -17,7 +17,19 @@ from mapal.ir.analysis.effects import Effect
 from mapal.ir.analysis.operators import padded_bytes
 from mapal.ir.analysis.plans import Plans
 from mapal.ir.analysis.work import estimate
-from mapal.ir.nodes import Copy, Filter, Fold, Loop, Map, Node, Reduce, Scatter, Sort, Switch
+from mapal.ir.nodes import (
+    Copy,
+    Filter,
+    Fold,
+    Loop,
+    Map,
+    Node,
+    Reduce,
+    Region,
+    Scatter,
+    Sort,
+    Switch,
+)
 from mapal.ir.poly import Poly
 
 
@@ -57,11 +69,17 @@ def find_crews(nest: Nest, addresses: Addresses, plans: Plans) -> Crews | None:
 def _parts(nodes: Sequence[Node], plans: Plans) -> Iterator[Node]:
     """Those within guards and loops too, since all threads take the same way through them."""
     for node in nodes:
-        gives_arrays = any(value.is_array for value in node.results)
-        is_open = isinstance(node, Switch) or (isinstance(node, Fold | Loop) and not gives_arrays)
-        inside = [p for region in node.regions * is_open for p in _parts(region.nodes, plans)]
+        inside = [part for region in _open_regions(node) for part in _parts(region.nodes, plans)]
         has_operator = any(_is_shared(part, plans) and _is_long(part) for part in inside)
         yield from inside if has_operator else [node]
+
+
+def _open_regions(node: Node) -> Sequence[Region]:
+    """A long fold has schedules of its own, and every thread of a crew would take all its steps."""
+    is_short_fold = isinstance(node, Fold) and estimate(node.extent) < tuning.LONG_FOLD_STEPS
+    is_loop = is_short_fold or isinstance(node, Loop)
+    has_scalar_state = not any(value.is_array for value in node.results)
+    return node.regions if isinstance(node, Switch) or (is_loop and has_scalar_state) else ()
 
 
 def _is_long(operator: Node, least: int = tuning.CREW_LEAST_EXTENT) -> bool:

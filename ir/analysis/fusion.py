@@ -43,7 +43,7 @@ from mapal.ir.program import Function
 @dataclass(frozen=True, slots=True)
 class FusionPlan:
     fused: frozenset[Node]  # every `Index` of their results becomes their body
-    repeats_rows: bool  # a row is then made for each element read, until its own map is fused too
+    leaves_rows: bool  # some are nests, whose inner maps then stand at each read, to be fused next
 
 
 def plan_fusion(function: Function, effects: EffectPlan, work: WorkPlan) -> FusionPlan:
@@ -51,7 +51,7 @@ def plan_fusion(function: Function, effects: EffectPlan, work: WorkPlan) -> Fusi
     for node in function.body.walk():
         if isinstance(node, Map):
             planner.decide(node)
-    return FusionPlan(frozenset(planner.fused), planner.repeats_rows)
+    return FusionPlan(frozenset(planner.fused), planner.leaves_rows)
 
 
 def is_free(node: Node) -> bool:
@@ -85,7 +85,7 @@ class _Position:
 class _Planner:
     def __init__(self, function: Function, effects: EffectPlan, work: WorkPlan) -> None:
         self.fused: set[Node] = set()
-        self.repeats_rows = False
+        self.leaves_rows = False
         self._effects, self._work = effects, work
         self._positions: dict[Node, _Position] = {}
         self._links = plan_links(function.body)
@@ -114,8 +114,7 @@ class _Planner:
         has_effect = self._has_effect(producer)
         if all(self._may_move(producer, read, has_effect) for read in reads):
             self.fused.add(producer)
-            is_nest = any(value.is_array for value in producer.body.results)
-            self.repeats_rows |= is_nest and not all(read.is_bounded for read in reads)
+            self.leaves_rows |= any(value.is_array for value in producer.body.results)
             for read in {read.indices: read for read in reads}.values():
                 self._gained_steps[read.node] += steps
                 self._gained_effect.update(read.around if has_effect else ())
@@ -127,10 +126,8 @@ class _Planner:
             return True
         if self._is_thin(producer, steps):
             return self._are_few(producer, reads)
-        unbounded = [read for read in reads if not read.is_bounded]
-        if unbounded and not (steps <= tuning.LIGHT_STEPS and _is_elementwise(producer)):
-            return False
-        are_single = all(self._reads.is_one_pass(read, producer.results[0]) for read in unbounded)
+        is_plain = steps <= tuning.LIGHT_STEPS and _is_elementwise(producer)
+        are_single = all(read.is_one_pass if is_plain else read.is_bounded for read in reads)
         return are_single and self._pays(producer, reads, steps)
 
     def _is_shared_in_a_tile(self, read: Read) -> bool:

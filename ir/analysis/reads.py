@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from mapal.ir.analysis.links import LinkPlan, makers_of
 from mapal.ir.analysis.work import is_view
@@ -19,6 +19,7 @@ class Read:
     around: tuple[Node, ...] = ()  # the nodes that enclose it but not the map, outermost first
     in_order: bool = True  # it visits every element exactly once, by rising index
     is_bounded: bool = True  # along each axis, it takes no more rows or elements than there are
+    is_one_pass: bool = True  # of the array and of each subarray, it takes no more than they have
 
 
 class Reads:
@@ -27,7 +28,7 @@ class Reads:
 
     def of(self, source: Node) -> list[Read] | None:
         """None if its arrays have any other use."""
-        reads = []
+        reads: list[Read] = []
         for array in source.results:
             for user in self._links.users[array]:
                 if not isinstance(user, Index) or len(user.indices) != 1:
@@ -35,26 +36,30 @@ class Reads:
                 if (deeper := self.of(user) if is_view(user) else [Read(user)]) is None:
                     return None
                 around = self._links.around(user, self._links.regions[source])
-                in_order = _visits_all(around, user)
-                is_bounded = _at_most(around, array.type.shape[0])
-                for read in deeper:
-                    place = read.node, user.indices + read.indices, around + read.around
-                    reads.append(
-                        Read(*place, in_order and read.in_order, is_bounded and read.is_bounded)
-                    )
+                reads += (self._through(user, around, read) for read in deeper)
         return reads
 
-    def is_one_pass(self, read: Read, array: Value) -> bool:
-        """Whether it takes no more elements in all than the array has.
+    def _through(self, first: Index, around: tuple[Node, ...], rest: Read) -> Read:
+        """The whole of a read that begins with `first`."""
+        read = Read(
+            rest.node,
+            first.indices + rest.indices,
+            around + rest.around,
+            rest.in_order and _visits_all(around, first),
+            rest.is_bounded and _at_most(around, first.array.type.shape[0]),
+        )
+        return replace(read, is_one_pass=rest.is_one_pass and self._is_one_pass(read, first.array))
 
-        A transpose or a flattening makes no more steps. A concatenation or a padding does, but its
-        indices are the steps, shifted, so it can take no element twice.
+    def _is_one_pass(self, read: Read, array: Value) -> bool:
+        """A transpose or a flattening makes no more steps than there are elements.
+
+        A concatenation or a padding does, but its indices are its steps, shifted, so none repeats.
         """
-        if any(isinstance(node, Loop) for node in read.around):
-            return False
+        if read.is_bounded or _at_most(read.around, array.type.count):
+            return True
         counters = {node.regions[0].params[0] for node in read.around if node.sizes}
-        shifted = {self._unshifted(index, read) for index in read.indices}
-        return counters <= shifted or _at_most(read.around, array.type.count)
+        has_loop = any(isinstance(node, Loop) for node in read.around)
+        return not has_loop and counters <= {self._unshifted(i, read) for i in read.indices}
 
     def _unshifted(self, index: Value, read: Read) -> Value:
         while True:

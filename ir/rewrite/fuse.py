@@ -25,7 +25,7 @@ def fuse_maps(program: Program) -> Program:
         return _Fuser(function, maps).function(function) if maps else function
 
     program = each_function(program, fused)
-    return fuse_maps(program) if any(plan.repeats_rows for plan in plans.values()) else program
+    return fuse_maps(program) if any(plan.leaves_rows for plan in plans.values()) else program
 
 
 class _Fuser(Rebuilder):

@@ -43,6 +43,7 @@ __device__ inline bool crew_has_trapped(Traps& traps, int64_t cell) {
 
 // piece: reduce_in_crew
 // Each warp takes an aligned power of two of the elements, and every thread gets the result.
+// A barrier must come before the next call.
 template <class T, class Element, class Combine>
 __device__ __forceinline__ T reduce_in_crew(T first_value, int64_t extent, Element element,
                                             Combine combine) {

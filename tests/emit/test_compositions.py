@@ -4,8 +4,10 @@ import re
 
 import pytest
 
+from mapal.ir.nodes import Index, Map
 from mapal.oracle import Trapped
 from tests.emit.test_schedules import kernels, random
+from tests.harness.running import lowered, raw_ir
 
 HELPERS = """
 fn mix<N>(xs: [f32; N]) -> f32 { (0.25, xs) -> reduce { a, b -> a * 0.75 - b } }
@@ -94,3 +96,29 @@ def test_a_map_that_traps_does_so_in_its_own_order(build):
     outcome = build(source).check("f", a, random("i4", 4)).outcome
     assert isinstance(outcome, Trapped)
     assert "index 5 " in outcome.message
+
+
+BLOCK = "[[[f32; C]; B]; A]"
+REPEATING = {
+    "deep": f"""pub fn f<D, A, B, C>(a: [{BLOCK}; D], b: [{BLOCK}; D]) -> [{BLOCK}; 3 * D] {{
+        concat(concat(a, b), b)
+    }}""",
+    "picked": program(
+        (
+            "f",
+            "[[f32; M]; N]",
+            "join(a, b) -> t; [0..N] -> map { i -> t[i % M] -> r;"
+            "[0..M] -> map { j -> r[(i + j) % N] } }",
+        )
+    ),
+}
+
+
+@pytest.mark.parametrize("name", REPEATING)
+def test_no_cell_makes_a_row_to_read_from(name):
+    optimised = lowered(raw_ir(REPEATING[name]), optimised=True)
+    maps = [n for f in optimised.callees_first() for n in f.body.walk() if isinstance(n, Map)]
+    rows = {row for outer in maps for n in outer.body.walk() if n in maps for row in n.results}
+    reads = (n for outer in maps for n in outer.body.walk() if isinstance(n, Index))
+    assert rows
+    assert rows.isdisjoint(read.array for read in reads)

@@ -95,3 +95,7 @@ def test_guards_and_loops(build, n):
     for name in ("guarded", "scaled", "swapped", "halved", "searched", "checked"):
         build(CONTROLLED).check(name, a, ks)
     build(CONTROLLED).check("checked", a, np.array([1, 40, 2, 90], "i4"))
+
+
+def test_a_long_fold_is_left_to_one_thread():
+    assert kernels(CONTROLLED.replace("[0..3]", "[0..9999]")).count("A block for each element") == 5
