@@ -40,9 +40,12 @@ def _chains(cell: Region) -> Iterator[Sequence[Node]]:
 
 
 def _holds_back_threads(pack: Pack, cell: Region) -> bool:
-    """Whether it packs long rows, or the results of long reductions."""
-    extents = (estimate(node.extent) for node in cell.nodes if isinstance(node, Reduce))
-    is_long = max(extents, default=0) >= tuning.STAGE_LEAST_STEPS and not cell.holds(Fold)
+    """Whether it packs long rows, or long reductions' results. A long fold's schedules allow it."""
+
+    def longest(kind: type[Node]) -> int:
+        return max((estimate(n.extent) for n in cell.walk() if isinstance(n, kind)), default=0)
+
+    is_long = longest(Reduce) >= tuning.STAGE_LEAST_STEPS and longest(Fold) < tuning.LONG_FOLD_STEPS
     is_large = estimated_bytes(pack.result) > tuning.STAGE_LEAST_BYTES
     return 0 < len(pack.inputs) <= tuning.SPREAD_MOST_PARTS and (is_long or is_large)
 

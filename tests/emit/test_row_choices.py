@@ -38,11 +38,14 @@ pub fn packed<M, N>(a: [[f32; N]; M], b: [[f32; N]; M], ks: [i32; M]) -> [[[f32;
 pub fn totals<M, N>(a: [[f32; N]; M], b: [[f32; N]; M], ks: [i32; M]) -> [[f32; 3]; M] {
     zip(a, b, ks) -> map { (p, q, k) -> [sum(p), k as f32, maximum(q)] }
 }
+pub fn guarded<M, N>(a: [[f32; N]; M], b: [[f32; N]; M], ks: [i32; M]) -> [[f32; 2]; M] {
+    zip(a, ks) -> map { (p, k) -> k > 2 -> { -true-> sum(p); -false-> 0.0; } -> s; [s, -s] }
+}
 pub fn picked<M, N>(a: [[f32; N]; M], b: [[f32; N]; M], ks: [i32; M]) -> [([f32; N], i32); M] {
     ks -> map { k -> (a[k % M], ks[k % M]) }
 }
 """
-NAMES = ("stacked", "chosen", "updated", "planes", "packed", "totals", "picked")
+NAMES = ("stacked", "chosen", "updated", "planes", "packed", "totals", "guarded", "picked")
 
 PLANES = """
 pub fn labelled<M, H, W>(a: [[[f32; W]; H]; M], ks: [i32; M]) -> [([[f32; W]; H], i32); M] {
