@@ -24,6 +24,7 @@ from mapal.fuzz.generate.values import Values
 from mapal.fuzz.types import Array
 from mapal.ir import tuning
 from mapal.ir.poly import Poly, Symbol
+from mapal.ir.types import Scalar
 
 _Theme = Callable[[Scope], object]
 
@@ -52,8 +53,10 @@ def _tiles(height: int, width: int) -> Aim:
     return Aim(_product(), sizes, pinned=0.5 if height == width else 1)
 
 
-def _rows(*kinds: str, width: Poly = COLUMNS) -> _Theme:
-    return partial(rows, shapes=[(1, (ROWS, width))], kinds=[(1, kind) for kind in kinds])
+def _rows(*kinds: str, width: Poly = COLUMNS, scalar: Scalar | None = None) -> _Theme:
+    return partial(
+        rows, shapes=[(1, (ROWS, width))], kinds=[(1, kind) for kind in kinds], scalar=scalar
+    )
 
 
 def _line(operator: Callable[[Operators, Array], object], extent: Poly = LONG) -> _Theme:
@@ -65,8 +68,13 @@ def _sort(scope: Scope) -> None:
     scope.declare(keys, f"sort({Values(scope).operand(keys)})")
 
 
+def _float_scatter(scope: Scope) -> None:
+    """Few operators on floats are exact, so it most often needs a sort by slot."""
+    Operators(scope, Values).scattered(Array(Scalar.F32, COLUMNS))
+
+
 def _fold(scope: Scope) -> None:
-    Operators(scope, Values).folded(some_number(scope))
+    Operators(scope, Values).folded(Scalar.F32)  # on integers it often runs as a tree
 
 
 def _stencil(*extents: Poly) -> _Theme:
@@ -116,7 +124,7 @@ AIMS = (
     Aim(_rows("filter", "scatter"), {M: _around(300), N: _around(64, 1024)}),
     Aim(_rows("sort", "filter", "scatter"), {M: (3, 20), N: _around(20_000)}),
     Aim(_rows("guard", "repeat"), {M: _around(300), N: _around(256, 5000)}),
-    Aim(_rows("fold"), {M: _around(64, 1000), N: _around(512, 1000)}),
+    Aim(_rows("fold", scalar=Scalar.F32), {M: _around(64, 1000), N: _around(512, 1000)}),
     Aim(pulls, {M: (300, 2000, 5000)}),
     # More tiles of one long array than the GPU holds at once
     Aim(chain, _MILLION),
@@ -125,6 +133,7 @@ AIMS = (
     Aim(_line(Operators.filtered), {L: _around(1 << 22)}),
     Aim(_line(Operators.scattered, COLUMNS), {**_MILLION, N: (5, 256, 9000)}),
     Aim(_line(Operators.scattered, COLUMNS), {**_MILLION, N: (40_000, 300_000)}),
+    Aim(_float_scatter, {L: _around(300_000), N: (5, 1000)}),
     Aim(_sort, _MILLION),
     Aim(_fold, {L: _around(2048, 8192)}),
 )

@@ -23,9 +23,12 @@ _KINDS = (*_PLAIN, *((1, kind) for kind in ("stream", "fold", "guard", "repeat",
 
 
 def rows(
-    scope: Scope, shapes: Weighted[tuple[Poly, Poly]] = _SHAPES, kinds: Weighted[str] = _KINDS
+    scope: Scope,
+    shapes: Weighted[tuple[Poly, Poly]] = _SHAPES,
+    kinds: Weighted[str] = _KINDS,
+    scalar: Scalar | None = None,
 ) -> None:
-    choose, scalar = scope.choose, some_number(scope)
+    choose, scalar = scope.choose, scalar or some_number(scope)
     cells, extent = choose.weighted(shapes)
     cell = scope.counter(cells)
     inner = scope.block(cells, cell)
