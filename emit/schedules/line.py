@@ -62,10 +62,10 @@ def schedule_line(node: Combining | Fold, step: Step, function: Function, plans:
             room = tuning.RELAY_BYTES // tuning.BLOCK_THREADS
         case Scan() | Filter():
             room = tuning.SCAN_BYTES_PER_THREAD
+        case _ if node is step.nodes[0] and _suits_single_elements(axis, runs, addresses):
+            return Line(axis, Runs(), _tree_rows(size), tuning.TREE_THREADS)
         case _:
             loaded = _runs(axis, (), addresses, plans) if node is step.nodes[0] else runs
-            if node is step.nodes[0] and _suits_single_elements(axis, runs, addresses):
-                return Line(axis, Runs(), _tree_rows(size), tuning.TREE_THREADS)
             return _tree(axis, runs, loaded.length if loaded.loads else 1, size, step)
     runs = replace(runs, length=min(runs.length, power_of_two_within(room // size)))
     rows = room // max(runs.length * size, tuning.WIDEST_ACCESS)
@@ -77,7 +77,9 @@ def schedule_line(node: Combining | Fold, step: Step, function: Function, plans:
 
 def _suits_single_elements(axis: Axis, runs: Runs, addresses: Addresses) -> bool:
     """Whether it matters more that neighbouring lanes read neighbours than that runs are long."""
-    sizes = [access.array.type.scalar.bytes for access in addresses.of(axis.nodes)]
+    index = addresses.symbol(axis.index)
+    moving = (read for read in addresses.of(axis.nodes) if addresses.moves_with(read.offset, index))
+    sizes = [read.array.type.scalar.bytes for read in moving]
     reads = len(sizes) - len(runs.loads) if min(sizes, default=0) >= 4 else 0
     if axis.extent.constant is None:
         return reads >= tuning.TREE_NARROW_READS_AT_RUN_TIME

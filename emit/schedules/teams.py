@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
@@ -18,7 +18,7 @@ from mapal.ir.analysis.operators import padded_bytes
 from mapal.ir.analysis.plans import Plans
 from mapal.ir.analysis.rows import is_spread, own_reads, suits_a_team
 from mapal.ir.analysis.work import estimate
-from mapal.ir.nodes import Fold, Index, Map, Node, Region, Scan, StreamCall, Value, walk
+from mapal.ir.nodes import Fold, Index, Map, Node, Region, Scan, StreamCall, Value
 from mapal.ir.poly import Poly, Symbol
 
 # What an element reads at its own index: memory, or an array that the cell has made.
@@ -76,12 +76,7 @@ def _teams(nest: Nest, addresses: Addresses, plans: Plans) -> Teams | None:
 
     cell = addresses.symbol(nest.axes[-1].index)
     private = [sweep for sweep in passes if addresses.moves_with(sweep.start, cell)]
-    gathers = [
-        access
-        for node in operators
-        for access in addresses.of(walk([node]))
-        if access.node not in sweeps[node] and _is_abreast(access.offset, cell)
-    ]
+    gathers = [read for node in operators for read in _gathers(node, sweeps[node], addresses)]
     is_short = all(estimate(node.sizes[0]) <= tuning.UNROLLED_STEPS for node in operators)
     if is_short and not (stored or made or any(sweep.is_contiguous for sweep in private)):
         return None  # one thread does it as well, and with less code
@@ -145,6 +140,15 @@ def _suits_broadcasts(element: Region, sweeps: Collection[Sweep], plans: Plans) 
     return element.holds(Fold) or any(is_heavy or not sweep.is_contiguous for sweep in sweeps)
 
 
+def _gathers(operator: Node, sweeps: Container[Index], addresses: Addresses) -> Iterator[Access]:
+    """Its reads that move from element to element, but not by even steps."""
+    for element in operator.regions[:1]:
+        step = addresses.symbol(element.params[0])
+        for read in addresses.of(element.walk()):
+            if read.node not in sweeps and addresses.moves_with(read.offset, step):
+                yield read
+
+
 def _is_abreast(offset: Poly, cell: Symbol) -> bool:
     """Whether neighbouring cells read neighbours."""
     return (offset.linear_in(cell) or [Poly()])[0] == Poly.of(1)
@@ -152,11 +156,10 @@ def _is_abreast(offset: Poly, cell: Symbol) -> bool:
 
 def _are_columns(private: Sequence[Sweep], gathers: Sequence[Access], cell: Symbol) -> bool:
     """Whether more of what a cell reads lies beside its neighbours' than is contiguous."""
-    abreast = bytes_per_step(
-        s for s in private if _is_abreast(s.start, cell) and not s.is_contiguous
-    )
-    abreast += sum(access.array.type.scalar.bytes for access in gathers)
-    return abreast > bytes_per_step(sweep for sweep in private if sweep.is_contiguous)
+    abreast = [s for s in private if _is_abreast(s.start, cell) and not s.is_contiguous]
+    along = [s for s in private if s.is_contiguous]
+    gathered = sum(g.array.type.scalar.bytes for g in gathers if _is_abreast(g.offset, cell))
+    return bytes_per_step(abreast) + gathered > bytes_per_step(along)
 
 
 def _fills_a_block(operators: Sequence[Node], share: int) -> bool:

@@ -288,3 +288,13 @@ def test_lanes_take_neighbouring_columns_of_gathered_rows(build, bound):
     """
     assert "Teams::columns" in kernels(source)
     build(source).check("f", random("f4", bound, 37), random("i4", 5, 70))
+
+
+def test_what_a_row_reads_once_is_no_gathered_column():
+    source = """
+    pub fn f<M, N>(a: [[f32; N]; M], gain: [f32; M], bias: [f32; M]) -> [f32; M] {
+        [0..M] -> map { i -> a[i] -> map { x -> x * gain[i] + bias[i] } -> sum }
+    }
+    """
+    assert "Team<" in kernels(source)
+    assert "Teams::columns" not in kernels(source)
