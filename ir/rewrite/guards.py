@@ -63,7 +63,7 @@ class _Sinker(Speller):
                 self.splice(Region((), arm.nodes[:-1], ()), ())
                 return self.splice(rows.body, at)
             given = self.splice(Region((), arm.nodes, tuple(arm.results[k] for k in places)), ())
-            return self.at(given, *at) if at else given
+            return self.at(given, *at)
 
         arms = [self.body((), partial(cells, arm)) for arm in guard.regions]
         return self.out.switch(self.new(guard.inputs)[0], guard.labels, arms)

@@ -45,8 +45,8 @@ class Speller(Rebuilder):
         op = "div" if atom.operator == "/" else "rem"
         return self.op(op, dividend, min(divisor, Scalar.I64.limits[1]))
 
-    def at(self, arrays: Values, position: Value) -> list[Value]:
-        return [self.out.index(array, position) for array in arrays]
+    def at(self, arrays: Values, *indices: Value) -> list[Value]:
+        return [reduce(self.out.index, indices, array) for array in arrays]
 
     def body(self, params: Values, build: Callable[..., Values]) -> Region:
         with self.nested(*params) as inner:

@@ -74,4 +74,4 @@ class _Spreader(Speller):
         return [cell]
 
     def _within(self, old: Value, at: Values) -> Values:
-        return [reduce(self.out.index, at, *self.new([old]))]
+        return self.at(self.new([old]), *at)

@@ -7,7 +7,7 @@ stages of an element. What passes between them is stored for the whole batch.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import partial, reduce
+from functools import partial
 
 from mapal.ir import tuning
 from mapal.ir.analysis.effects import EffectPlan, plan_effects
@@ -107,7 +107,7 @@ class _Distributor(Speller):
             indices, nodes = [*outer, index], level.body.nodes
             for value, (array, depth) in self._stored.items():
                 if depth == len(indices):
-                    self.bind([value], [reduce(self.out.index, indices, array)])
+                    self.bind([value], self.at([array], *indices))
             last = deeper[0] if deeper else stage[-1] if stage else None
             before = nodes[: nodes.index(last) + 1] if last else nodes
             own = (node for node in before if node not in self._hoisted)
