@@ -24,10 +24,11 @@ def find_short_rows(
     made = [v for node in nest.body.walk() if not is_view(node) for v in node.results if v.is_array]
     if sum(map(estimated_bytes, made)) > most_made or 0 in map(estimated_bytes, nest.body.results):
         return None
-    rows = _own_rows(nest, addresses)
+    position = _position(nest, addresses)
+    rows = _own_rows(nest, position, addresses)
     if plans.effects.of(*nest.nodes):  # rows are fetched before any check, so all must exist
         rows = {r: a for r, a in rows.items() if a.type.count == nest.cells * r.result.type.count}
-    return rows if _reads_little_else(nest, rows, addresses) else None
+    return rows if _reads_little_else(nest, position, rows, addresses) else None
 
 
 def _position(nest: Nest, addresses: Addresses) -> Poly:
@@ -37,8 +38,8 @@ def _position(nest: Nest, addresses: Addresses) -> Poly:
     return position
 
 
-def _own_rows(nest: Nest, addresses: Addresses) -> dict[Index, Value]:
-    position, rows = _position(nest, addresses), {}
+def _own_rows(nest: Nest, position: Poly, addresses: Addresses) -> dict[Index, Value]:
+    rows = {}
     for read in (node for node in nest.body.nodes if isinstance(node, Index)):
         (array, offset), width = addresses.locate(read), read.result.type.count
         if array in addresses.captured and width.constant and offset == position * width:
@@ -46,12 +47,14 @@ def _own_rows(nest: Nest, addresses: Addresses) -> dict[Index, Value]:
     return rows
 
 
-def _reads_little_else(nest: Nest, rows: Mapping[Index, Value], addresses: Addresses) -> bool:
+def _reads_little_else(
+    nest: Nest, position: Poly, rows: Mapping[Index, Value], addresses: Addresses
+) -> bool:
     """With its rows far from its neighbours', a thread would read most other arrays slowly."""
 
     def is_own_place(offset: Poly) -> bool:
         """In one of several planes, where neighbouring threads still read neighbours."""
-        plane = offset - _position(nest, addresses)
+        plane = offset - position
         return plane.divided_by(nest.cells) is not None and not addresses.moves_with(plane, cell)
 
     held, cell = {read.result for read in rows}, addresses.symbol(nest.axes[-1].index)

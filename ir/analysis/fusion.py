@@ -108,8 +108,9 @@ class _Planner:
             self.fused.add(producer)
             return
         steps = self._steps_per_cell(producer)
-        reads = self._reads.of(producer)
-        if steps is None or not reads or not self._is_cheaper_fused(producer, reads, steps):
+        if steps is None or not (reads := self._reads.of(producer)):
+            return
+        if not self._is_cheaper_fused(producer, reads, steps):
             return
         has_effect = self._has_effect(producer)
         if all(self._may_move(producer, read, has_effect) for read in reads):
