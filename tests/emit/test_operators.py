@@ -180,7 +180,7 @@ def test_long_folds(build, n):
 @pytest.mark.parametrize(("lo", "hi"), [(3, 3), (9, -9), (-2, -1), (-7, 30), (5, 9000)])
 def test_streams(build, lo, hi):
     build(STREAMS).check("tree", lo, hi)
-    build(STREAMS).check("of_arrays", lo, min(hi, 70))
+    build(STREAMS).check("of_arrays", lo, hi)
     assert build(STREAMS).check("total", lo, hi).results == (sum(range(lo, hi)),)
 
 

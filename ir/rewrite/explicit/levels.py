@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partial
 
+from mapal.ir.builder import like
 from mapal.ir.nodes import ONE, ZERO, Constant, Reduce, Region, Scan, Value
 from mapal.ir.poly import Poly
 from mapal.ir.rewrite.spelling import Speller, Values
@@ -113,26 +114,33 @@ class LevelSpeller(Speller):
         """
         initial = self.new(node.inputs)
 
-        def merge(slots: Values, bits: Value, level: Value, carry: Values) -> Values:
-            """Puts the slot on the left of `carry` if its bit is set."""
-            is_set = self.op("not_equal", self.op("and", self.op("shift_right", bits, level), 1), 0)
-            return self.choose(
-                is_set,
-                lambda: self.splice(node.combine, [*self.at(slots, level), *carry]),
-                lambda: carry,
-            )
-
         def lowest_bit(bits: Value) -> tuple[Value, Value]:
             """The bits below the lowest that is set, and how many they are."""
             below = self.op("and", self.op("sub", bits, 1), self.op("not", bits))
             return below, self.op("popcount", below)
 
+        def without_lowest(bits: Value) -> Value:
+            return self.op("and", bits, self.op("sub", bits, 1))
+
+        def merged(slots: Values, chosen: Value, tree: Values) -> Values:
+            """Puts the slot of each bit of `chosen`, from the lowest up, on the left of `tree`."""
+
+            def step(bits: Value, *right: Value) -> Values:
+                left, rest = self.at(slots, lowest_bit(bits)[1]), without_lowest(bits)
+                again = self.op("not_equal", rest, 0)
+                return [again, rest, *self.splice(node.combine, [*left, *right])]
+
+            def steps() -> Values:
+                state = [chosen, *tree]
+                return self.out.loop(state, self.body(like(state), step))[1:]
+
+            return self.choose(self.op("not_equal", chosen, 0), steps, lambda: tree)
+
         def push(index: Value, state: Values) -> Values:
             count, *slots = state
             count = self.op("add", count, 1)
             completed, level = lowest_bit(count)
-            element = self.splice(node.element, [index])
-            tree = self.repeat(_STREAM_LEVELS, element, partial(merge, slots, completed))
+            tree = merged(slots, completed, self.splice(node.element, [index]))
             pairs = zip(slots, tree, strict=True)
             return [count, *(self.out.update(slot, [level], value) for slot, value in pairs)]
 
@@ -140,9 +148,8 @@ class LevelSpeller(Speller):
         count, *slots = self.repeat(node.extent, [Constant(Scalar.U32, 0), *empty], push)
 
         def joined() -> Values:
-            others = self.op("and", count, self.op("sub", count, 1))
             last = self.at(slots, lowest_bit(count)[1])
-            tree = self.repeat(_STREAM_LEVELS, last, partial(merge, slots, others))
+            tree = merged(slots, without_lowest(count), last)
             return self.splice(node.combine, [*initial, *tree])
 
         return self.choose(self.op("not_equal", count, 0), joined, lambda: initial)
