@@ -1,6 +1,7 @@
 """The large sweep runs every schedule. That a kernel is emitted does not show that it runs."""
 
 import re
+from functools import partial
 
 import pytest
 
@@ -9,6 +10,7 @@ from mapal.backends.batch import Unit, run_batch
 from mapal.emit.options import Options
 from mapal.fuzz.generate import AIMS
 from mapal.fuzz.sweep import Sweep
+from mapal.fuzz.workers import usable_cores, workers
 from mapal.ir import tuning
 from mapal.oracle import Finished
 from mapal.verify.rig import find_rig
@@ -53,8 +55,8 @@ KINDS = (
 
 
 def launched(sweep, batch):
-    """The kernels of those large calls that give results to compare."""
-    modules = {}
+    """The text of the kernels of those large calls that give results to compare."""
+    modules, kernels = {}, ""
     for number, case in zip(batch, sweep.draw(batch), strict=True):
         trial, name = case.trial(), f"trial{number}"
         module = pipeline.emit(trial.program, Options(name, main=False, perf=True))
@@ -63,7 +65,8 @@ def launched(sweep, batch):
         assert isinstance(attempt.result.outcome, Finished)
         for name in set(re.findall(r"MAPAL_PERF launch=(\w+)", attempt.result.output)):
             definitions = modules[attempt.unit].kernels
-            yield next((text for text in definitions if re.search(rf"\b{name}\(", text)), name)
+            kernels += next((text for text in definitions if re.search(rf"\b{name}\(", text)), name)
+    return kernels
 
 
 def test_each_aim_gives_a_program_that_compiles():
@@ -76,5 +79,6 @@ def test_each_aim_gives_a_program_that_compiles():
 def test_the_large_sweep_launches_every_kind_of_kernel(backend):
     rig = find_rig(backend, sanitize=False, quick=True, is_large=True)
     sweep = Sweep(rig, PROGRAMS, SEED, is_large=True)
-    kernels = "".join(text for batch in sweep.batches() for text in launched(sweep, batch))
+    with workers(usable_cores()) as pool:
+        kernels = "".join(pool.map(partial(launched, sweep), sweep.batches()))
     assert [kind for kind in KINDS if not re.search(kind, kernels)] == []
